@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.26)
+project(lagwise LANGUAGES CXX)
+
+option(LAGWISE_TESTS "Build the C++ tests" OFF)
+option(LAGWISE_WERROR "Treat compiler warnings as errors" OFF)
+set(default_sets baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MSVC)
+  list(APPEND default_sets avx2 avx512)
+endif()
+set(LAGWISE_INSTRUCTION_SETS "${default_sets}" CACHE STRING "Builds of the core; _core is the first")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+include(cmake/dependencies.cmake)
+
+if(NOT MSVC)
+  # GCC reports uninitialised values inside its own vector intrinsics, where none are read.
+  add_compile_options(-Wall -Wextra -Wshadow -fno-math-errno
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
+endif()
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${LAGWISE_WERROR})
+set(flags_avx2 -mavx2 -mfma)
+set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512vl)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/*.cpp)
+file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+list(REMOVE_ITEM core_sources ${binding_sources})
+
+# Each instruction set is its own module: in a shared one the linker would merge inline functions
+# that were compiled for different processors.
+list(GET LAGWISE_INSTRUCTION_SETS 0 first_set)
+foreach(set IN LISTS LAGWISE_INSTRUCTION_SETS)
+  add_library(core_${set} STATIC ${core_sources})
+  target_include_directories(core_${set} PUBLIC cpp)
+  target_compile_options(core_${set} PUBLIC ${flags_${set}})
+  target_link_libraries(core_${set} PUBLIC dependencies)
+  target_precompile_headers(core_${set} PRIVATE <Eigen/Core> <Eigen/SparseCore> <random>)
+
+  if(set STREQUAL first_set)
+    set(module _core)
+  else()
+    set(module _core_${set})
+  endif()
+  pybind11_add_module(${module} NO_EXTRAS ${binding_sources})
+  target_compile_definitions(${module} PRIVATE LAGWISE_MODULE=${module})
+  target_compile_options(${module} PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O1>)
+  target_link_libraries(${module} PRIVATE core_${set})
+  install(TARGETS ${module} DESTINATION lagwise)
+endforeach()
+
+if(LAGWISE_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,73 @@
+#include "bindings/convert.hpp"
+
+#include <algorithm>
+
+namespace lagwise::bindings {
+
+SparseRows to_sparse(py::handle matrix) {
+  const auto [rows, columns] = attribute<std::pair<int, int>>(matrix, "shape");
+  const auto ends = attribute<Eigen::VectorXi>(matrix, "indptr");
+  const auto indices = attribute<Eigen::VectorXi>(matrix, "indices");
+  const auto values = attribute<Vector>(matrix, "data");
+  require(attribute<std::string>(matrix, "format") == "csr" && rows >= 0 && columns >= 0 &&
+              ends.size() == Index{rows} + 1 && ends[0] == 0 &&
+              std::is_sorted(ends.begin(), ends.end()) && ends[rows] == indices.size() &&
+              values.size() == indices.size(),
+          "expected a matrix in compressed sparse row format");
+  for (Index row = 0; row < rows; ++row) {
+    for (int entry = ends[row], previous = -1; entry < ends[row + 1]; previous = indices[entry++]) {
+      require(indices[entry] > previous && indices[entry] < columns,
+              "a sparse row's columns must be sorted and in range");
+    }
+  }
+  return Eigen::Map<const SparseRows>(rows, columns, values.size(), ends.data(), indices.data(),
+                                      values.data());
+}
+
+Design to_design(py::handle design) {
+  Design result{to_sparse(design.attr("covariates")), attribute<Index>(design, "banded_size"), {}};
+  for (const py::handle block : design.attr("lags")) {
+    result.lags.push_back({attribute<Vector>(block, "series"),
+                           attribute<IndexVector>(block, "starts"),
+                           attribute<Matrix>(block, "basis")});
+  }
+  result.validate();
+  return result;
+}
+
+void check_signals() {
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+py::dict sample(const Model& model, py::handle run) {
+  const RunSettings settings{attribute<std::vector<Seed>>(run, "seeds"),
+                             attribute<Index>(run, "warmup"), attribute<Index>(run, "draws"),
+                             attribute<Index>(run, "threads")};
+  constexpr Index kMostIterations = Index{1} << 40;
+  require(!settings.seeds.empty() && settings.threads > 0 && settings.warmup >= 0 &&
+              settings.draws > 0 && std::max(settings.warmup, settings.draws) < kMostIterations,
+          "chains, threads, warmup or draws is out of range");
+  const py::object on_progress = run.attr("on_progress");
+  const Layout layout = model.layout();
+  py::array_t<double> records(std::vector<py::ssize_t>{
+      std::ssize(settings.seeds), settings.warmup + settings.draws, record_size(layout)});
+  double* const destination = records.mutable_data();
+  {
+    const py::gil_scoped_release released;
+    run_chains(model, settings, destination, [&](Index finished) {
+      const py::gil_scoped_acquire held;
+      check_signals();
+      on_progress(finished);
+    });
+  }
+  py::dict fields;
+  Index first = 0;
+  for (const auto& [name, size] : layout) {
+    fields[name.c_str()] =
+        records[py::make_tuple(py::ellipsis(), py::slice(first, first + size, 1))];
+    first += size;
+  }
+  return fields;
+}
+
+}  // namespace lagwise::bindings

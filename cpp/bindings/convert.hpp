@@ -1,0 +1,39 @@
+#pragma once
+
+#include <pybind11/eigen.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "mcmc/chain.hpp"
+#include "models/design.hpp"
+#include "priors/prior.hpp"
+
+/// Plain Python objects to the core's types and back. No class is registered with pybind11, so the
+/// builds for different instruction sets can be loaded side by side.
+namespace lagwise::bindings {
+
+namespace py = pybind11;
+
+template <class T>
+T attribute(py::handle object, const char* name) {
+  return object.attr(name).cast<T>();
+}
+
+/// From a SciPy matrix in compressed sparse row format.
+SparseRows to_sparse(py::handle matrix);
+
+/// From an object with `covariates`, `banded_size` and `lags`, each with `series`, `starts` and
+/// `basis`.
+Design to_design(py::handle design);
+
+/// From a list of dicts, each with a `kind` and that kind's settings.
+std::shared_ptr<const Prior> to_prior(const py::list& specifications);
+
+/// Raises KeyboardInterrupt after Ctrl-C. The caller holds the GIL.
+void check_signals();
+
+/// Runs the model with the GIL released. `run` has `seeds`, `warmup`, `draws`, `threads` and the
+/// callback `on_progress`. Returns each field as an array (chain, warmup + draws, size).
+py::dict sample(const Model& model, py::handle run);
+
+}  // namespace lagwise::bindings

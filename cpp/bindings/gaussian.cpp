@@ -1,0 +1,44 @@
+#include "models/gaussian.hpp"
+
+#include "bindings/convert.hpp"
+#include "bindings/exports.hpp"
+#include "models/cross_products.hpp"
+
+namespace lagwise::bindings {
+namespace {
+
+constexpr double kCollinearityTolerance = 1e-11;
+
+Design with_outcome(py::handle columns, Vector outcome) {
+  Design design = to_design(columns);
+  require(outcome.size() == design.rows(), "each row needs one outcome");
+  design.lags.push_back(LagColumns::of(std::move(outcome)));
+  return design;
+}
+
+py::tuple project(py::handle columns, Vector outcome) {
+  const Design design = with_outcome(columns, std::move(outcome));
+  const BorderedMatrix products = cross_products(design);
+  Projection projection(products, design.covariates.cols());
+  projection.compute(products, kCollinearityTolerance);
+  Eigen::Array<bool, Eigen::Dynamic, 1> kept(projection.count());
+  for (Index column = 0; column < kept.size(); ++column) kept[column] = projection.is_kept(column);
+  Vector coefficients = projection.coupling().bottomRows<1>();
+  projection.solve_upper(coefficients);
+  return py::make_tuple(kept, coefficients, projection.remainder());
+}
+
+py::dict sample_gaussian(py::handle columns, Vector outcome, const IndexVector& continues,
+                         Index order, const py::list& priors, py::handle run) {
+  LaggedProducts data(with_outcome(columns, std::move(outcome)), continues, order, check_signals);
+  return sample(GaussianModel(std::move(data), to_prior(priors)), run);
+}
+
+const Exports exports([](py::module_& module) {
+  module.def("project", project, py::arg("columns"), py::arg("outcome"));
+  module.def("sample_gaussian", sample_gaussian, py::arg("columns"), py::arg("outcome"),
+             py::arg("continues"), py::arg("order"), py::arg("priors"), py::arg("run"));
+});
+
+}  // namespace
+}  // namespace lagwise::bindings

@@ -1,0 +1,28 @@
+#include "bindings/convert.hpp"
+#include "bindings/exports.hpp"
+#include "priors/adaptive.hpp"
+
+namespace lagwise::bindings {
+namespace {
+
+const PriorKind adaptive("adaptive", [](const py::dict& settings) -> std::shared_ptr<const Prior> {
+  return std::make_shared<AdaptivePrior>(settings["size"].cast<int>());
+});
+
+std::shared_ptr<const Prior> to_one_prior(const py::dict& settings) {
+  const auto kind = settings["kind"].cast<std::string>();
+  require(PriorKind::all().contains(kind), "unknown kind of prior");
+  return PriorKind::all()[kind](settings);
+}
+
+}  // namespace
+
+std::shared_ptr<const Prior> to_prior(const py::list& specifications) {
+  auto joint = std::make_shared<JointPrior>();
+  for (const py::handle settings : specifications) {
+    joint->append(to_one_prior(settings.cast<py::dict>()));
+  }
+  return joint;
+}
+
+}  // namespace lagwise::bindings

@@ -1,0 +1,170 @@
+#include "linalg/ridge_solver.hpp"
+
+#include <cmath>
+
+#include "linalg/packet.hpp"
+
+namespace lagwise {
+namespace {
+
+using namespace simd;
+
+constexpr int kBlock = 4;  // rows eliminated together
+
+/// For kBlock rows and Packets vectors of columns: target = source - multipliers' * earlier, over
+/// `count` earlier rows. All four arrays have the same row stride.
+template <int Packets>
+inline void eliminate_tile(const double* source, const double* multipliers, const double* earlier,
+                           Index count, Index stride, double* target) {
+  Packet sums[kBlock][Packets];
+  LAGWISE_UNROLL for (int row = 0; row < kBlock; ++row) {
+    LAGWISE_UNROLL for (int p = 0; p < Packets; ++p) {
+      sums[row][p] = load(source + row * stride + p * kLanes);
+    }
+  }
+  for (Index j = 0; j < count; ++j, multipliers += stride, earlier += stride) {
+    Packet values[Packets];
+    LAGWISE_UNROLL for (int p = 0; p < Packets; ++p) values[p] = load(earlier + p * kLanes);
+    LAGWISE_UNROLL for (int row = 0; row < kBlock; ++row) {
+      const Packet multiplier = broadcast(multipliers[row]);
+      LAGWISE_UNROLL for (int p = 0; p < Packets; ++p) {
+        sums[row][p] = pnmadd(multiplier, values[p], sums[row][p]);
+      }
+    }
+  }
+  LAGWISE_UNROLL for (int row = 0; row < kBlock; ++row) {
+    LAGWISE_UNROLL for (int p = 0; p < Packets; ++p) {
+      store(target + row * stride + p * kLanes, sums[row][p]);
+    }
+  }
+}
+
+/// Subtracts the rows above `first` from the block that starts there, in columns [begin, end).
+/// A lower triangular target has nothing to subtract from rows above the column.
+template <bool LowerTriangular>
+inline void eliminate(const RowMatrix& source, const RowMatrix& upper, Index first, Index begin,
+                      Index end, RowMatrix& target) {
+  const Index stride = target.cols();
+  while (begin < end) {
+    const Index top = LowerTriangular ? std::min(begin, first) : 0;
+    const Index left = (end - begin) / kLanes;
+    // Two or three packets keep enough sums in flight to hide the latency of a multiply-add.
+    const Index packets = left == 1 ? 1 : left == 2 || left == 4 ? 2 : 3;
+    const auto tile = [&]<int Packets>() {
+      eliminate_tile<Packets>(&source(first, begin), &upper(top, first), &target(top, begin),
+                              first - top, stride, &target(first, begin));
+    };
+    if (packets == 3) {
+      tile.template operator()<3>();
+    } else if (packets == 2) {
+      tile.template operator()<2>();
+    } else {
+      tile.template operator()<1>();
+    }
+    begin += packets * kLanes;
+  }
+}
+
+/// The block on the diagonal as (unit lower) * diag(1 / scales^2) * (unit lower)'.
+struct BlockFactor {
+  double unit_lower[kBlock][kBlock];
+  double scales[kBlock];
+
+  void solve(RowMatrix& target, Index first, Index begin, Index end) const {
+    const Index stride = target.cols();
+    double* block = &target(first, 0);
+    for (Index column = begin; column < end; column += kLanes) {
+      Packet rows[kBlock];
+      LAGWISE_UNROLL for (int row = 0; row < kBlock; ++row) {
+        rows[row] = load(block + row * stride + column);
+        LAGWISE_UNROLL for (int above = 0; above < row; ++above) {
+          rows[row] = pnmadd(broadcast(unit_lower[row][above]), rows[above], rows[row]);
+        }
+        store(block + row * stride + column, pmul(rows[row], broadcast(scales[row])));
+      }
+    }
+  }
+};
+
+}  // namespace
+
+RidgeSolver::RidgeSolver(Index size)
+    : size_(size),
+      rows_(round_up(size, kBlock)),
+      system_(RowMatrix::Zero(rows_, round_up(rows_ + 1, kLanes))),
+      upper_(system_),
+      identity_(RowMatrix::Identity(rows_, system_.cols())),
+      inverse_(system_),
+      ridge_(Vector::Ones(rows_)),
+      pivots_(rows_),
+      solution_(system_.cols()),
+      inverse_diagonal_(system_.cols()) {}
+
+void RidgeSolver::set_system(const Eigen::Ref<const Matrix>& gram, VectorIn right_side) {
+  system_.topLeftCorner(size_, size_) = gram.transpose();
+  system_.col(rows_).head(size_) = right_side;
+}
+
+bool RidgeSolver::factor(VectorIn ridge) {
+  ridge_.head(size_) = ridge;
+  for (Index first = 0; first < rows_; first += kBlock) {
+    if (!factor_rows(first)) return false;
+  }
+  summarise();
+  return true;
+}
+
+bool RidgeSolver::factor_rows(Index first) {
+  const Index upper_begin = first / kLanes * kLanes;
+  const Index inverse_end = round_up(first + kBlock, kLanes);
+  eliminate<false>(system_, upper_, first, upper_begin, upper_.cols(), upper_);
+
+  double block[kBlock][kBlock];
+  LAGWISE_UNROLL for (int row = 0; row < kBlock; ++row) {
+    LAGWISE_UNROLL for (int column = row; column < kBlock; ++column) {
+      block[row][column] = upper_(first + row, first + column);
+    }
+    block[row][row] += ridge_[first + row];
+  }
+  BlockFactor block_factor;
+  bool positive = true;
+  LAGWISE_UNROLL for (int row = 0; row < kBlock; ++row) {
+    const double reciprocal = 1 / block[row][row];
+    positive &= reciprocal > 0;
+    pivots_[first + row] = block[row][row];
+    block_factor.scales[row] = std::sqrt(reciprocal);
+    LAGWISE_UNROLL for (int below = row + 1; below < kBlock; ++below) {
+      const double multiplier = block[row][below] * reciprocal;
+      block_factor.unit_lower[below][row] = multiplier;
+      LAGWISE_UNROLL for (int column = below; column < kBlock; ++column) {
+        block[below][column] -= multiplier * block[row][column];
+      }
+    }
+  }
+
+  eliminate<true>(identity_, upper_, first, 0, inverse_end, inverse_);
+  if (!positive) return false;
+  block_factor.solve(upper_, first, upper_begin, upper_.cols());
+  block_factor.solve(inverse_, first, 0, inverse_end);
+  return true;
+}
+
+void RidgeSolver::summarise() {
+  for (Index column = 0; column < rows_; column += kLanes) {
+    // Alternate rows use separate sums, which halves the chain of dependent additions.
+    Packet solution[2] = {broadcast(0), broadcast(0)};
+    Packet squares[2] = {broadcast(0), broadcast(0)};
+    for (Index row = column / 2 * 2; row < rows_; row += 2) {
+      LAGWISE_UNROLL for (int half = 0; half < 2; ++half) {
+        const Packet values = load(&inverse_(row + half, column));
+        solution[half] = pmadd(values, broadcast(upper_(row + half, rows_)), solution[half]);
+        squares[half] = pmadd(values, values, squares[half]);
+      }
+    }
+    store(&solution_[column], padd(solution[0], solution[1]));
+    store(&inverse_diagonal_[column], padd(squares[0], squares[1]));
+  }
+  explained_ = upper_.col(rows_).squaredNorm();
+}
+
+}  // namespace lagwise

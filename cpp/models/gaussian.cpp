@@ -1,0 +1,87 @@
+#include "models/gaussian.hpp"
+
+#include <cmath>
+
+namespace lagwise {
+
+GaussianModel::GaussianModel(LaggedProducts data, std::shared_ptr<const Prior> prior)
+    : data_(std::move(data)), prior_(std::move(prior)) {
+  require(data_.covariates + prior_->size() + 1 == data_.shape().size(),
+          "the prior needs one variance for each lag column");
+}
+
+Layout GaussianModel::layout() const {
+  Layout layout = {{"covariates", data_.covariates},
+                   {"coefficients", prior_->size()},
+                   {"hyperparameters", prior_->dimension()},
+                   {"variances", prior_->size()},
+                   {"leverages", prior_->size()},
+                   {"sigma", 1},
+                   {"ar", data_.order}};
+  NutsReport::describe(layout);
+  return layout;
+}
+
+std::unique_ptr<Chain> GaussianModel::start_chain(Index, Index warmup, Random& random) const {
+  GaussianState start{Vector(prior_->dimension()), std::exp(0.3 * random.normal()),
+                      Vector(data_.order)};
+  prior_->initialise(random, start.hyperparameters);
+  for (double& partial : start.partial_autocorrelations) partial = random.uniform() - 0.5;
+  return std::make_unique<GaussianChain>(*this, start, warmup);
+}
+
+GaussianChain::GaussianChain(const GaussianModel& model, const GaussianState& start, Index warmup)
+    : model_(model),
+      hyperparameters_(start.hyperparameters),
+      errors_(model.data()),
+      combination_(Vector::Constant(model.data().shape().size(), -1)),
+      whitened_(model.data().shape()),
+      projection_(whitened_, model.data().covariates),
+      posterior_(model.prior()),
+      nuts_(model.prior().dimension(), warmup),
+      noise_(model.prior().size()),
+      leverages_(model.prior().size()),
+      autoregression_(model.data().order) {
+  errors_.set(start.sigma, start.partial_autocorrelations);
+  project_covariates();
+}
+
+void GaussianChain::step(Random& random) {
+  posterior_.set_noise_variance(errors_.innovation_variance());
+  report_ = nuts_.transition(posterior_, hyperparameters_, random);
+  model_.prior().refresh(random, hyperparameters_);
+  draw_coefficients(random);
+  errors_.update(combination_, random);
+  autoregression_ = errors_.coefficients();
+  if (model_.data().order > 0) project_covariates();
+}
+
+void GaussianChain::project_covariates() {
+  errors_.whiten(whitened_);
+  projection_.compute(whitened_);
+  posterior_.set_products(projection_.remainder());
+}
+
+void GaussianChain::draw_coefficients(Random& random) {
+  if (!posterior_.condition(hyperparameters_)) {
+    throw std::runtime_error("the lag columns are collinear, and the prior cannot separate them");
+  }
+  posterior_.leverages(leverages_);
+  const Index count = projection_.count(), lags = noise_.size();
+  random.fill_normal(noise_);
+  posterior_.colour(noise_, combination_.segment(count, lags));
+
+  auto covariates = combination_.head(count);
+  random.fill_normal(covariates);
+  covariates *= std::sqrt(errors_.innovation_variance());
+  covariates.noalias() -= projection_.coupling().transpose() * combination_.tail(lags + 1);
+  projection_.solve_upper(covariates);
+}
+
+void GaussianChain::record(Recorder recorder) const {
+  recorder << combination_.head(combination_.size() - 1) << hyperparameters_
+           << posterior_.variances() << leverages_ << errors_.sigma() << autoregression_;
+  report_.record(recorder);
+}
+
+}  // namespace lagwise

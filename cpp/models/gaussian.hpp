@@ -1,0 +1,57 @@
+#pragma once
+
+#include "models/collapsed.hpp"
+#include "models/gaussian_errors.hpp"
+
+namespace lagwise {
+
+/// A lag model with Gaussian errors and a flat prior on the covariates' coefficients.
+/// No iteration depends on the number of rows.
+class GaussianModel final : public Model {
+ public:
+  GaussianModel(LaggedProducts data, std::shared_ptr<const Prior> prior);
+
+  Layout layout() const override;
+  std::unique_ptr<Chain> start_chain(Index number, Index warmup, Random& random) const override;
+
+  const LaggedProducts& data() const { return data_; }
+  const Prior& prior() const { return *prior_; }
+
+ private:
+  LaggedProducts data_;
+  std::shared_ptr<const Prior> prior_;
+};
+
+struct GaussianState {
+  Vector hyperparameters;
+  double sigma;
+  Vector partial_autocorrelations;
+};
+
+/// Each step moves the hyperparameters with all coefficients integrated out, then draws the
+/// coefficients exactly, then the errors' parameters given the residuals.
+class GaussianChain final : public Chain {
+ public:
+  GaussianChain(const GaussianModel& model, const GaussianState& start, Index warmup);
+
+  void step(Random& random) override;
+  void record(Recorder recorder) const override;
+
+ private:
+  void project_covariates();
+  void draw_coefficients(Random& random);
+
+  const GaussianModel& model_;
+  Vector hyperparameters_;
+  GaussianErrors errors_;
+  Vector combination_;  // covariates' coefficients, lag coefficients, then -1 for the outcome
+
+  BorderedMatrix whitened_;
+  Projection projection_;
+  CollapsedPosterior posterior_;
+  Nuts nuts_;
+  NutsReport report_;
+  Vector noise_, leverages_, autoregression_;
+};
+
+}  // namespace lagwise

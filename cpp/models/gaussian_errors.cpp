@@ -1,0 +1,127 @@
+#include "models/gaussian_errors.hpp"
+
+#include <cmath>
+
+#include "mcmc/slice.hpp"
+#include "models/cross_products.hpp"
+
+namespace lagwise {
+namespace {
+
+// Squares computed from cross-products are mostly rounding below this share of the standardised
+// outcome's variance. Adding it keeps a series with no noise from driving sigma to zero.
+constexpr double kSmallestNoiseVariance = 1e-10;
+
+}  // namespace
+
+LaggedProducts::LaggedProducts(const Design& design, const IndexVector& continues, Index ar_order,
+                               const std::function<void()>& poll)
+    : order(ar_order), covariates(design.covariates.cols()) {
+  require(order >= 0 && order <= 64, "the order of the autoregression is out of range");
+  require(continues.size() == design.rows(), "each row needs one entry in continues");
+  IndexVector predecessors(design.rows());
+  std::vector<std::vector<Index>> rows(order + 1);
+  for (Index row = 0; row < design.rows(); ++row) {
+    const bool linked = row > 0 && continues[row];
+    predecessors[row] = linked ? std::min<Index>(predecessors[row - 1] + 1, order) : 0;
+    rows[predecessors[row]].push_back(row);
+  }
+  const Index bandwidth = design.bandwidth(predecessors, order);
+  row_counts.resize(order + 1);
+  for (Index count = 0; count <= order; ++count) {
+    row_counts[count] = static_cast<double>(rows[count].size());
+    for (Index left = 0; left <= count && !rows[count].empty(); ++left) {
+      for (Index right = left; right <= count; ++right) {
+        poll();
+        pieces.push_back(
+            {count, left, right, cross_products(design, bandwidth, rows[count], left, right)});
+      }
+    }
+  }
+}
+
+GaussianErrors::GaussianErrors(const LaggedProducts& data)
+    : data_(data),
+      partials_(Vector::Zero(data.order)),
+      filters_(Matrix::Zero(data.order + 1, data.order + 1)),
+      precisions_(data.order + 1),
+      piece_weights_(data.pieces.size()),
+      piece_squares_(data.pieces.size()),
+      workspace_(data.shape().dense_size()) {
+  build_filters();
+}
+
+void GaussianErrors::set(double sigma, VectorIn partial_autocorrelations) {
+  partials_ = partial_autocorrelations;
+  build_filters();
+  log_innovation_sd_ = std::log(sigma * std::sqrt(precisions_[0]));
+}
+
+double GaussianErrors::sigma() const { return std::sqrt(innovation_variance() / precisions_[0]); }
+
+/// The Durbin-Levinson recursion.
+void GaussianErrors::build_filters() {
+  const Index order = data_.order;
+  filters_.row(0).setOnes();
+  for (Index m = 1; m <= order; ++m) {
+    for (Index j = 1; j <= m; ++j) {
+      filters_(j, m) = filters_(j, m - 1) - partials_[m - 1] * filters_(m - j, m - 1);
+    }
+  }
+  precisions_[order] = 1;
+  for (Index m = order; m > 0; --m) {
+    precisions_[m - 1] = precisions_[m] * (1 - square(partials_[m - 1]));
+  }
+  for (Index index = 0; const auto& [m, left, right, products] : data_.pieces) {
+    piece_weights_[index++] =
+        (left == right ? 1 : 2) * precisions_[m] * filters_(left, m) * filters_(right, m);
+  }
+}
+
+void GaussianErrors::whiten(BorderedMatrix& products) const {
+  products.entries().setZero();
+  for (Index index = 0; const auto& piece : data_.pieces) {
+    products.entries() += piece_weights_[index++] * piece.products.entries();
+  }
+}
+
+double GaussianErrors::sum_of_squares() const {
+  return std::max(piece_weights_.dot(piece_squares_), 0.0) +
+         kSmallestNoiseVariance * data_.row_counts.sum();
+}
+
+/// Of the log innovation scale and the partial autocorrelations. With the scale of the innovations
+/// held, rather than sigma, the two are nearly independent.
+double GaussianErrors::log_density(double log_innovation_sd, double sum_of_squares) const {
+  const double innovation_sd = std::exp(log_innovation_sd);
+  const double sigma = innovation_sd / std::sqrt(precisions_[0]);
+  double total = std::log(sigma) - sigma - data_.row_counts.sum() * log_innovation_sd -
+                 0.5 * sum_of_squares / square(innovation_sd);
+  for (Index m = 0; m < data_.order; ++m) {
+    total += 0.5 * data_.row_counts[m] * std::log(precisions_[m]);
+  }
+  return total;
+}
+
+void GaussianErrors::update(VectorIn combination, Random& random) {
+  for (Index index = 0; const auto& piece : data_.pieces) {
+    piece_squares_[index++] = piece.products.quadratic_form(combination, workspace_);
+  }
+  // Generous, because the slice shrinks in a few steps and the first draws may be far out.
+  const double width = std::min(1.0, 20 / std::sqrt(data_.row_counts.sum()));
+  for (double& partial : partials_) {
+    const auto conditional = [&](double value) {
+      if (std::abs(value) >= 1) return -kInfinity;
+      partial = value;
+      build_filters();
+      return log_density(log_innovation_sd_, sum_of_squares());
+    };
+    partial = slice_sample(conditional, partial, width, random);
+  }
+  build_filters();
+  const double squares = sum_of_squares();
+  log_innovation_sd_ = slice_sample([&](double value) { return log_density(value, squares); },
+                                    log_innovation_sd_, width, random);
+}
+
+}  // namespace lagwise

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "mcmc/random.hpp"
+
+namespace lagwise {
+
+/// Independent zero-mean normal coefficients, whose variances are a function of unconstrained
+/// hyperparameters. A prior holds no state, so chains share it.
+class Prior {
+ public:
+  virtual ~Prior() = default;
+
+  /// The numbers of coefficients and of hyperparameters.
+  virtual Index size() const = 0;
+  virtual Index dimension() const = 0;
+
+  virtual void variances(VectorIn hyperparameters, VectorOut variances) const = 0;
+
+  /// Returns the hyperparameters' log density. `slopes` are the derivatives of the log likelihood
+  /// by each log variance; `gradient` receives that of the density and the likelihood together.
+  virtual double log_density(VectorIn hyperparameters, VectorIn variances, VectorIn slopes,
+                             VectorOut gradient) const = 0;
+
+  /// A dispersed place for a chain to start.
+  virtual void initialise(Random& random, VectorOut hyperparameters) const = 0;
+
+  /// An optional move that keeps both the prior and the variances, and so needs no likelihood.
+  virtual void refresh(Random&, VectorOut) const {}
+};
+
+/// Several priors side by side, one for each lag term.
+class JointPrior final : public Prior {
+ public:
+  void append(std::shared_ptr<const Prior> prior);
+
+  Index size() const override { return size_; }
+  Index dimension() const override { return dimension_; }
+  void variances(VectorIn hyperparameters, VectorOut variances) const override;
+  double log_density(VectorIn hyperparameters, VectorIn variances, VectorIn slopes,
+                     VectorOut gradient) const override;
+  void initialise(Random& random, VectorOut hyperparameters) const override;
+  void refresh(Random& random, VectorOut hyperparameters) const override;
+
+ private:
+  using Span = Eigen::ArithmeticSequence<Index, Index>;
+  struct Part {
+    std::shared_ptr<const Prior> prior;
+    Span coefficients, hyperparameters;
+  };
+
+  std::vector<Part> parts_;
+  Index size_ = 0, dimension_ = 0;
+};
+
+}  // namespace lagwise
