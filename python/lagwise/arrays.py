@@ -1,0 +1,16 @@
+"""Array types, and the slicing that keeps draws-by-rows work small."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+
+def slices(count: int, width: int, numbers: int = 1 << 20) -> Iterator[slice]:
+    """Cut `count` items of `width` numbers each into slices of about `numbers` numbers."""
+    length = max(1, numbers // max(width, 1))
+    return (slice(first, min(first + length, count)) for first in range(0, count, length))

@@ -1,0 +1,112 @@
+"""The rows in time order, and which of them lie a given number of steps apart."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lagwise import limits
+from lagwise.arrays import Flags, Integers
+from lagwise.design.dates import read_times
+from lagwise.design.levels import as_levels
+from lagwise.design.steps import Step, count_steps
+from lagwise.design.table import Table
+from lagwise.errors import DataError
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """The rows that have a time and a group, sorted by group and then by time.
+
+    Two rows of one group are as many steps apart as their keys differ. Keys of different groups
+    differ by more than any lag.
+    """
+
+    table: Table
+    keys: Integers
+    group_starts: Integers
+    step: Step
+    times: "pd.Series[Any] | None"
+
+    def rows_at(self, lag: int) -> Integers:
+        """For each row, the row `lag` steps before it, or -1."""
+        wanted = self.keys - lag
+        found = np.minimum(np.searchsorted(self.keys, wanted), len(wanted) - 1)
+        return np.where(self.keys[found] == wanted, found, -1)
+
+    def window_starts(self, min_lag: int, max_lag: int) -> Integers:
+        """For each row, the row at `max_lag`, or -1 unless every lag has a row."""
+        count, reach = len(self.keys), max_lag - min_lag
+        if self.keys[-1] - self.keys[0] == count - 1:
+            starts = np.arange(-max_lag, count - max_lag)
+            return np.where((starts >= 0) & (starts + reach < count), starts, -1)
+        starts = self.rows_at(max_lag)
+        return np.where((starts >= 0) & (self.rows_at(min_lag) == starts + reach), starts, -1)
+
+    def near_ends(self, min_lag: int, max_lag: int) -> Flags:
+        """Rows whose lags reach outside their group's series."""
+        sizes = np.diff(self.group_starts, append=len(self.keys))
+        first = self.keys[self.group_starts]
+        last = self.keys[self.group_starts + sizes - 1]
+        return (self.keys < np.repeat(first + max_lag, sizes)) | (
+            self.keys > np.repeat(last + min_lag, sizes)
+        )
+
+    def longest_stretch(self, longest_gap: int) -> int:
+        """The most steps covered with no gap above `longest_gap`."""
+        breaks = np.flatnonzero(np.diff(self.keys) > longest_gap)
+        first, last = np.append(0, breaks + 1), np.append(breaks, len(self.keys) - 1)
+        return int((self.keys[last] - self.keys[first]).max()) + 1
+
+
+def build_calendar(
+    table: Table, time: str | None, group: str | None, step: Step | None
+) -> Calendar:
+    """Without `time`, the rows of each group are consecutive in the order given."""
+    if time is None and group is None:
+        return Calendar(table, np.arange(len(table)), np.zeros(1, np.int64), Step(1, "row"), None)
+    groups = np.zeros(len(table), np.int64)
+    if group is not None:
+        groups = as_levels(table.column(group)).codes.astype(np.int64)
+    times = None if time is None else read_times(table, time)
+    placed = np.flatnonzero((groups >= 0) & (True if times is None else times.notna().to_numpy()))
+    if placed.size == 0:
+        raise DataError(
+            f"no row has a value of {' and '.join(map(repr, filter(None, [time, group])))}"
+        )
+    if times is None:
+        ticks, step = (
+            pd.Series(groups).groupby(groups).cumcount().to_numpy()[placed],
+            Step(1, "row"),
+        )
+    else:
+        ticks, step = count_steps(times.iloc[placed], str(time), step)
+
+    keys = groups[placed] * (int(ticks.max()) + 2 * limits.LAG + 1) + ticks
+    order = np.argsort(keys, kind="stable")
+    rows = placed[order]
+    calendar = Calendar(
+        table.select(rows),
+        keys[order],
+        np.flatnonzero(np.diff(groups[rows], prepend=-1)),
+        step,
+        None if times is None else times.take(rows).reset_index(drop=True),
+    )
+    if time is not None:
+        _check_spacing(calendar, time, group)
+    return calendar
+
+
+def _check_spacing(calendar: Calendar, time: str, group: str | None) -> None:
+    table, gaps = calendar.table, np.diff(calendar.keys, prepend=calendar.keys[0])
+    gaps[calendar.group_starts] = 1
+    if (repeated := gaps == 0).any():
+        row = int(np.argmax(repeated))
+        where = f" for {group} {table.column(group)[row]}" if group else ""
+        hint = "" if group else "; if the table stacks several series, name their column in group="
+        cause = f"{table.label(row - 1)} has the same time{where}, at steps of one {calendar.step}"
+        table.refuse(time, repeated, table.column(time), cause + hint)
+    if (far := gaps > limits.GAP_STEPS).any():
+        cause = f"that is over {limits.GAP_STEPS:,} steps ({calendar.step}) after the time before"
+        table.refuse(time, far, table.column(time), cause)

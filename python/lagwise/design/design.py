@@ -1,0 +1,33 @@
+"""A table's usable rows as numbers, in the user's units."""
+
+from dataclasses import dataclass
+
+from lagwise.arrays import Flags, Floats, Integers
+from lagwise.design.covariates import Covariates
+from lagwise.design.lag_terms import LagTerm, Windows
+from lagwise.design.rows import Rows
+
+
+@dataclass(frozen=True)
+class Design:
+    """Every array has one entry for each used row. Rows are sorted by group and then by time."""
+
+    rows: Rows
+    positions: Integers  # in the caller's table
+    continues: Flags  # the row is one step after the row before
+    is_time_series: bool
+    outcome_name: str
+    outcome: Floats | None  # None in a design made for prediction
+    offset: Floats | None
+    trials: Floats | None
+    weights: Floats | None
+    strata: Integers | None  # numbered from zero
+    covariates: Covariates
+    side: Covariates | None  # from `zero=` or `scale=`
+    terms: tuple[LagTerm, ...]
+    windows: tuple[Windows, ...]  # one for each term
+
+    @property
+    def observed(self) -> Floats:
+        assert self.outcome is not None
+        return self.outcome

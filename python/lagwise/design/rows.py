@@ -1,0 +1,40 @@
+"""The account of every input row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagwise.arrays import Flags
+
+
+@dataclass(frozen=True)
+class Rows:
+    """How many rows the fit used, and how many it lost to each cause."""
+
+    used: int
+    lost: Mapping[str, int]
+
+    @property
+    def total(self) -> int:
+        return self.used + sum(self.lost.values())
+
+    def __str__(self) -> str:
+        causes = "; ".join(f"{count:,} {cause}" for cause, count in self.lost.items())
+        return f"{self.used:,} of {self.total:,} rows used" + (f" ({causes})" if causes else "")
+
+
+class RowFilter:
+    """Drops rows cause by cause. A row is counted under the first cause that applies."""
+
+    def __init__(self, count: int, already_lost: Mapping[str, int]) -> None:
+        self.kept: Flags = np.ones(count, dtype=bool)
+        self._lost = {cause: lost for cause, lost in already_lost.items() if lost}
+
+    def drop(self, rows: Flags, cause: str) -> None:
+        if count := int(np.count_nonzero(rows & self.kept)):
+            self._lost[cause] = self._lost.get(cause, 0) + count
+            self.kept &= ~rows
+
+    def account(self) -> Rows:
+        return Rows(int(np.count_nonzero(self.kept)), dict(self._lost))

@@ -1,0 +1,132 @@
+"""The public fitting calls."""
+
+import sys
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from lagwise import limits
+from lagwise.design.build import build_design
+from lagwise.design.recipe import Recipe
+from lagwise.design.specification import Specification
+from lagwise.errors import whole_number
+from lagwise.families import FAMILIES
+from lagwise.models.gaussian import sample_gaussian
+from lagwise.models.problem import Problem
+from lagwise.models.sampling import Sampling, SamplingOptions
+from lagwise.results.fit import Fit
+
+_WARMUPS = {"nuts": 300}
+
+
+def fit(
+    formula: str,
+    table: Any,
+    *,
+    family: str = "gaussian",
+    time: str | None = None,
+    group: str | None = None,
+    subset: Any = None,
+    step: str | float | None = None,
+    ar: int | None = None,
+    zero: str | None = None,
+    scale: str | None = None,
+    strata: str | Sequence[str] | None = None,
+    trials: str | int | None = None,
+    weights: str | None = None,
+    missing: str = "drop",
+    **options: Unpack[SamplingOptions],
+) -> Fit:
+    """Fit a distributed lag model to a table.
+
+    Args:
+        formula: Such as ``"death ~ dl(pm10, 40) + ns(date, per_year=7) + C(dow)"``.
+        table: A pandas or Polars data frame, or a dict of columns.
+        family: gaussian, student, poisson, negbin, zip, zinb or binomial.
+        time: The column of dates or step numbers. Without it, rows are taken as consecutive.
+        group: The column that tells stacked series apart. Each gets its own intercept.
+        subset: The outcome rows to use, as booleans or an expression. The rest still supply lags.
+        step: The time between rows, such as ``"week"``. By default it is found from `time`.
+        ar: The order of the errors' autoregression. It is 1 for a continuous time series, and for
+            counts whose residuals are autocorrelated.
+        zero: A formula for the log odds of a structural zero, such as ``"~ C(season)"``.
+        scale: A formula for the log of sigma.
+        strata: Columns whose combinations are conditioned out, as in a case-crossover design.
+        trials: The column, or the number, of binomial trials.
+        weights: A column proportional to each row's precision.
+        missing: ``"drop"`` the rows that need a missing exposure, or ``"fill"`` short gaps.
+        **options: `chains` (4), `draws` kept from each (1000), `warmup`, `seed`, `threads`,
+            `progress`, `sampler`, `keep_warmup`, and `check=False` to skip the diagnostics.
+    """
+    strata = (strata,) if isinstance(strata, str) else tuple(strata or ())
+    specification = Specification(
+        formula, family, time, group, step, ar, zero, scale, strata, trials, weights, missing
+    )
+    caller = sys._getframe(1)
+    scope = ChainMap(caller.f_locals, caller.f_globals)
+    return fit_specification(specification, table, options, scope=scope, subset=subset)
+
+
+def fit_series(
+    x: Any,
+    y: Any,
+    max_lag: int | None = None,
+    *,
+    min_lag: int = 0,
+    family: str = "gaussian",
+    prior: str = "adaptive",
+    ar: int | None = None,
+    **options: Any,
+) -> Fit:
+    """Fit the outcome `y` to the lags of the exposure `x`, both at consecutive steps.
+
+    The term is named "x". `options` are those of `fit` for sampling, and those of `dl()`.
+    """
+    sampling: Any = {k: options.pop(k) for k in SamplingOptions.__optional_keys__ & options.keys()}
+    term = {"max_lag": max_lag, "min_lag": min_lag, "prior": prior, **options}
+    settings = [f"{k}={np.asarray(v).tolist()!r}" for k, v in term.items() if v is not None]
+    specification = Specification(f"y ~ dl(x, {', '.join(settings)})", family, ar=ar)
+    return fit_specification(specification, {"x": x, "y": y}, sampling, scope={})
+
+
+def fit_specification(
+    specification: Specification,
+    table: Any,
+    options: SamplingOptions,
+    *,
+    scope: Mapping[str, Any],
+    subset: Any = None,
+) -> Fit:
+    """`fit`, with the model's arguments gathered and the formula's scope given."""
+    _check(specification)
+    sampling = Sampling.of(options, _WARMUPS)
+    recipe = Recipe(specification)
+    design = build_design(recipe, table, scope=scope, subset=subset)
+    problem = Problem.of(design)
+    order = int(design.is_time_series if specification.ar is None else specification.ar)
+    draws = sample_gaussian(problem, order, sampling)
+    draws.remarks[:0] = problem.remarks()
+    recipe = replace(recipe, specification=replace(specification, ar=order))
+    result = Fit.from_draws(
+        draws, sampling, specification.family, design.rows, design.terms, recipe, design
+    )
+    return result.checked()
+
+
+def _check(specification: Specification) -> None:
+    name = specification.family
+    if not isinstance(name, str) or name not in FAMILIES:
+        raise ValueError(f"family must be one of {', '.join(FAMILIES)}, not {name!r}")
+    if specification.ar is not None:
+        whole_number(specification.ar, "ar", 0, limits.AR_ORDER)
+    for argument in ("time", "group", "zero", "scale", "weights"):
+        if not isinstance(value := getattr(specification, argument), str | None):
+            raise ValueError(f"{argument}= must be text, not {type(value).__name__}")
+    for argument in ("zero", "scale", "strata", "trials", "weights"):
+        if getattr(specification, argument):
+            raise ValueError(f"{argument}= does not apply to family={name!r}")
+    if specification.missing != "drop":
+        raise ValueError(f"missing must be 'drop', not {specification.missing!r}")

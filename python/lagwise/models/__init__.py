@@ -1,0 +1,1 @@
+"""From a design to draws in the user's units, through the C++ core."""

@@ -1,0 +1,22 @@
+"""The columns of a linear predictor, as the core reads them (see cpp/models/design.hpp)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scipy import sparse
+
+from lagwise.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class LagColumns:
+    series: Floats
+    starts: Integers
+    basis: Floats  # the longest lag is its first row
+
+
+@dataclass(frozen=True)
+class Columns:
+    covariates: sparse.csr_array
+    banded_size: int
+    lags: Sequence[LagColumns] = ()

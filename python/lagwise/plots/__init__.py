@@ -1,0 +1,1 @@
+"""Figures. Each function reads a fit and returns a Matplotlib figure."""

@@ -1,0 +1,1 @@
+"""What a fit holds, and the tables made from it."""

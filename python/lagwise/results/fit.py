@@ -1,0 +1,187 @@
+"""The result of every fitting call."""
+
+import os
+import sys
+import warnings
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from lagwise.arrays import Floats
+from lagwise.design.design import Design
+from lagwise.design.lag_terms import LagTerm
+from lagwise.design.recipe import Recipe
+from lagwise.design.rows import Rows
+from lagwise.diagnostics.convergence import convergence_table
+from lagwise.diagnostics.verdict import Diagnostics, convergence_problems, diagnose
+from lagwise.errors import ConvergenceWarning, whole_number
+from lagwise.models.draws import Draws
+from lagwise.models.sampling import Sampling
+from lagwise.results.intervals import summarise
+from lagwise.results.parameters import flatten, pooled
+from lagwise.results.predictor import term_variable
+from lagwise.results.text import describe
+from lagwise.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A posterior, with what is needed to question it.
+
+    Attributes:
+        posterior: The draws, in the user's units.
+        smoothness: Draws of each lag term's hyperparameters, bends' standard deviations and
+            effective dimension. They are free of units.
+        sample_stats: What the sampler reported at each draw.
+        warmup_posterior: The discarded draws, if `keep_warmup=True` was given.
+        rows: How many rows were used, and why the others were not.
+        remarks: What a reader of the results should know about the data.
+    """
+
+    posterior: xr.Dataset
+    smoothness: xr.Dataset
+    sample_stats: xr.Dataset
+    warmup_posterior: xr.Dataset | None
+    sampling: Sampling
+    family: str
+    rows: Rows
+    terms: tuple[LagTerm, ...] = ()
+    recipe: Recipe | None = None
+    design: Design | None = None
+    remarks: tuple[str, ...] = ()
+    version: str = field(default=__version__)
+
+    @staticmethod
+    def from_draws(
+        draws: Draws,
+        sampling: Sampling,
+        family: str,
+        rows: Rows,
+        terms: tuple[LagTerm, ...] = (),
+        recipe: Recipe | None = None,
+        design: Design | None = None,
+    ) -> "Fit":
+        warmup = sampling.warmup if sampling.keep_warmup else 0
+        posterior, smoothness, statistics = (
+            variables.dataset(sampling.chains, warmup + sampling.draws)
+            for variables in (draws.posterior, draws.smoothness, draws.sample_stats)
+        )
+        remarks = tuple(draws.remarks)
+        fit = Fit(
+            posterior, smoothness, statistics, None, sampling, family, rows, terms, recipe, design
+        )
+        fit = replace(fit, remarks=remarks)
+        if warmup:
+            fit = replace(fit.thin(drop=warmup), warmup_posterior=posterior.head(draw=warmup))
+        return fit
+
+    def checked(self) -> "Fit":
+        """Warn, unless `check=False` was given, if the chains did not converge."""
+        if self.sampling.check and self.convergence_problems:
+            message = " ".join(["The fit did not converge.", *self.convergence_problems])
+            warnings.warn(message, ConvergenceWarning, stacklevel=_caller_depth())
+        return self
+
+    def thin(self, every: int = 1, *, drop: int = 0) -> "Fit":
+        """A fit that drops the first `drop` draws of each chain, then keeps one in `every`."""
+        drop = whole_number(drop, "drop", 0, self.posterior.sizes["draw"] - 1)
+        kept = slice(drop, None, whole_number(every, "every", 1, self.posterior.sizes["draw"]))
+
+        def select(dataset: xr.Dataset) -> xr.Dataset:
+            chosen = dataset.isel(draw=kept)
+            return chosen.assign_coords(draw=np.arange(chosen.sizes["draw"]))
+
+        return replace(
+            self,
+            posterior=select(self.posterior),
+            smoothness=select(self.smoothness),
+            sample_stats=select(self.sample_stats),
+        )
+
+    def term(self, name: str | None = None) -> LagTerm:
+        """The lag term of that name, or the only one."""
+        names = [term.name for term in self.terms]
+        if not names:
+            raise ValueError("this fit has no dl() term")
+        if name is None and len(names) == 1:
+            return self.terms[0]
+        if name not in names:
+            raise ValueError(f"term must be one of {', '.join(map(repr, names))}, not {name!r}")
+        return self.terms[names.index(str(name))]
+
+    def curve_draws(self, term: str | None = None, per: float = 1) -> Floats:
+        """(draws, lags): the effect of `per` more units of exposure, on the link scale."""
+        if not np.isfinite(per):
+            raise ValueError(f"per must be a finite number, not {per!r}")
+        return per * pooled(term_variable(self.posterior, self.term(term).name))
+
+    def effect_table(
+        self, draws: Floats, index: "pd.Index[Any]", level: float, ratio: bool
+    ) -> pd.DataFrame:
+        """Summarise draws of effects on the link scale, or with `ratio` their exponentials."""
+        return summarise(np.exp(draws) if ratio else draws, index, level)
+
+    def curve(
+        self, term: str | None = None, per: float = 1, level: float = 0.95, ratio: bool = False
+    ) -> pd.DataFrame:
+        """The effect at each lag of `per` more units of exposure. `ratio` gives relative risks."""
+        lags = pd.Index(self.term(term).lags, name="lag")
+        return self.effect_table(self.curve_draws(term, per), lags, level, ratio)
+
+    def cumulative(
+        self, term: str | None = None, per: float = 1, level: float = 0.95, ratio: bool = False
+    ) -> pd.DataFrame:
+        """As `curve`, for the sum of the effects up to each lag."""
+        lags = pd.Index(self.term(term).lags, name="lag")
+        return self.effect_table(self.curve_draws(term, per).cumsum(axis=1), lags, level, ratio)
+
+    def effective_dimension(self, term: str | None = None) -> float:
+        """The posterior mean of the number of the term's parameters that the data decide."""
+        return float(self.smoothness[f"{self.term(term).name}_dimension"].mean())
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """Every parameter's estimate and convergence measures."""
+        names, draws = flatten(self.posterior)
+        table = summarise(draws.reshape(len(names), -1).T, pd.Index(names, name="parameter"), level)
+        return table.assign(
+            **{str(name): column.to_numpy() for name, column in self.convergence.items()}
+        )
+
+    @cached_property
+    def convergence(self) -> pd.DataFrame:
+        """`ess_bulk`, `ess_tail` and `rhat` of each parameter of the posterior."""
+        return convergence_table(*flatten(self.posterior))
+
+    @cached_property
+    def convergence_problems(self) -> tuple[str, ...]:
+        return tuple(convergence_problems(self))
+
+    def diagnostics(self) -> Diagnostics:
+        """Whether the fit can be trusted, and if not, what to do."""
+        return diagnose(self)
+
+    def plot(
+        self, term: str | None = None, per: float = 1, level: float = 0.95, ratio: bool = False
+    ) -> "Figure":
+        """Each term's curve and its running sum, with intervals."""
+        from lagwise.plots.curves import plot_curves
+
+        return plot_curves(self, term, per, level, ratio)
+
+    def __repr__(self) -> str:
+        return describe(self)
+
+
+def _caller_depth() -> int:
+    """The `stacklevel` of the first frame outside this package."""
+    package, frame, depth = os.path.dirname(os.path.dirname(__file__)), sys._getframe(1), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, depth = frame.f_back, depth + 1
+    return depth

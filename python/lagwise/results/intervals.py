@@ -1,0 +1,24 @@
+"""Draws to the four columns that every table has."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Floats
+
+
+def tail_shares(level: float) -> tuple[float, float]:
+    if not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
+    return (1 - level) / 2, (1 + level) / 2
+
+
+def summarise(draws: Floats, index: "pd.Index[Any]", level: float) -> pd.DataFrame:
+    """`draws` has a row for each draw and a column for each entry of `index`."""
+    ordered = np.sort(draws.T, axis=1)  # several times as fast as selecting from unsorted draws
+    lower, upper = np.quantile(ordered, tail_shares(level), axis=1)
+    spread = ordered.std(axis=1, ddof=int(len(draws) > 1))
+    return pd.DataFrame(
+        {"mean": ordered.mean(axis=1), "sd": spread, "lower": lower, "upper": upper}, index=index
+    )

@@ -1,0 +1,66 @@
+"""The linear predictors of a design's rows, in each draw."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from lagwise.arrays import Floats, slices
+from lagwise.design.covariates import Covariates
+from lagwise.design.design import Design
+from lagwise.results.parameters import pooled
+
+
+def term_variable(posterior: xr.Dataset, name: str) -> xr.DataArray:
+    return next(array for array in posterior.values() if array.attrs.get("term") == name)
+
+
+def _coefficients(posterior: xr.Dataset, covariates: Covariates, predictor: str) -> Floats:
+    """(columns, draws). A column that was left out as redundant has zeros."""
+    count = posterior.sizes["chain"] * posterior.sizes["draw"]
+    result = np.zeros((covariates.matrix.shape[1], count))
+    for variable in posterior.values():
+        if variable.attrs.get("predictor") == predictor:
+            result[np.atleast_1d(variable.attrs["columns"])] = pooled(variable).reshape(count, -1).T
+    return result
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Each method returns (rows, draws), on the link scale."""
+
+    design: Design
+    covariates: Floats
+    curves: tuple[Floats, ...]
+    side_coefficients: Floats | None
+
+    @staticmethod
+    def of(posterior: xr.Dataset, design: Design) -> "Predictor":
+        return Predictor(
+            design,
+            _coefficients(posterior, design.covariates, "mean"),
+            tuple(pooled(term_variable(posterior, term.name)) for term in design.terms),
+            _coefficients(posterior, design.side, "side") if design.side else None,
+        )
+
+    def blocks(self) -> Iterator[slice]:
+        """Slices of the rows that keep each result small."""
+        return slices(self.design.rows.used, self.covariates.shape[1])
+
+    def mean(self, rows: slice) -> Floats:
+        total: Floats = self.design.covariates.matrix[rows] @ self.covariates
+        if self.design.offset is not None:
+            total += self.design.offset[rows, None]
+        for windows, curve in zip(self.design.windows, self.curves, strict=True):
+            histories = windows.histories(rows)
+            if windows.active is not None:
+                histories *= windows.active[rows, None]
+            total += histories @ curve.T
+        return total
+
+    def side(self, rows: slice) -> Floats | None:
+        """The log odds of a structural zero, or log sigma, where it has a formula."""
+        if self.design.side is None or self.side_coefficients is None:
+            return None
+        return np.asarray(self.design.side.matrix[rows] @ self.side_coefficients)

@@ -1,0 +1,68 @@
+"""What `print(fit)` shows."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from lagwise.design.lag_terms import LagTerm
+from lagwise.families import FAMILIES
+from lagwise.results.intervals import summarise
+from lagwise.results.parameters import flatten
+
+if TYPE_CHECKING:
+    from lagwise.results.fit import Fit
+
+_MOST_LAGS = 11
+_MOST_COLUMNS = 12
+
+
+def describe(fit: "Fit") -> str:
+    sizes = fit.posterior.sizes
+    lines = [
+        _title(fit),
+        str(fit.rows),
+        f"{sizes['chain']} chains of {sizes['draw']:,} draws, seed {fit.sampling.seed}",
+    ]
+    for term in fit.terms:
+        lines += ["", *_describe_term(fit, term)]
+    short = [
+        name
+        for name, variable in fit.posterior.items()
+        if "term" not in variable.attrs and variable[0, 0].size <= _MOST_COLUMNS
+    ]
+    if short:
+        names, draws = flatten(fit.posterior[short])
+        lines += ["", _table(summarise(draws.reshape(len(names), -1).T, pd.Index(names), 0.95))]
+    lines += ["", *fit.remarks]
+    if not fit.sampling.check:
+        lines.append("Convergence was not checked; diagnostics() does that.")
+    elif fit.convergence_problems:
+        lines += ["THE FIT DID NOT CONVERGE.", *fit.convergence_problems]
+    else:
+        lines += ["The chains converged.", *fit.diagnostics().problems]
+    return "\n".join(lines)
+
+
+def _title(fit: "Fit") -> str:
+    title = f"{FAMILIES[fit.family].title} model"
+    if fit.recipe is None:
+        return title
+    specification, step = fit.recipe.specification, fit.recipe.step
+    errors = f", AR({specification.ar}) errors" if specification.ar else ""
+    steps = f", time step: {step}" if specification.time else ""
+    return f"{specification.formula}\n{title}{errors}{steps}"
+
+
+def _describe_term(fit: "Fit", term: LagTerm) -> list[str]:
+    curve = fit.curve(term.name)
+    shown = curve.loc[curve["mean"].abs().nlargest(_MOST_LAGS).index.sort_values()]
+    which = "by lag" if len(shown) == len(curve) else "at the lags where it is largest"
+    total = fit.cumulative(term.name).tail(1).set_axis([f"total {term.min_lag} to {term.max_lag}"])
+    return [
+        f"Effect of one unit of {term.name} {which}, with 95% intervals:",
+        _table(pd.concat([shown, total])),
+    ]
+
+
+def _table(table: pd.DataFrame) -> str:
+    return table.to_string(float_format="{:.4g}".format)
