@@ -166,7 +166,7 @@ class _Builder:
         codes = pd.DataFrame({name: as_levels(self.table.column(name)).codes for name in names})
         for name in names:
             self.filter.drop(codes[name].to_numpy() < 0, f"missing {name}")
-        return codes.groupby(list(names)).ngroup().to_numpy(np.int64)
+        return np.asarray(codes.groupby(list(names)).ngroup(), dtype=np.int64)
 
     def _exposure(self, expression: str, request: LagRequest) -> Exposure:
         default = self.recipe.default_max_lag or 0
