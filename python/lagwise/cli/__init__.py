@@ -1,0 +1,50 @@
+"""The command line. Nothing here imports a heavy library until a command runs."""
+
+import pkgutil
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from lagwise.cli import commands
+from lagwise.cli.console import reporting_errors
+from lagwise.cli.groups import with_option_groups
+from lagwise.version import __version__
+
+_EPILOG = (
+    "Exit status: 0 for success, 2 for bad input, 3 for a fit that did not converge. "
+    "Start with 'lagwise demo'."
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"lagwise {__version__}")
+        raise typer.Exit
+
+
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Bayesian distributed lag models: how the effect of an exposure is spread over time."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        epilog=_EPILOG,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_program)
+    for module in pkgutil.iter_modules(commands.__path__):
+        command = import_module(f"{commands.__name__}.{module.name}").command
+        app.command(module.name)(reporting_errors(with_option_groups(command)))
+    return app
+
+
+def main() -> None:
+    build_app()(prog_name="lagwise")

@@ -1,0 +1,85 @@
+"""The options that say what the model is."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lagwise.cli.options import Sampler, option
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from lagwise.design.specification import Specification
+    from lagwise.results.fit import Fit
+
+Formula = Annotated[
+    str,
+    typer.Argument(
+        metavar="FORMULA", help="Such as 'death ~ dl(pm10, 40) + ns(date, per_year=7) + C(dow)'."
+    ),
+]
+
+
+def _option(metavar: str, text: str) -> Any:
+    return option("Model", text, metavar=metavar)
+
+
+@dataclass(frozen=True)
+class Model:
+    family: Annotated[
+        str, _option("NAME", "gaussian, student, poisson, negbin, zip, zinb or binomial.")
+    ] = "gaussian"
+    time: Annotated[
+        str | None,
+        _option("COLUMN", "Dates or step numbers. Without it, rows are taken as consecutive."),
+    ] = None
+    step: Annotated[
+        str | None,
+        _option("TEXT", "Such as day, 'business day' or '2 weeks'. By default, found from --time."),
+    ] = None
+    group: Annotated[
+        str | None, _option("COLUMN", "Tells stacked series apart. Each gets its own intercept.")
+    ] = None
+    subset: Annotated[
+        str | None,
+        _option("TEST", "The outcome rows to use, as in 'year > 1990'. The rest supply lags."),
+    ] = None
+    missing: Annotated[
+        str, _option("drop|fill", "Drop the rows that need a missing exposure, or fill short gaps.")
+    ] = "drop"
+    ar: Annotated[
+        int | None,
+        _option("N", "The order of the errors' autoregression: 1 for a continuous time series."),
+    ] = None
+    zero: Annotated[
+        str | None, _option("FORMULA", "The log odds of a structural zero, as in '~ C(season)'.")
+    ] = None
+    scale: Annotated[str | None, _option("FORMULA", "The log of the errors' spread.")] = None
+    strata: Annotated[
+        list[str] | None, _option("COLUMNS", "Conditioned out, as in year,month,dow.")
+    ] = None
+    trials: Annotated[str | None, _option("COLUMN|N", "The number of binomial trials.")] = None
+    weights: Annotated[str | None, _option("COLUMN", "Proportional to a row's precision.")] = None
+
+    def specification(self, formula: str, table: "pd.DataFrame") -> "Specification":
+        from lagwise.design.specification import Specification
+
+        settings = asdict(self)
+        del settings["subset"]
+        settings["strata"] = tuple(
+            name.strip()
+            for given in self.strata or ()
+            for name in ([given] if given in table else given.split(","))
+        )
+        if self.trials and self.trials.isdecimal() and self.trials not in table:
+            settings["trials"] = int(self.trials)
+        return Specification(formula, **settings)
+
+    def fit(self, formula: str, table: "pd.DataFrame", sampler: Sampler) -> "Fit":
+        from lagwise.fitting import fit_specification
+
+        specification = self.specification(formula, table)
+        return fit_specification(
+            specification, table, sampler.options, scope={}, subset=self.subset
+        )

@@ -1,0 +1,58 @@
+"""The arguments and options that commands share. Each dataclass is a group of options."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from lagwise.models.sampling import SamplingOptions
+
+
+def option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
+
+
+TableFile = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A CSV, TSV, Parquet or Excel file.")
+]
+Overwrite = Annotated[bool, option("Output", "Replace files that exist.", "--overwrite")]
+Level = Annotated[float, option("Output", "The probability in each interval.", metavar="P")]
+Seed = Annotated[int | None, option("Sampling", "Makes the draws repeatable.", metavar="N")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    def read(self, file: Path) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.read_csv(file)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    seed: Seed = None
+    chains: Annotated[int, option("Sampling", "The number of chains.", metavar="N")] = 4
+    draws: Annotated[int, option("Sampling", "Draws kept from each chain.", metavar="N")] = 1000
+    warmup: Annotated[
+        int | None, option("Sampling", "Burn-in: draws discarded from each chain.", metavar="N")
+    ] = None
+    threads: Annotated[
+        int | None, option("Sampling", "By default, one for each core.", metavar="N")
+    ] = None
+    sampler: Annotated[
+        str | None,
+        option("Sampling", "Such as nuts or gibbs, if the model has it.", metavar="NAME"),
+    ] = None
+    progress: Annotated[
+        bool | None, option("Sampling", "By default, long fits show a bar on a terminal.")
+    ] = None
+    check: Annotated[bool, option("Sampling", "Check that the chains converged.")] = True
+
+    @property
+    def options(self) -> "SamplingOptions":
+        """The keyword arguments of any fitting call."""
+        return cast("SamplingOptions", asdict(self))

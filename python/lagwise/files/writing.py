@@ -1,0 +1,18 @@
+"""Tables as CSV that a spreadsheet can open safely."""
+
+import pandas as pd
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    """The table with its index. Text that a spreadsheet would run gets a leading apostrophe."""
+    flat = table.reset_index(allow_duplicates=True)
+    for place, dtype in enumerate(flat.dtypes):
+        if dtype.kind not in "biufmM":
+            flat.isetitem(place, flat.iloc[:, place].map(_as_text).to_numpy())
+    return flat.rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
