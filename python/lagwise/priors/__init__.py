@@ -7,8 +7,19 @@ from typing import Any
 from lagwise.arrays import Integers
 from lagwise.priors.adaptive import adaptive
 from lagwise.priors.lag_prior import LagPrior
+from lagwise.priors.penalised import muggeo, obermeier, pspline, rushworth
+from lagwise.priors.unpenalised import almon, free, logknots
 
-PRIORS: dict[str, Callable[..., LagPrior]] = {"adaptive": adaptive}
+PRIORS: dict[str, Callable[..., LagPrior]] = {
+    "adaptive": adaptive,
+    "pspline": pspline,
+    "muggeo": muggeo,
+    "rushworth": rushworth,
+    "obermeier": obermeier,
+    "logknots": logknots,
+    "almon": almon,
+    "free": free,
+}
 
 
 def build_prior(name: str, lags: Integers, options: Mapping[str, Any]) -> LagPrior:
