@@ -1,0 +1,1 @@
+"""Saving and loading: one netCDF file, with no pickle."""
