@@ -1,0 +1,24 @@
+"""Files that hold nothing but counts."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_STARTS_WITH_NUMBER = re.compile(r"\s*([-+]?[\d.]+([eE][-+]?\d+)?(\s|$)|NA\s|$)")
+
+
+def read_bare_counts(file: Path) -> "pd.Series[Any] | None":
+    """The words of the file, numbered from 1; or None if it starts with a header instead."""
+    text = file.read_text("utf-8-sig")
+    if not _STARTS_WITH_NUMBER.match(text):
+        return None
+    words = text.split()
+    index = pd.RangeIndex(1, len(words) + 1)
+    try:
+        counts = pd.Series(np.array(words, dtype=float), index)
+    except ValueError:  # the check of the counts names the word
+        counts = pd.Series(words, index)
+    return counts

@@ -1,0 +1,30 @@
+"""Observed against predicted counts."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from lagwise.diagnostics.frequencies import frequency_table
+from lagwise.plots.style import COLOUR, new_figure
+
+if TYPE_CHECKING:
+    from lagwise.results.fit import Fit
+
+_CHARACTERS_ACROSS = 90
+
+
+def plot_counts(fit: "Fit", level: float) -> Figure:
+    table = frequency_table(fit, level)
+    figure, ((axes,),) = new_figure(1, 1)
+    figure.set_size_inches(7.2, 4)
+    places = np.arange(len(table))
+    axes.bar(places, table["observed"], color="0.8", label="observed")
+    axes.vlines(places, table["lower"], table["upper"], color=COLOUR)
+    label = f"predicted, with {100 * level:g}% interval"
+    axes.plot(places, table["mean"], "o", color=COLOUR, ms=4, label=label)
+    every = -(-len(table) * (2 + max(map(len, table.index))) // _CHARACTERS_ACROSS)
+    axes.set_xticks(places[::every], table.index[::every], fontsize="small")
+    axes.set(xlabel="Count", ylabel="Rows")
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    return figure
