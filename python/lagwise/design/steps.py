@@ -1,6 +1,9 @@
-"""Turns times into whole numbers of steps, and finds the step."""
+"""The time between one row and the next, and how people spell it."""
 
-from dataclasses import dataclass
+import math
+import re
+from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,37 +12,117 @@ import pandas as pd
 from lagwise.arrays import Integers
 from lagwise.errors import DataError
 
-_SECONDS = {"second": 1, "minute": 60, "hour": 3600}
-_NAMED = {"week": (7, "day"), "quarter": (3, "month"), "year": (12, "month")} | {
-    name: (seconds, "second") for name, seconds in _SECONDS.items()
+DAY_SECONDS = 86_400
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_MONDAY_TO_FRIDAY = "1111100"
+
+# Largest first, within each unit.
+_NAMES = {
+    "year": (12, "month"),
+    "quarter": (3, "month"),
+    "month": (1, "month"),
+    "week": (7, "day"),
+    "day": (1, "day"),
+    "business day": (1, "business day"),
+    "trading day": (1, "trading day"),
+    "hour": (3600, "second"),
+    "minute": (60, "second"),
+    "second": (1, "second"),
+}
+_OTHER_SPELLINGS = {  # with the frequencies of pandas
+    "year": "y yr a annual annually yearly ys ye bys bye",
+    "quarter": "q qtr quarterly qs qe bq bqs bqe",
+    "month": "M MS mo mon monthly me bm bms bme",
+    "week": "w wk weekly",
+    "day": "d daily calendarday",
+    "business day": "b bd bday business businessdaily weekday workday workingday",
+    "trading day": "trading",
+    "hour": "h hr hourly",
+    "minute": "min t",
+    "second": "s sec",
+}
+_SPELLINGS = {
+    spelling: _NAMES[name]
+    for name, others in _OTHER_SPELLINGS.items()
+    for spelling in (name.replace(" ", ""), *others.split())
+} | {
+    **dict.fromkeys(["fortnight", "fortnightly"], (14, "day")),
+    **dict.fromkeys(["halfyear", "halfyearly", "semiannual"], (6, "month")),
+    **dict.fromkeys(["halfhour", "halfhourly"], (1800, "second")),
+    "decade": (120, "month"),
 }
 
 
 @dataclass(frozen=True)
 class Step:
-    """`count` of a unit: row, number, second, day, business day or month."""
+    """`count` of a unit: row, number, second, day, business day, trading day or month.
 
-    count: int
+    Attributes:
+        weekdays: Which days from Monday to Sunday are business days.
+        given: The user chose the step, so each time counts in the step in which it falls.
+            With a step that was found, the times must be evenly spaced.
+    """
+
+    count: float
     unit: str
+    weekdays: str = _MONDAY_TO_FRIDAY
+    given: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
         if self.unit == "number":
-            return str(self.count)
-        for name, (count, unit) in sorted(_NAMED.items(), key=lambda item: -item[1][0]):
-            if unit == self.unit and self.count % count == 0:
-                return name if self.count == count else f"{self.count // count} {name}s"
-        return self.unit if self.count == 1 else f"{self.count} {self.unit}s"
+            return f"{self.count:.12g}"
+        size, name = next(
+            (
+                (size, name)
+                for name, (size, unit) in _NAMES.items()
+                if unit == self.unit and self.count % size == 0
+            ),
+            (1, self.unit),
+        )
+        return name if self.count == size else f"{self.count / size:.12g} {name}s"
 
     @staticmethod
     def parse(text: str | float) -> "Step":
-        if not isinstance(text, str) or text.isdigit():
-            return Step(int(text), "number")
-        count, _, name = text.partition(" ") if text[:1].isdigit() else ("1", "", text)
-        name = name.removesuffix("s")
-        if name not in (*_NAMED, "day", "business day", "month"):
-            raise ValueError(f"step must be a name such as 'day' or '2 weeks', not {text!r}")
-        multiple, unit = _NAMED.get(name, (1, name))
-        return Step(int(count) * multiple, unit)
+        """From a number, or text such as "weekly", "2 weeks", "15min" or "Mon-Sat"."""
+        step = None
+        if isinstance(text, str | Real) and not isinstance(text, bool):
+            step = _parse_working_week(str(text)) or _parse_multiple(str(text))
+        if step is None:
+            raise ValueError(
+                "step must be a positive number or text such as 'hour', 'day', 'business day', "
+                f"'trading day', '2 weeks', 'month', 'quarter' or 'year', not {text!r}"
+            )
+        return step
+
+
+def _parse_working_week(text: str) -> Step | None:
+    ends = [day.strip()[:3] for day in re.split("-| to ", text.lower())]
+    if len(ends) != 2 or not set(ends) <= set(_WEEKDAYS):
+        return None
+    first, last = map(_WEEKDAYS.index, ends)
+    weekdays = "".join(str(int((day - first) % 7 <= (last - first) % 7)) for day in range(7))
+    return Step(1, "business day", weekdays, given=True)
+
+
+def _parse_multiple(text: str) -> Step | None:
+    text = re.sub(r"(?<=[A-Z])-[A-Z]{3}$", "", text.strip())  # the anchor of W-MON or QE-DEC
+    if not text or not (found := re.fullmatch(r"(\d*\.?\d+(?:e[+-]?\d+)?)?(\D*)", text)):
+        return None
+    count, name = float(found[1] or 1), re.sub(r"[ _-]", "", found[2])
+    size, unit = 1, "number"
+    if name or not found[1]:
+        spellings = (name, name.lower(), name.lower().removesuffix("s"))
+        if not (known := [_SPELLINGS[each] for each in spellings if each in _SPELLINGS]):
+            return None
+        size, unit = known[0]
+    count *= size
+    if unit == "second" and count % DAY_SECONDS == 0:
+        count, unit = count / DAY_SECONDS, "day"
+    if not 1e-6 <= count <= 1e12 and (unit != "number" or not 0 < count < math.inf):
+        return None
+    if count.is_integer():
+        return Step(int(count), unit, given=True)
+    return Step(count, unit, given=True) if unit in ("number", "second") else None
 
 
 def count_steps(times: "pd.Series[Any]", name: str, step: Step | None) -> tuple[Integers, Step]:

@@ -1,0 +1,218 @@
+"""Dates written as text. All of a column is read one way, and only if no other way fits."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {
+    name[:length]: number
+    for number, name in enumerate(_MONTH_NAMES.split(), start=1)
+    for length in (3, 4, None)
+}
+_FILLER = re.compile(
+    r"\b(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?\b|(?<=\d)(st|nd|rd|th)\b|\bof\b"
+    r"|[年月日년월일]"
+)
+_MARKS = {"q": "q", "qtr": "q", "w": "w", "wk": "w", "week": "w", "m": "m"}
+_TIMESTAMP = (
+    r"(?i)^(?P<date>[^:]*?\w\.?|\d{4}:\w{1,3})(?:[T ,_]+(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)? ?"
+    r"(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?)?$|^(?P<other>.*)$"
+)
+_LAST_SHORT_YEAR = 49  # a series that ends in '49 ends in 2049, and one in '50 in 1950
+_UNREADABLE = "that is not a date, or is not written like the others; 2020-01-31 is always read"
+
+
+class UnreadableDates(ValueError):
+    """`labels` are those of the values at fault."""
+
+    def __init__(self, labels: "pd.Index[Any]", cause: str) -> None:
+        super().__init__(cause)
+        self.labels = labels
+
+    @staticmethod
+    def unless(valid: "pd.Series[bool]", cause: str) -> None:
+        if not valid.all():
+            raise UnreadableDates(valid.index[~valid], cause)
+
+
+def from_fields(year: "pd.Series[Any]", month: Any, day: Any) -> "pd.Series[Any]":
+    """Dates, missing where the calendar has no such day."""
+    fields = pd.DataFrame({"year": year, "month": month, "day": day})
+    valid = year.between(1, 9999) & fields["month"].between(1, 12) & fields["day"].between(1, 31)
+    years, months, days = fields.where(valid, 1).to_numpy(np.int64).T
+    first = (12 * (years - 1970) + months - 1).astype("M8[M]")
+    dates = first.astype("M8[D]") + (days - 1)
+    valid &= dates.astype("M8[M]") == first
+    return pd.Series(dates.astype("M8[us]"), year.index).where(valid)
+
+
+def from_weeks(year: "pd.Series[Any]", week: "pd.Series[Any]") -> "pd.Series[Any]":
+    """The Mondays of ISO weeks."""
+    fourth = from_fields(year, 1, 4)
+    days = 7 * (week.where(week.between(1, 53)) - 1) - fourth.dt.day_of_week
+    mondays: pd.Series[Any] = fourth + pd.to_timedelta(days, unit="D")
+    return mondays.where((mondays + pd.Timedelta(days=3)).dt.year == year)
+
+
+def parse_dates(text: "pd.Series[str]", date_format: str | None = None) -> "pd.Series[Any]":
+    """Read text without gaps. `date_format` is one of `ORDERS`, or a format for `strptime`."""
+    if date_format and date_format not in ORDERS:
+        dates = pd.to_datetime(text, format=date_format, errors="coerce")
+        UnreadableDates.unless(dates.notna(), f"that is not a date like {date_format}")
+        return dates
+    if text.str.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.]+Z?)?").all():
+        with suppress(ValueError):  # the general way, below, names the value at fault
+            return pd.to_datetime(text, format="ISO8601")
+    parts = pc.extract_regex(pa.array(text.str.replace("\n", " ")), _TIMESTAMP)
+    fields = pa.table(parts).to_pandas().set_axis(text.index)
+    codes, distinct = pd.factorize(fields["date"] + fields["other"])
+    try:
+        days = _parse_days(pd.Series(distinct), date_format)
+    except UnreadableDates as error:
+        raise UnreadableDates(text.index[np.isin(codes, error.labels)], str(error)) from None
+    return _with_zone(days.take(codes).set_axis(text.index) + _clock(fields), fields["zone"])
+
+
+def _clock(fields: pd.DataFrame) -> "pd.Series[Any]":
+    hour, minute, second = (
+        fields[name].replace("", "0").astype("float64[pyarrow]").astype(float)
+        for name in ("hour", "minute", "second")
+    )
+    half = fields["half"].str.lower()
+    UnreadableDates.unless(hour <= np.where(half == "", 24, 12), "there is no such hour")
+    hour = hour.where(half == "", hour % 12 + 12 * (half == "pm"))
+    seconds: pd.Series[Any] = 3600 * hour + 60 * minute + second
+    return (seconds * 1e6).round().astype(np.int64).astype("m8[us]")
+
+
+def _with_zone(local: "pd.Series[Any]", zones: "pd.Series[str]") -> "pd.Series[Any]":
+    if not (stated := zones != "").any():
+        return local
+    UnreadableDates.unless(stated == (stated.mean() > 0.5), "only some times have a UTC offset")
+    codes, distinct = pd.factorize(zones)
+    minutes = np.array([_offset_minutes(zone) for zone in distinct])[codes]
+    UnreadableDates.unless(pd.Series(abs(minutes) < 1440, zones.index), "there is no such offset")
+    if np.ptp(minutes) == 0:
+        return local.dt.tz_localize(60 * int(minutes[0]))
+    # Across a clock change, days are evenly spaced by the local clock, and hours by UTC.
+    universal = local - minutes.astype("m8[m]")
+    local_step, universal_step = (
+        np.gcd.reduce(np.diff(each.to_numpy().view(np.int64))) for each in (local, universal)
+    )
+    return local if local_step > universal_step else universal.dt.tz_localize("UTC")
+
+
+def _offset_minutes(zone: str) -> int:
+    digits = re.sub(r"\D", "", zone).ljust(4, "0")
+    return (60 * int(digits[:2]) + int(digits[2:])) * (-1 if "-" in zone else 1)
+
+
+def _split(text: str) -> tuple[str, float, float, float]:
+    """A date's shape and its numbers. In the shape, Y is a number of four digits, n one of fewer,
+    b a month's name, and q, w and m mark a quarter, week or month."""
+    shape, numbers = "", []
+    for token in re.findall(r"\d+|[^\W\d_]+", _FILLER.sub(" ", text.lower())):
+        if token in _MONTHS:
+            shape += "b"
+            numbers.append(_MONTHS[token])
+        elif token.isdecimal() and len(token) in (1, 2, 4):
+            shape += "Y" if len(token) == 4 else "n"
+            numbers.append(int(token))
+        else:
+            shape += _MARKS.get(token, "?")
+    first, second, third = [*numbers, np.nan, np.nan, np.nan][:3]
+    return shape, first, second, third
+
+
+# The order of year, month and day (or quarter or week) that each shape can have.
+_SHAPES = {
+    **dict.fromkeys(["Ynn", "Ybn"], ("ymd",)),
+    **dict.fromkeys(["Yn", "Yb", "Ymn"], ("ym",)),
+    **dict.fromkeys(["nY", "bY"], ("my",)),
+    **dict.fromkeys(["qnY", "nqY", "qnn", "nqn"], ("qy",)),
+    "nnY": ("dmy", "mdy"),
+    "nnn": ("dmy", "mdy", "ymd"),
+    "nbY": ("dmy",),
+    "nbn": ("dmy", "ymd"),
+    "bnY": ("mdy",),
+    "bnn": ("mdy",),
+    "bn": ("my", "md"),
+    "Yqn": ("yq",),
+    "Ywn": ("yw",),
+    "wnY": ("wy",),
+}
+
+
+def _parse_days(text: "pd.Series[str]", order: str | None) -> "pd.Series[Any]":
+    split = pd.DataFrame([_split(each) for each in text], columns=["shape", 0, 1, 2])
+    shape = str(split["shape"].mode()[0])
+    if shape not in _SHAPES:
+        raise UnreadableDates(text.index[~split["shape"].isin(_SHAPES)], _UNREADABLE)
+    UnreadableDates.unless(split["shape"] == shape, _UNREADABLE)
+    orders = [order] if order in _SHAPES[shape] else _SHAPES[shape]
+    readings = {each: _assemble(split, each, "Y" in shape) for each in orders}
+    best = max(readings.values(), key=lambda dates: dates.count())
+    cause = "ISO weeks have no such week; give dates" if "w" in shape else "there is no such date"
+    UnreadableDates.unless(best.notna(), cause)
+    readings = {each: dates for each, dates in readings.items() if dates.notna().all()}
+    if "ymd" in readings and len(readings) > 1:
+        readings = _without_implausible_years(readings, text)
+    (first, dates), *others = readings.items()
+    for other, rival in others:
+        if not (same := dates == rival).all():
+            raise UnreadableDates(text.index[~same], _ambiguity(first, other))
+    return dates
+
+
+def _assemble(split: pd.DataFrame, order: str, has_century: bool) -> "pd.Series[Any]":
+    fields = {letter: split[place] for place, letter in enumerate(order)}
+    year = fields.get("y", pd.Series(2000, split.index))
+    if "y" in fields and not has_century:
+        year = _with_century(year)
+    if "w" in fields:
+        return from_weeks(year, fields["w"])
+    month = 3 * fields["q"] - 2 if "q" in fields else fields["m"]
+    return from_fields(year, month, fields.get("d", 1))
+
+
+def _with_century(years: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Keeps the series in one piece, so that 59 to 09 is 1959 to 2009."""
+    distinct = np.unique(years)
+    last = distinct[np.argmax(np.diff(distinct, append=distinct[0] + 100))]
+    return years + np.where(years > last, -100, 0) + (2000 if last <= _LAST_SHORT_YEAR else 1900)
+
+
+def _without_implausible_years(
+    readings: dict[str, "pd.Series[Any]"], text: "pd.Series[str]"
+) -> dict[str, "pd.Series[Any]"]:
+    """31/01/20 could be in 2031. The year is at the end that makes the dates run day by day."""
+    if re.search("[a-z]", text.iloc[0].lower()):  # 31-Jan-20 is how spreadsheets write dates
+        return {"dmy": readings["dmy"]}
+    daily = {
+        order == "ymd"
+        for order, dates in readings.items()
+        if len(dates) > 12 and len(dates) > 0.6 * (dates.max() - dates.min()).days
+    }
+    return {o: d for o, d in readings.items() if (o == "ymd") in daily} if daily else readings
+
+
+def _ambiguity(first: str, second: str) -> str:
+    if second == "md":
+        ways, settings = "a month with its year or with its day", "'%b-%y'"
+    else:
+        ways, settings = f"{ORDERS[first]} or {ORDERS[second]}", f"'{first}' or '{second}'"
+    return (
+        f"that could be {ways}; settle it with {settings} as --date-format, or as date_format= "
+        "of lagwise.read_table, or convert the column with pandas.to_datetime"
+    )
