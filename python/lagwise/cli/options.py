@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
     from lagwise.models.sampling import SamplingOptions
 
+_FILE = "File (needed only where it is ambiguous)"
+
 
 def option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
@@ -26,10 +28,27 @@ Seed = Annotated[int | None, option("Sampling", "Makes the draws repeatable.", m
 
 @dataclass(frozen=True)
 class Reading:
-    def read(self, file: Path) -> "pd.DataFrame":
-        import pandas as pd
+    sheet: Annotated[str | None, option(_FILE, "The workbook's sheet.", metavar="NAME")] = None
+    header: Annotated[
+        int | None, option(_FILE, "The line that has the columns' names.", metavar="N")
+    ] = None
+    separator: Annotated[
+        str | None, option(_FILE, "The character between cells, or 'tab'.", metavar="MARK")
+    ] = None
+    decimal: Annotated[
+        str | None, option(_FILE, "The decimal mark, for numbers such as 1,234.", metavar=".|,")
+    ] = None
+    date_format: Annotated[
+        str | None, option(_FILE, "dmy, mdy, ymd, or such as '%b-%y'.", metavar="FORMAT")
+    ] = None
+    encoding: Annotated[
+        str | None, option(_FILE, "If not UTF-8, UTF-16 or Windows-1252.", metavar="NAME")
+    ] = None
 
-        return pd.read_csv(file)
+    def read(self, file: Path) -> "pd.DataFrame":
+        from lagwise.files.reading import read_table
+
+        return read_table(file, **asdict(self))
 
 
 @dataclass(frozen=True)

@@ -92,8 +92,8 @@ def _clock(fields: pd.DataFrame) -> "pd.Series[Any]":
     half = fields["half"].str.lower()
     UnreadableDates.unless(hour <= np.where(half == "", 24, 12), "there is no such hour")
     hour = hour.where(half == "", hour % 12 + 12 * (half == "pm"))
-    seconds: pd.Series[Any] = 3600 * hour + 60 * minute + second
-    return (seconds * 1e6).round().astype(np.int64).astype("m8[us]")
+    microseconds = np.rint(1e6 * (3600 * hour + 60 * minute + second).to_numpy())
+    return pd.Series(microseconds.astype(np.int64).view("m8[us]"), fields.index)
 
 
 def _with_zone(local: "pd.Series[Any]", zones: "pd.Series[str]") -> "pd.Series[Any]":

@@ -144,7 +144,7 @@ def _find_unit(times: "pd.Series[Any]") -> str:
         return "second"
     if local.is_month_end.all() or local.day.nunique() == 1:
         return "month"
-    weekdays = local.dayofweek
+    weekdays = local.day_of_week
     if weekdays.nunique() == 5 and weekdays.max() == 4:
         return "business day"
     return "day"

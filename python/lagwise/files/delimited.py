@@ -1,0 +1,77 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+import charset_normalizer
+
+from lagwise.errors import DataError
+from lagwise.files.grid import Grid
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SEPARATORS = "\t;|,"  # in a tie the comma loses, since it may be the decimal mark
+_SAMPLE_CHARACTERS = 200_000
+
+
+def read_delimited(data: bytes, separator: str | None, encoding: str | None) -> Grid:
+    text = decode(data, encoding)
+    separator = {"tab": "\t", r"\t": "\t", "space": " "}.get(separator or "", separator)
+    if separator is None:
+        separator = _find_separator(text[:_SAMPLE_CHARACTERS])
+    elif len(separator) != 1 or separator in '"\r\n':
+        raise ValueError(f"the separator must be one character, or 'tab', not {separator!r}")
+    return Grid.of(_numbered_rows(text, separator), "line")
+
+
+def decode(data: bytes, encoding: str | None) -> str:
+    allowed = [encoding] if encoding else _ENCODINGS
+    match = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=1).best()
+    if match is None:
+        raise DataError(
+            f"it is not text in {' or '.join(allowed)}; save it as UTF-8, or name its encoding "
+            "with --encoding (encoding= in Python)"
+        )
+    return str(match).replace("\0", "")  # fixed-width exports pad with NUL
+
+
+def _find_separator(sample: str) -> str:
+    """The one that splits the most rows into the same number of cells."""
+
+    def agreeing_rows(separator: str) -> int:
+        widths: Counter[int] = Counter()
+        with suppress(DataError):
+            widths.update(len(row) for _, row in _numbered_rows(sample, separator) if row)
+        width, rows = next(iter(widths.most_common()), (1, 0))
+        return rows if width > 1 else 0
+
+    scores = {separator: agreeing_rows(separator) for separator in _SEPARATORS}
+    if not (best := max(scores.values())):
+        return " " if agreeing_rows(" ") else ","
+    return next(separator for separator, rows in scores.items() if rows >= 0.8 * best)
+
+
+def _numbered_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    lines = io.StringIO(text, newline=None)
+    reader = csv.reader(
+        map(str.strip, lines) if separator == " " else lines,
+        delimiter=separator,
+        skipinitialspace=True,
+    )
+    line = 1
+    try:
+        for row in reader:
+            # A cell may have line breaks, but not whole rows.
+            if (breaks := reader.line_num - line) and _holds_rows(row, separator, breaks):
+                raise csv.Error("a quotation mark is not closed")
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise DataError(f"line {line} cannot be read; check its quotes ({error})") from None
+
+
+def _holds_rows(row: list[str], separator: str, breaks: int) -> bool:
+    inside = sum(cell.count(separator) for cell in row if "\n" in cell)
+    return breaks > 2 and inside >= breaks * max(len(row) - 1, 1)

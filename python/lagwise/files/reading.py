@@ -1,0 +1,82 @@
+"""`read_table`."""
+
+import gzip
+import os
+import zlib
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from lagwise import limits
+from lagwise.design.date_text import ORDERS
+from lagwise.errors import DataError
+from lagwise.files.delimited import read_delimited
+from lagwise.files.layout import find_table
+from lagwise.files.values import convert
+from lagwise.files.workbook import read_workbook
+
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    header: int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_format: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Parquet or Excel file, as people save them.
+
+    The index holds the file's own line or row numbers, so that errors can point at them. The
+    options are needed only where the file is ambiguous, and a `DataError` then names the one.
+
+    Args:
+        sheet: The name of the workbook's sheet.
+        header: The line or row that has the columns' names, counted from 1.
+        separator: The character between cells.
+        decimal: The decimal mark, "." or ",", for numbers such as 1,234.
+        date_format: "dmy", "mdy" or "ymd", or a format such as "%b-%y".
+        encoding: Of a text file that is not UTF-8, UTF-16 or Windows-1252.
+    """
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
+    if date_format is not None and date_format not in ORDERS and "%" not in date_format:
+        raise ValueError(
+            f"the date format must be dmy, mdy, ymd or such as '%d.%m.%Y', not {date_format!r}"
+        )
+    data = Path(path).expanduser().read_bytes()
+    try:
+        if data.startswith(b"\x1f\x8b"):
+            data = _unzipped(data)
+        if data.startswith(b"PAR1\x15"):
+            return _read_parquet(data)
+        if data.startswith(_WORKBOOK_STARTS):
+            grid = read_workbook(data, sheet)
+        else:
+            grid = read_delimited(data, separator, encoding)
+        return convert(find_table(grid, header), decimal, date_format)
+    except DataError as error:
+        raise DataError(f"{os.fspath(path)}: {error}") from None
+
+
+def _unzipped(data: bytes) -> bytes:
+    try:
+        return gzip.decompress(data)
+    except (OSError, EOFError, zlib.error) as error:
+        raise DataError(f"it cannot be decompressed ({error})") from None
+
+
+def _read_parquet(data: bytes) -> pd.DataFrame:
+    try:
+        file = parquet.ParquetFile(pa.BufferReader(data))
+        if file.metadata.num_rows > limits.ROWS:
+            raise DataError(f"it passes the limit of {limits.ROWS:,} rows")
+        frame: pd.DataFrame = file.read().to_pandas(date_as_object=False)
+    except (pa.ArrowException, OSError) as error:
+        raise DataError(f"it cannot be read as Parquet ({error})") from None
+    return frame

@@ -1,0 +1,130 @@
+"""Columns of text become numbers, dates, truth values or labels."""
+
+import unicodedata
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lagwise.design.date_text import UnreadableDates, parse_dates
+from lagwise.design.table import Table
+
+_MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"}
+MISSING_NUMBERS = _MISSING | {"none", "missing", "n.a.", "#na", ".", "..", "...", "-", "--", "?"}
+MISSING_NUMBERS |= {"\N{EN DASH}", "\N{EM DASH}"}
+
+_SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+_THOUSANDS = {".": "," + _SPACES, ",": "." + _SPACES}
+_NUMBER = {
+    mark: rf"[+-]?((([0-9]+|[1-9][0-9]{{0,2}}([{thousands}][0-9]{{3}})+)([{mark}][0-9]*)?"
+    rf"|[{mark}][0-9]+)([eE][+-]?[0-9]+)?|[iI]nf(inity)?)"
+    for mark, thousands in _THOUSANDS.items()
+}
+_FULL_DATE = (
+    r".*(\d{4}\D+\d\d?\D+\d|\d\d?\W+\w+\W+\d\d|\d\d?[a-zA-Z]{3}\d\d|[a-z] \d\d?\w*,? \d{4}).*"
+)
+
+
+def convert(cells: pd.DataFrame, decimal: str | None, date_format: str | None) -> pd.DataFrame:
+    """A column with a stray word among its numbers stays text, and is refused only if used."""
+    columns = [_Column(name, text) for name, text in cells.items()]
+    marks = {column.decimal_mark for column in columns} - {None}
+    decimal = decimal or (marks.pop() if len(marks) == 1 else None)
+    converted = {place: each.values(decimal, date_format) for place, each in enumerate(columns)}
+    return pd.DataFrame(converted, copy=False).set_axis(cells.columns, axis=1).set_axis(cells.index)
+
+
+class _Column:
+    """Each distinct text is looked at once."""
+
+    def __init__(self, name: object, cells: "pd.Series[str]") -> None:
+        self.name, self.cells = str(name), cells
+        self.codes, distinct = pd.factorize(cells)
+        self.text = pd.Series(distinct)
+        present = self.text[~self.text.str.lower().isin(MISSING_NUMBERS)]
+        self.present = present.str.replace("\N{MINUS SIGN}", "-")
+        self.fits = {mark: self.present.str.fullmatch(form) for mark, form in _NUMBER.items()}
+        point, comma = (int(self.fits[mark].sum()) for mark in ".,")
+        self.is_numeric = 2 * max(point, comma) > len(present) or present.empty
+        decided = self.is_numeric and point != comma
+        self.decimal_mark = ("." if point > comma else ",") if decided else None
+
+    def values(self, decimal: str | None, date_format: str | None) -> "pd.Series[Any]":
+        if self.is_numeric:
+            distinct = self._numbers(self.decimal_mark or decimal or self._usual_mark())
+        elif (dates := self._dates(date_format)) is not None:
+            distinct = dates
+        elif self.present.str.lower().isin(["true", "false"]).all():
+            distinct = (self.present.str.lower() == "true").astype("boolean")
+        else:
+            distinct = self._labels()
+        return distinct.reindex(self.codes).reset_index(drop=True)
+
+    def _refuse(self, labels: "pd.Index[Any]", cause: str) -> None:
+        table = Table(self.cells.to_frame())
+        table.refuse(self.name, np.isin(self.codes, labels), self.cells, cause)
+
+    def _usual_mark(self) -> str:
+        """For a column that both marks fit, in a file whose other columns do not tell."""
+        numbers = self.present[self.fits["."]]
+        marked = numbers[numbers.str.contains("[.,]")]
+        # 987 beside 1.234 suggests thousands. Alone, 1.234 is what most programs write.
+        hundreds = numbers.str.fullmatch(r"[+-]?\d{2,3}").any()
+        if marked.str.contains(",").any() or (len(marked) and hundreds):
+            self._refuse(
+                marked.index,
+                "that mark could separate decimals or thousands; name the decimal mark with "
+                "--decimal . or --decimal , (decimal= in Python)",
+            )
+        return "."
+
+    def _numbers(self, mark: str) -> "pd.Series[Any]":
+        fits = self.fits[mark]
+        plain = self.present[fits].str.replace(f"[{_THOUSANDS[mark]}]", "", regex=True)
+        plain = plain.str.replace(mark, ".").str.removeprefix("+")
+        if not fits.all():
+            strays = self.present[~fits]
+            # Python would read 1.5 among decimal commas, or 1_000, without a word.
+            if (readable := pd.to_numeric(strays, errors="coerce").notna()).any():
+                self._refuse(strays.index[readable], "that is not written like the other numbers")
+            return pd.concat([plain, strays])
+        if plain.empty or not plain.str.fullmatch(r"-?\d+").all():
+            return plain.astype("float64[pyarrow]").astype(np.float64)
+        # Longer whole numbers are identifiers, which a float would round into one another.
+        return plain if plain.str.len().max() > 15 else plain.astype(np.int64)
+
+    def _dates(self, date_format: str | None) -> "pd.Series[Any] | None":
+        """Dates that are ambiguous or faulty stay text, unless their format was given."""
+        sample = self.present.head(20)
+        pattern = r".*\d.*" if date_format and "%" in date_format else _FULL_DATE
+        if sample.str.fullmatch(pattern).mean() <= 0.5:
+            return None
+        try:
+            return parse_dates(self.present, date_format)
+        except UnreadableDates as error:
+            if date_format and len(error.labels) < 0.9 * len(self.present):
+                self._refuse(error.labels, str(error))
+            return None
+
+    def _labels(self) -> "pd.Series[str]":
+        is_missing = self.text.str.lower().isin(_MISSING)
+        if self.text[~is_missing].str.fullmatch("[A-Z]{2}").all():
+            is_missing &= self.text != "NA"  # Namibia, or North America
+        labels = self.text[~is_missing].str.normalize("NFC")
+        return self._without_slips(labels) if len(labels) <= 10_000 else labels
+
+    def _without_slips(self, labels: "pd.Series[str]") -> "pd.Series[str]":
+        """One "monday" among many of "Monday" is no new category, and no new series."""
+        counts = pd.Series(np.bincount(self.codes)[labels.index]).groupby(labels.to_numpy()).sum()
+        usual: dict[str, str] = {}
+        corrections = {}
+        for label in map(str, counts.sort_values(ascending=False).index):
+            key = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+            meant = usual.setdefault(key, label)
+            # In a genotype such as Aa or AaBb, the case is the meaning.
+            is_word = len(key) > 2 and (meant.islower() or meant.istitle() or meant.isupper())
+            if is_word and counts[meant] > 5 * counts[label]:
+                corrections[label] = meant
+                warnings.warn(f"in {self.name!r}, {label!r} was read as {meant!r}", stacklevel=6)
+        return labels.replace(corrections)
