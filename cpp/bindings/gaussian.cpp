@@ -29,15 +29,19 @@ py::tuple project(py::handle columns, Vector outcome) {
 }
 
 py::dict sample_gaussian(py::handle columns, Vector outcome, const IndexVector& continues,
-                         Index order, const py::list& priors, py::handle run) {
+                         Index order, const py::list& priors, py::handle run,
+                         std::optional<std::pair<double, double>> sigma_squared) {
+  std::optional<InverseGamma> noise_prior;
+  if (sigma_squared) noise_prior = {sigma_squared->first, sigma_squared->second};
   LaggedProducts data(with_outcome(columns, std::move(outcome)), continues, order, check_signals);
-  return sample(GaussianModel(std::move(data), to_prior(priors)), run);
+  return sample(GaussianModel(std::move(data), to_prior(priors), noise_prior), run);
 }
 
 const Exports exports([](py::module_& module) {
   module.def("project", project, py::arg("columns"), py::arg("outcome"));
   module.def("sample_gaussian", sample_gaussian, py::arg("columns"), py::arg("outcome"),
-             py::arg("continues"), py::arg("order"), py::arg("priors"), py::arg("run"));
+             py::arg("continues"), py::arg("order"), py::arg("priors"), py::arg("run"),
+             py::arg("sigma_squared") = py::none());
 });
 
 }  // namespace

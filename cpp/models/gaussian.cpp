@@ -4,8 +4,9 @@
 
 namespace lagwise {
 
-GaussianModel::GaussianModel(LaggedProducts data, std::shared_ptr<const Prior> prior)
-    : data_(std::move(data)), prior_(std::move(prior)) {
+GaussianModel::GaussianModel(LaggedProducts data, std::shared_ptr<const Prior> prior,
+                             std::optional<InverseGamma> sigma_squared)
+    : data_(std::move(data)), prior_(std::move(prior)), sigma_squared_(sigma_squared) {
   require(data_.covariates + prior_->size() + 1 == data_.shape().size(),
           "the prior needs one variance for each lag column");
 }
@@ -33,7 +34,7 @@ std::unique_ptr<Chain> GaussianModel::start_chain(Index, Index warmup, Random& r
 GaussianChain::GaussianChain(const GaussianModel& model, const GaussianState& start, Index warmup)
     : model_(model),
       hyperparameters_(start.hyperparameters),
-      errors_(model.data()),
+      errors_(model.data(), model.sigma_squared()),
       combination_(Vector::Constant(model.data().shape().size(), -1)),
       whitened_(model.data().shape()),
       projection_(whitened_, model.data().covariates),

@@ -9,17 +9,20 @@ namespace lagwise {
 /// No iteration depends on the number of rows.
 class GaussianModel final : public Model {
  public:
-  GaussianModel(LaggedProducts data, std::shared_ptr<const Prior> prior);
+  GaussianModel(LaggedProducts data, std::shared_ptr<const Prior> prior,
+                std::optional<InverseGamma> sigma_squared = {});
 
   Layout layout() const override;
   std::unique_ptr<Chain> start_chain(Index number, Index warmup, Random& random) const override;
 
   const LaggedProducts& data() const { return data_; }
   const Prior& prior() const { return *prior_; }
+  const std::optional<InverseGamma>& sigma_squared() const { return sigma_squared_; }
 
  private:
   LaggedProducts data_;
   std::shared_ptr<const Prior> prior_;
+  std::optional<InverseGamma> sigma_squared_;
 };
 
 struct GaussianState {

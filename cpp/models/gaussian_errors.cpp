@@ -40,8 +40,10 @@ LaggedProducts::LaggedProducts(const Design& design, const IndexVector& continue
   }
 }
 
-GaussianErrors::GaussianErrors(const LaggedProducts& data)
+GaussianErrors::GaussianErrors(const LaggedProducts& data,
+                               std::optional<InverseGamma> sigma_squared)
     : data_(data),
+      sigma_squared_(sigma_squared),
       partials_(Vector::Zero(data.order)),
       filters_(Matrix::Zero(data.order + 1, data.order + 1)),
       precisions_(data.order + 1),
@@ -95,7 +97,10 @@ double GaussianErrors::sum_of_squares() const {
 double GaussianErrors::log_density(double log_innovation_sd, double sum_of_squares) const {
   const double innovation_sd = std::exp(log_innovation_sd);
   const double sigma = innovation_sd / std::sqrt(precisions_[0]);
-  double total = std::log(sigma) - sigma - data_.row_counts.sum() * log_innovation_sd -
+  const double log_sigma = std::log(sigma);
+  const double log_prior =
+      sigma_squared_ ? sigma_squared_->log_density_of_log_sd(log_sigma) : log_sigma - sigma;
+  double total = log_prior - data_.row_counts.sum() * log_innovation_sd -
                  0.5 * sum_of_squares / square(innovation_sd);
   for (Index m = 0; m < data_.order; ++m) {
     total += 0.5 * data_.row_counts[m] * std::log(precisions_[m]);

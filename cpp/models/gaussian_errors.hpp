@@ -1,9 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "mcmc/random.hpp"
 #include "models/design.hpp"
+#include "priors/distributions.hpp"
 
 namespace lagwise {
 
@@ -34,10 +36,12 @@ struct LaggedProducts {
 };
 
 /// The errors' scale and autoregression, with their conditional update. Partial autocorrelations
-/// are uniform on (-1, 1), and the errors' stationary standard deviation is Exp(1).
+/// are uniform on (-1, 1), and the errors' stationary standard deviation is Exp(1), unless its
+/// square is given an inverse gamma prior.
 class GaussianErrors {
  public:
-  explicit GaussianErrors(const LaggedProducts& data);
+  explicit GaussianErrors(const LaggedProducts& data,
+                          std::optional<InverseGamma> sigma_squared = {});
 
   void set(double sigma, VectorIn partial_autocorrelations);
 
@@ -59,6 +63,7 @@ class GaussianErrors {
   double log_density(double log_innovation_sd, double sum_of_squares) const;
 
   const LaggedProducts& data_;
+  std::optional<InverseGamma> sigma_squared_;
   double log_innovation_sd_ = 0;
   Vector partials_;
   Matrix filters_;     // column m is (1, -phi_1, ..., -phi_m) for m predecessors

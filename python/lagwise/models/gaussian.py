@@ -10,6 +10,7 @@ from lagwise.models.draws import Draws, Fields, kept_iterations
 from lagwise.models.problem import Problem
 from lagwise.models.sampling import Sampling
 from lagwise.native import core
+from lagwise.priors.penalised import noise_prior
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,12 @@ def sample_gaussian(problem: Problem, order: int, sampling: Sampling) -> Draws:
     outcome = ScaledOutcome.of(problem)
     with sampling.run(problem.stored_per_draw) as run:
         fields = core.sample_gaussian(
-            problem.columns, outcome.values, problem.design.continues, order, problem.priors, run
+            problem.columns,
+            outcome.values,
+            problem.design.continues,
+            order,
+            problem.priors,
+            run,
+            noise_prior(problem.priors),
         )
     return label_draws(problem, outcome, kept_iterations(fields, sampling))
