@@ -1,8 +1,43 @@
 """Bayesian distributed lag models, with smoothness learned lag by lag."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from lagwise.errors import ConvergenceWarning, DataError
-from lagwise.fitting import fit, fit_series
-from lagwise.results.fit import Fit
 from lagwise.version import __version__
 
-__all__ = ["ConvergenceWarning", "DataError", "Fit", "__version__", "fit", "fit_series"]
+# Each is imported when first used, so that `import lagwise` and `lagwise --help` are quick.
+_MODULES = {
+    "Fit": "results.fit",
+    "fit": "fitting",
+    "fit_series": "fitting",
+    "fit_zip": "plain_zip",
+    "load": "storage.netcdf",
+}
+
+__all__ = [
+    "ConvergenceWarning",
+    "DataError",
+    "Fit",
+    "__version__",
+    "fit",
+    "fit_series",
+    "fit_zip",
+    "load",
+]
+
+if TYPE_CHECKING:
+    from lagwise.fitting import fit, fit_series
+    from lagwise.plain_zip import fit_zip
+    from lagwise.results.fit import Fit
+    from lagwise.storage.netcdf import load
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'lagwise' has no attribute {name!r}")
+        return getattr(import_module(f"lagwise.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -66,7 +66,7 @@ class Sampling:
         if unknown := options.keys() - SamplingOptions.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         sampler = options.get("sampler") or next(iter(warmups))
-        if sampler not in warmups:
+        if not isinstance(sampler, str) or sampler not in warmups:
             raise ValueError(f"sampler must be one of {', '.join(warmups)}, not {sampler!r}")
 
         def number(name: str, default: int, least: int, most: int) -> int:

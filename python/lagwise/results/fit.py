@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,7 @@ from lagwise.diagnostics.verdict import Diagnostics, convergence_problems, diagn
 from lagwise.errors import ConvergenceWarning, whole_number
 from lagwise.models.draws import Draws
 from lagwise.models.sampling import Sampling
+from lagwise.results.arviz import to_arviz
 from lagwise.results.intervals import summarise
 from lagwise.results.parameters import flatten, pooled
 from lagwise.results.predictor import term_variable
@@ -43,6 +45,7 @@ class Fit:
         warmup_posterior: The discarded draws, if `keep_warmup=True` was given.
         rows: How many rows were used, and why the others were not.
         remarks: What a reader of the results should know about the data.
+        frequencies: For `fit_zip`, which has no design: how often each count occurs.
     """
 
     posterior: xr.Dataset
@@ -57,6 +60,7 @@ class Fit:
     design: Design | None = None
     remarks: tuple[str, ...] = ()
     version: str = field(default=__version__)
+    frequencies: xr.DataArray | None = None
 
     @staticmethod
     def from_draws(
@@ -167,13 +171,55 @@ class Fit:
         """Whether the fit can be trusted, and if not, what to do."""
         return diagnose(self)
 
+    def to_arviz(self, log_likelihood: bool | None = None) -> xr.DataTree:
+        """ArviZ's container. By default it has the log likelihood where that is small."""
+        return to_arviz(self, log_likelihood)
+
     def plot(
         self, term: str | None = None, per: float = 1, level: float = 0.95, ratio: bool = False
     ) -> "Figure":
-        """Each term's curve and its running sum, with intervals."""
+        """Each term's curve and its running sum, with intervals. Without terms, histograms."""
         from lagwise.plots.curves import plot_curves
 
+        if not self.terms and term is None:
+            return self.plot_posterior(level=level)
         return plot_curves(self, term, per, level, ratio)
+
+    def plot_trace(
+        self, parameters: str | Sequence[str] | None = None, warmup: bool = True
+    ) -> "Figure":
+        """Each chain's draws in order, after the burn-in if `keep_warmup=True` was given."""
+        from lagwise.plots.chains import plot_trace
+
+        return plot_trace(self, parameters, warmup)
+
+    def plot_autocorrelation(
+        self, parameters: str | Sequence[str] | None = None, max_lag: int = 50
+    ) -> "Figure":
+        """Each chain's autocorrelation."""
+        from lagwise.plots.chains import plot_autocorrelation
+
+        return plot_autocorrelation(self, parameters, max_lag)
+
+    def plot_ranks(self, parameters: str | Sequence[str] | None = None) -> "Figure":
+        """Each chain's ranks among all draws, which are level when the chains agree."""
+        from lagwise.plots.chains import plot_ranks
+
+        return plot_ranks(self, parameters)
+
+    def plot_posterior(
+        self, parameters: str | Sequence[str] | None = None, level: float = 0.95
+    ) -> "Figure":
+        """Histograms, with means and equal-tailed intervals."""
+        from lagwise.plots.chains import plot_posterior
+
+        return plot_posterior(self, parameters, level)
+
+    def plot_counts(self, level: float = 0.95) -> "Figure":
+        """How often each count was observed, against how often the model predicts it."""
+        from lagwise.plots.counts import plot_counts
+
+        return plot_counts(self, level)
 
     def __repr__(self) -> str:
         return describe(self)
