@@ -10,7 +10,8 @@ from lagwise import limits
 from lagwise.arrays import Flags, Integers
 from lagwise.design.dates import read_times
 from lagwise.design.levels import as_levels
-from lagwise.design.steps import Step, count_steps
+from lagwise.design.spacing import count_steps
+from lagwise.design.steps import Step
 from lagwise.design.table import Table
 from lagwise.errors import DataError
 
@@ -81,7 +82,9 @@ def build_calendar(
             Step(1, "row"),
         )
     else:
-        ticks, step = count_steps(times.iloc[placed], str(time), step)
+        ticks, step = count_steps(
+            table.select(placed), str(time), times.iloc[placed], groups[placed], step
+        )
 
     keys = groups[placed] * (int(ticks.max()) + 2 * limits.LAG + 1) + ticks
     order = np.argsort(keys, kind="stable")

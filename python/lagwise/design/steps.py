@@ -4,13 +4,6 @@ import math
 import re
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
-
-import numpy as np
-import pandas as pd
-
-from lagwise.arrays import Integers
-from lagwise.errors import DataError
 
 DAY_SECONDS = 86_400
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -123,43 +116,3 @@ def _parse_multiple(text: str) -> Step | None:
     if count.is_integer():
         return Step(int(count), unit, given=True)
     return Step(count, unit, given=True) if unit in ("number", "second") else None
-
-
-def count_steps(times: "pd.Series[Any]", name: str, step: Step | None) -> tuple[Integers, Step]:
-    """Each time as a number of steps from the earliest. No time may be missing."""
-    if isinstance(times.dtype, pd.PeriodDtype):
-        times = times.dt.start_time
-    unit = step.unit if step else _find_unit(times)
-    units = _count_units(times, name, unit)
-    units = units - units.min()
-    step = step or Step(max(int(np.gcd.reduce(units)), 1), unit)
-    return units // step.count, step
-
-
-def _find_unit(times: "pd.Series[Any]") -> str:
-    if times.dtype.kind != "M":
-        return "number"
-    local = pd.DatetimeIndex(times.dt.tz_localize(None).unique())
-    if (local - local.normalize()).nunique() > 1:
-        return "second"
-    if local.is_month_end.all() or local.day.nunique() == 1:
-        return "month"
-    weekdays = local.day_of_week
-    if weekdays.nunique() == 5 and weekdays.max() == 4:
-        return "business day"
-    return "day"
-
-
-def _count_units(times: "pd.Series[Any]", name: str, unit: str) -> Integers:
-    if (unit == "number") != (times.dtype.kind != "M"):
-        raise DataError(f"a step in {unit}s does not suit {name!r}, which holds {times.dtype}")
-    if unit == "number":
-        if (times % 1 != 0).any():
-            raise DataError(f"{name!r} must hold dates or whole numbers")
-        return times.to_numpy(np.int64)
-    if unit == "second":
-        return np.asarray(times.dt.as_unit("s").astype(np.int64))
-    local = times.dt.tz_localize(None).to_numpy()
-    if unit == "business day":
-        return np.asarray(np.busday_count("1970-01-01", local.astype("M8[D]")), dtype=np.int64)
-    return np.asarray(local.astype("M8[M]" if unit == "month" else "M8[D]"), dtype=np.int64)
