@@ -1,5 +1,6 @@
 """The command line. Nothing here imports a heavy library until a command runs."""
 
+import os
 import pkgutil
 from importlib import import_module
 from typing import Annotated
@@ -47,4 +48,5 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    os.environ["MPLBACKEND"] = "agg"  # figures go to files, so no window system is needed
     build_app()(prog_name="lagwise")

@@ -1,6 +1,7 @@
 """Results go to standard output; notes, warnings and errors to standard error."""
 
 import re
+import textwrap
 import warnings
 from collections.abc import Callable
 from functools import wraps
@@ -18,11 +19,17 @@ if TYPE_CHECKING:
 BAD_INPUT = 2
 NOT_CONVERGED = 3
 
+_LINE_WIDTH = 80
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def show(result: object) -> None:
     typer.echo(_printable(result))
+
+
+def show_paragraphs(paragraphs: list[str]) -> None:
+    for paragraph in paragraphs:
+        show(f"\n{textwrap.fill(paragraph, _LINE_WIDTH, break_on_hyphens=False)}")
 
 
 def show_csv(table: "pd.DataFrame") -> None:

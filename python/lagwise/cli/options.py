@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from lagwise.models.sampling import SamplingOptions
+    from lagwise.results.fit import Fit
 
 _FILE = "File (needed only where it is ambiguous)"
 
@@ -21,9 +22,21 @@ def option(panel: str, text: str, *names: str, metavar: str | None = None) -> An
 TableFile = Annotated[
     Path, typer.Argument(metavar="FILE", help="A CSV, TSV, Parquet or Excel file.")
 ]
+FitFile = Annotated[
+    Path, typer.Argument(metavar="FIT", help="A saved fit, such as results/fit.nc.")
+]
 Overwrite = Annotated[bool, option("Output", "Replace files that exist.", "--overwrite")]
 Level = Annotated[float, option("Output", "The probability in each interval.", metavar="P")]
 Seed = Annotated[int | None, option("Sampling", "Makes the draws repeatable.", metavar="N")]
+
+
+def load_fit(path: Path) -> "Fit":
+    from lagwise.results.fit import Fit
+    from lagwise.storage.netcdf import load
+
+    if not isinstance(fit := load(path), Fit):
+        raise ValueError(f"{path} does not hold a single fit")
+    return fit
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,8 @@ def _clock(fields: pd.DataFrame) -> "pd.Series[Any]":
     UnreadableDates.unless(hour <= np.where(half == "", 24, 12), "there is no such hour")
     hour = hour.where(half == "", hour % 12 + 12 * (half == "pm"))
     microseconds = np.rint(1e6 * (3600 * hour + 60 * minute + second).to_numpy())
-    return pd.Series(microseconds.astype(np.int64).view("m8[us]"), fields.index)
+    clock: pd.Series[Any] = pd.Series(microseconds.astype(np.int64).view("m8[us]"), fields.index)
+    return clock
 
 
 def _with_zone(local: "pd.Series[Any]", zones: "pd.Series[str]") -> "pd.Series[Any]":

@@ -33,7 +33,8 @@ def find_table(grid: Grid, header: int | None) -> pd.DataFrame:
         raise DataError("it has no rows of data")
     _check_lengths(body, lengths[1:][kept], names, int(lengths[0]))
     used = [str(key) for key, name in names.items() if name or (body[key] != "").any()]
-    return body[used].set_axis([_name(names[key], int(key)) for key in used], axis=1)
+    table: pd.DataFrame = body[used]
+    return table.set_axis([_name(names[key], int(key)) for key in used], axis=1)
 
 
 def _name(text: str, place: int) -> str:

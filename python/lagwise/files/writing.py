@@ -1,6 +1,10 @@
 """Tables as CSV that a spreadsheet can open safely."""
 
+from pathlib import Path
+
 import pandas as pd
+
+from lagwise.storage.atomic import replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -12,6 +16,11 @@ def csv_text(table: pd.DataFrame) -> str:
         if dtype.kind not in "biufmM":
             flat.isetitem(place, flat.iloc[:, place].map(_as_text).to_numpy())
     return flat.rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(csv_text(table), encoding="utf-8")
 
 
 def _as_text(cell: object) -> object:

@@ -1,24 +1,36 @@
 """`lagwise fit`."""
 
-from typing import Annotated
+import re
 
-from lagwise.cli.console import exit_unless_converged, show, show_csv
+from lagwise.cli.console import exit_unless_converged
 from lagwise.cli.model import Formula, Model
-from lagwise.cli.options import Reading, Sampler, TableFile, option
+from lagwise.cli.options import Reading, Sampler, TableFile
+from lagwise.cli.results import Effects, ResultFolder
 
 
 def command(
     file: TableFile,
     formula: Formula,
     model: Model,
-    reading: Reading,
+    effects: Effects,
+    folder: ResultFolder,
     sampler: Sampler,
-    csv: Annotated[bool, option("Output", "Print only the curve, as CSV.", "--csv")] = False,
+    reading: Reading,
 ) -> None:
-    """Fit a distributed lag model to a table."""
+    """Fit a distributed lag model to a table.
+
+    For example: lagwise fit city.csv 'death ~ dl(pm10, 40) + ns(date, per_year=7) + C(dow)'
+    --family negbin --time date --per 10 --out results
+
+    In a formula, dl(x, 40) is the effect of x over lags 0 to 40, ns() is a spline, C() is a
+    factor, and offset() is an offset. Put `backticks` around a name with odd characters.
+    """
+    if effects.csv and not re.search(r"\bdl\s*\(", formula):
+        raise ValueError("--csv prints the lag curve, but the formula has no dl() term")
+    folder.claim()
     fit = model.fit(formula, reading.read(file), sampler)
-    if csv:
-        show_csv(fit.curve())
-    else:
-        show(fit)
+    try:
+        effects.show(fit)
+    finally:  # a closed pipe must not cost the saved results
+        folder.write(fit, effects)
     exit_unless_converged(fit)

@@ -1,0 +1,166 @@
+"""What a fit found, in plain words. Nothing is claimed that the intervals do not support."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from statistics import NormalDist
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lagwise.arrays import Flags, Floats, Integers
+from lagwise.design.lag_terms import LagTerm
+from lagwise.report.scale import Scale, rounded
+from lagwise.results.intervals import tail_shares
+from lagwise.results.parameters import pooled
+
+if TYPE_CHECKING:
+    from lagwise.results.fit import Fit
+
+_MOST_COMPARED = 4  # subgroups
+
+
+def finding(fit: "Fit", scale: Scale) -> list[str]:
+    """Paragraphs. A fit that did not converge has no finding."""
+    if fit.convergence_problems:
+        return ["The chains did not converge, so there is no finding to report."]
+    if fit.recipe is None:
+        return [_plain_counts(fit, scale)]
+    if not fit.terms:
+        return ["The model has no lag term; its estimates are those of the parameters."]
+    paragraphs = [" ".join(_describe_curve(fit, term, scale)) for term in fit.terms]
+    paragraphs += _compare_subgroups(fit, scale)
+    if not fit.diagnostics().ok:
+        paragraphs.insert(0, "The checks found fault with the model, so all this is provisional.")
+    return paragraphs
+
+
+def _estimate(draws: Floats, level: float) -> tuple[float, float, float]:
+    lower, upper = np.quantile(draws, tail_shares(level))
+    return float(draws.mean()), float(lower), float(upper)
+
+
+def _excludes_zero(draws: Floats, level: float) -> bool:
+    _, lower, upper = _estimate(draws, level)
+    return lower > 0 or upper < 0
+
+
+def _change(draws: Floats, scale: Scale) -> str:
+    """Such as "+3.1% (95% interval +1.2% to +5.0%)"."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = _estimate(100 * np.expm1(draws) if scale.ratio else draws, scale.level)
+    mean, lower, upper = (
+        rounded(v, values[2] - values[1], "+") + "%" * scale.ratio for v in values
+    )
+    return f"{mean} ({scale.interval} {lower} to {upper})"
+
+
+def _describe_curve(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]:
+    draws, lags = fit.curve_draws(term.name, scale.per), term.lags
+    is_lag = _true_lags(term)
+    total = draws[:, is_lag].sum(axis=1)
+    cause = f"a {'rise' if scale.per > 0 else 'fall'} of {abs(scale.per):g} in {term.exposure}"
+    span = f"{'Summed over' if is_lag.sum() > 1 else 'At'} {_listed(lags[is_lag])}{_in_steps(fit)}"
+    if term.subgroup is not None:
+        span = f"In subgroup {term.subgroup}, {span[0].lower()}{span[1:]}"
+    if _excludes_zero(total, scale.level):
+        yield (
+            f"{span}, {cause} is associated with a change in {scale.outcome} of "
+            f"{_change(total, scale)}."
+        )
+    else:
+        yield (
+            f"{span}, the data show no clear association between {term.exposure} and "
+            f"{scale.outcome}. For {cause}, the estimated change is {_change(total, scale)}, so "
+            "neither direction is ruled out."
+        )
+    if is_lag.sum() > 1:
+        yield from _describe_timing(draws[:, is_lag], lags[is_lag], scale)
+    if not is_lag.all():
+        leads = draws[:, ~is_lag]
+        if _clear_signs(leads, scale.level).any() or _excludes_zero(leads.sum(axis=1), scale.level):
+            yield (
+                f"The outcome is also associated with later values of {term.exposure}, which "
+                "cannot have caused it: suspect confounding, anticipation or reverse causation."
+            )
+        else:
+            yield "The leads, which serve as a placebo test, show no clear association."
+
+
+def _true_lags(term: LagTerm) -> Flags:
+    """Leads are a placebo test, and no part of the total, unless there is nothing else."""
+    return (term.lags >= 0) | (term.max_lag < 0)
+
+
+def _clear_signs(draws: Floats, level: float) -> Floats:
+    """Each lag's sign, or 0 where it is unclear. Of many intervals some miss zero by chance, so
+    they share the allowed error. Few draws lie that far out, so a normal tail must agree."""
+    tail, means = (1 - level) / (2 * draws.shape[1]), draws.mean(axis=0)
+    is_clear = (draws * means <= 0).mean(axis=0) <= tail
+    is_clear &= np.abs(means) > -NormalDist().inv_cdf(tail) * draws.std(axis=0)
+    return np.asarray(np.sign(means) * is_clear)
+
+
+def _describe_timing(draws: Floats, lags: Integers, scale: Scale) -> Iterator[str]:
+    signs = _clear_signs(draws, scale.level)
+    if not signs.any():
+        yield "No single lag stands out clearly."
+        return
+    peak = int(np.argmax(np.abs(signs * draws.mean(axis=0))))
+    parts = [
+        f"{word} at {_listed(lags[signs == sign])}"
+        for sign, word in sorted(
+            [(1, "positive"), (-1, "negative")], key=lambda p: -p[0] * signs[peak]
+        )
+        if (signs == sign).any()
+    ]
+    rest = "" if signs.all() else "; at the other lags its sign is uncertain"
+    yield f"The change is clearly {', and '.join(parts)}{rest}."
+    which = "The largest of these estimates" if np.count_nonzero(signs) > 1 else "The estimate"
+    yield f"{which}, at lag {lags[peak]}, is {_change(draws[:, peak], scale)}."
+
+
+def _compare_subgroups(fit: "Fit", scale: Scale) -> Iterator[str]:
+    """That one subgroup's interval excludes zero and another's does not is no difference."""
+    for exposure in dict.fromkeys(term.exposure for term in fit.terms):
+        terms = [t for t in fit.terms if t.exposure == exposure and t.subgroup is not None]
+        if len(terms) > _MOST_COMPARED:
+            yield "These subgroups have not been compared; their differences may be chance."
+            continue
+        for first, second in combinations(terms, 2):
+            one, other = (
+                fit.curve_draws(term.name, scale.per)[:, _true_lags(term)].sum(axis=1)
+                for term in (first, second)
+            )
+            verdict = (
+                "differs" if _excludes_zero(other - one, scale.level) else "does not clearly differ"
+            )
+            yield (
+                f"The total for {exposure} in subgroup {second.subgroup} {verdict} from that in "
+                f"{first.subgroup}: the difference is {_change(other - one, scale)}."
+            )
+
+
+def _plain_counts(fit: "Fit", scale: Scale) -> str:
+    def estimate(name: str, factor: float, unit: str) -> str:
+        values = _estimate(factor * pooled(fit.posterior[name]), scale.level)
+        mean, lower, upper = (rounded(v, values[2] - values[1]) + unit for v in values)
+        return f"{mean} ({scale.interval} {lower} to {upper})"
+
+    return (
+        "If the counts are zero-inflated Poisson, the share of them that can only be zero (theta) "
+        f"is {estimate('theta', 100, '%')}, and the rest have a mean (lambda) of "
+        f"{estimate('lambda', 1, '')}."
+    )
+
+
+def _listed(lags: Integers) -> str:
+    runs = np.split(lags, np.flatnonzero(np.diff(lags) > 1) + 1)
+    *others, last = [f"{run[0]} to {run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs]
+    return f"lag{'s' * (len(lags) > 1)} {', '.join(others)}{' and ' * bool(others)}{last}"
+
+
+def _in_steps(fit: "Fit") -> str:
+    step = fit.recipe.step if fit.recipe else None
+    if step is None or step.unit in ("row", "number"):
+        return ""
+    return f" (in steps of {step})" if str(step)[0].isdigit() else f" (in {step}s)"

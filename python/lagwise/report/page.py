@@ -1,0 +1,112 @@
+"""Writes the report: one HTML file that needs no other."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from lagwise.design.lag_terms import LagTerm
+from lagwise.families import FAMILIES
+from lagwise.report.finding import finding
+from lagwise.report.methods import methods
+from lagwise.report.parts import Cells, Picture
+from lagwise.report.scale import Scale
+from lagwise.results.parameters import parameter_names
+from lagwise.storage.atomic import replacing
+
+if TYPE_CHECKING:
+    from lagwise.results.fit import Fit
+
+_LONGEST_BLOCK = 25  # a spline's or a large factor's coefficients mean little one by one
+
+
+@dataclass(frozen=True)
+class _TermSection:
+    name: str
+    picture: Picture
+    by_lag: Cells
+
+
+def write_report(
+    fit: "Fit", path: str | os.PathLike[str], per: float, level: float, ratio: bool | None
+) -> None:
+    scale = Scale.of(fit, per, level, ratio)
+    with replacing(path) as scratch:
+        scratch.write_text(_render(fit, scale), encoding="utf-8")
+
+
+def _render(fit: "Fit", scale: Scale) -> str:
+    environment = Environment(
+        loader=PackageLoader("lagwise.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    parameters, omitted = _parameters(fit, scale)
+    return environment.get_template("page.html").render(
+        title=_title(fit),
+        formula=fit.recipe.specification.formula if fit.recipe else None,
+        finding=finding(fit, scale),
+        diagnostics=fit.diagnostics(),
+        sections=[_term_section(fit, term, scale) for term in fit.terms],
+        parameters=parameters,
+        omitted=omitted,
+        link=FAMILIES[fit.family].link if fit.recipe else "identity",
+        estimates=_estimate_pictures(fit, scale),
+        rows=fit.rows,
+        largest_rhat=fit.convergence["rhat"].max(),
+        smallest_size=fit.convergence[["ess_bulk", "ess_tail"]].min(axis=None),
+        checks=_check_pictures(fit, scale),
+        methods=methods(fit, scale),
+    )
+
+
+def _title(fit: "Fit") -> str:
+    outcome = fit.design.outcome_name if fit.design else "the counts"
+    if exposures := dict.fromkeys(term.exposure for term in fit.terms):
+        return f"Distributed lag model of {outcome} on {' and '.join(exposures)}"
+    return f"{FAMILIES[fit.family].title} model of {outcome}"
+
+
+def _term_section(fit: "Fit", term: LagTerm, scale: Scale) -> _TermSection:
+    settings = term.name, scale.per, scale.level, scale.ratio
+    caption = (
+        f"{scale.measure} for a change of {scale.per:+g} in {term.exposure}: at each lag, and "
+        f"accumulated up to each lag. The band joins the {scale.interval}s of the single lags."
+    )
+    by_lag = {scale.measure: fit.curve(*settings), "Cumulative": fit.cumulative(*settings)}
+    return _TermSection(
+        term.name,
+        Picture.of(lambda: fit.plot(*settings), caption),
+        Cells.of("Lag", scale, by_lag),
+    )
+
+
+def _parameters(fit: "Fit", scale: Scale) -> tuple[Cells, list[str]]:
+    """The table of all but the lag terms, and the variables that are too long for it."""
+    shown, omitted = [], []
+    for name, variable in fit.posterior.items():
+        labels, is_term = parameter_names(variable), "term" in variable.attrs
+        is_long = len(labels) > _LONGEST_BLOCK
+        shown += [not (is_term or is_long)] * len(labels)
+        if is_long and not is_term:
+            omitted.append(f"the {len(labels):,} coefficients of {name}")
+    return Cells.of("Parameter", scale, {"Estimate": fit.summary(scale.level)[shown]}), omitted
+
+
+def _estimate_pictures(fit: "Fit", scale: Scale) -> list[Picture]:
+    if fit.terms:
+        return []
+    caption = f"Posterior draws, with their means and {scale.interval}s."
+    return [Picture.of(lambda: fit.plot_posterior(level=scale.level), caption)]
+
+
+def _check_pictures(fit: "Fit", scale: Scale) -> list[Picture]:
+    caption = "The chains' draws. They should overlap, with no drift."
+    pictures = [Picture.of(fit.plot_trace, caption)]
+    if fit.frequencies is not None:
+        caption = "How often each count was seen, and how often the model expects it."
+        pictures.append(Picture.of(lambda: fit.plot_counts(level=scale.level), caption))
+    return pictures
