@@ -36,7 +36,11 @@ class Model:
     ] = None
     step: Annotated[
         str | None,
-        _option("TEXT", "Such as day, 'business day' or '2 weeks'. By default, found from --time."),
+        _option(
+            "TEXT",
+            "Such as day, '2 weeks', or 'trading day', which skips holidays. By default it is "
+            "found from --time.",
+        ),
     ] = None
     group: Annotated[
         str | None, _option("COLUMN", "Tells stacked series apart. Each gets its own intercept.")

@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-import charset_normalizer
+import ftfy
 
 from lagwise.errors import DataError
 from lagwise.files.grid import Grid
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = "\t;|,"  # in a tie the comma loses, since it may be the decimal mark
 _SAMPLE_CHARACTERS = 200_000
 
@@ -27,14 +26,11 @@ def read_delimited(data: bytes, separator: str | None, encoding: str | None) -> 
 
 
 def decode(data: bytes, encoding: str | None) -> str:
-    allowed = [encoding] if encoding else _ENCODINGS
-    match = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=1).best()
-    if match is None:
-        raise DataError(
-            f"it is not text in {' or '.join(allowed)}; save it as UTF-8, or name its encoding "
-            "with --encoding (encoding= in Python)"
-        )
-    return str(match).replace("\0", "")  # fixed-width exports pad with NUL
+    try:
+        text = data.decode(encoding) if encoding else ftfy.guess_bytes(data)[0]
+    except (UnicodeError, LookupError) as error:
+        raise DataError(f"it cannot be read as text ({error})") from None
+    return text.removeprefix("\N{BYTE ORDER MARK}").replace("\0", "")  # NUL pads some exports
 
 
 def _find_separator(sample: str) -> str:

@@ -59,9 +59,12 @@ def read_table(
             grid = read_workbook(data, sheet)
         else:
             grid = read_delimited(data, separator, encoding)
-        return convert(find_table(grid, header), decimal, date_format)
+        table = convert(find_table(grid, header), decimal, date_format)
     except DataError as error:
         raise DataError(f"{os.fspath(path)}: {error}") from None
+    # Errors say "row" unless the index is named "line", which no column may be as well.
+    keeps_name = table.index.name == "line" and "line" not in table
+    return table if keeps_name else table.rename_axis(None)
 
 
 def _unzipped(data: bytes) -> bytes:
