@@ -30,7 +30,7 @@ CURVES: dict[str, Callable[[Floats], Floats]] = {
     "sharp": lambda lag: 0.1 * _bump(lag, 3, 1.2),
     "instant": lambda lag: 0.1 * (lag == 0),
     "one_week": lambda lag: 0.1 * (lag == 7),
-    "window": lambda lag: 0.05 * ((lag >= 3) & (lag <= 12)),
+    "window": lambda lag: np.where((lag >= 3) & (lag <= 12), 0.05, 0.0),
     "broad": lambda lag: 0.04 * _bump(lag, 18, 8),
     "two_peaks": lambda lag: 0.08 * _bump(lag, 2, 1.5) + 0.04 * _bump(lag, 20, 3),
     "faint": lambda lag: 0.01 * np.exp(-lag / 6),
@@ -151,7 +151,7 @@ def _outcome(
         return mean + signal
     if family == "binomial":
         chance = np.exp(-np.logaddexp(0, np.log((1 - mean) / mean) - signal))
-        return rng.binomial(int(settings["trials"]), chance).astype(float)
+        return np.asarray(rng.binomial(int(settings["trials"]), chance), dtype=float)
     if np.log(mean) + signal.max() > _LARGEST_LOG_MEAN:
         raise ValueError("the counts overflow: the curve is a log rate ratio per unit of exposure")
     rate = mean * np.exp(signal)
@@ -159,7 +159,7 @@ def _outcome(
         rate *= rng.gamma(settings["shape"], 1 / settings["shape"], size)
     if "theta" in settings:
         rate *= rng.random(size) >= settings["theta"]
-    return rng.poisson(rate).astype(float)
+    return np.asarray(rng.poisson(rate), dtype=float)
 
 
 def _autoregression(innovations: Callable[[int], Floats], size: int, coefficient: float) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lagwise.arrays import Floats
 from lagwise.models.draws import Draws, Fields, kept_iterations
 from lagwise.models.gaussian import ScaledOutcome, label_draws
 from lagwise.models.problem import Problem
@@ -55,7 +56,7 @@ def _as_published(scaled: ScaledTerm) -> ScaledTerm:
 
 
 def _add_acceptance(draws: Draws, problem: Problem, fields: Fields, kept: int) -> None:
-    steps = []
+    steps: list[tuple[str, Floats]] = []
     for scaled, _, span in problem.spans():
         kinds = ("tau" if scaled.term.prior == "rushworth" else "lambda", "rho", "stretch")
         rates = np.moveaxis(fields["penalty_acceptance"][..., span], -1, 0)

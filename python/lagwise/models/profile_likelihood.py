@@ -34,11 +34,8 @@ def gaussian_log_likelihood(problem: Problem, order: int) -> float:
 
     from scipy.optimize import minimize
 
-    bounds = [(-np.arctanh(_LARGEST_PARTIAL), np.arctanh(_LARGEST_PARTIAL))] * order
-    found = minimize(
-        lambda free: -profile(np.tanh(free)) / rows,
-        np.zeros(order),
-        bounds=bounds,
-        options={"eps": 1e-6},
-    )
-    return -rows * float(found.fun)
+    def loss(unbounded: Floats) -> float:
+        return -profile(_LARGEST_PARTIAL * np.tanh(unbounded)) / rows
+
+    # Central differences, since the sums of squares lose digits to rounding.
+    return -rows * float(minimize(loss, np.zeros(order), method="L-BFGS-B", jac="3-point").fun)

@@ -39,7 +39,8 @@ def almon(lags: Integers, degree: int | None = None) -> LagPrior:
     """A polynomial in the lag, by default cubic."""
     most = min(len(lags) - 1, _MOST_DEGREE)
     degree = whole_number(min(3, most) if degree is None else degree, "degree", 0, most)
-    return _spanning(np.polynomial.legendre.legvander(np.linspace(-1, 1, len(lags)), degree))
+    polynomials = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(lags)), degree)
+    return _spanning(polynomials.astype(float))
 
 
 def free(lags: Integers) -> LagPrior:
