@@ -13,6 +13,7 @@ _MODULES = {
     "fit_series": "fitting",
     "fit_zip": "plain_zip",
     "load": "storage.netcdf",
+    "simulate": "simulation",
 }
 
 __all__ = [
@@ -24,12 +25,14 @@ __all__ = [
     "fit_series",
     "fit_zip",
     "load",
+    "simulate",
 ]
 
 if TYPE_CHECKING:
     from lagwise.fitting import fit, fit_series
     from lagwise.plain_zip import fit_zip
     from lagwise.results.fit import Fit
+    from lagwise.simulation import simulate
     from lagwise.storage.netcdf import load
 else:
 

@@ -185,6 +185,12 @@ class Fit:
             return self.plot_posterior(level=level)
         return plot_curves(self, term, per, level, ratio)
 
+    def plot_smoothness(self, term: str | None = None, level: float = 0.95) -> "Figure":
+        """The curve, above how freely the model lets it bend at each lag."""
+        from lagwise.plots.smoothness import plot_smoothness
+
+        return plot_smoothness(self, term, level)
+
     def plot_trace(
         self, parameters: str | Sequence[str] | None = None, warmup: bool = True
     ) -> "Figure":
