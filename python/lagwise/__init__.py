@@ -14,6 +14,7 @@ _MODULES = {
     "fit_zip": "plain_zip",
     "load": "storage.netcdf",
     "simulate": "simulation",
+    "read_table": "files.reading",
 }
 
 __all__ = [
@@ -25,10 +26,12 @@ __all__ = [
     "fit_series",
     "fit_zip",
     "load",
+    "read_table",
     "simulate",
 ]
 
 if TYPE_CHECKING:
+    from lagwise.files.reading import read_table
     from lagwise.fitting import fit, fit_series
     from lagwise.plain_zip import fit_zip
     from lagwise.results.fit import Fit

@@ -227,6 +227,18 @@ class Fit:
 
         return plot_counts(self, level)
 
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        per: float = 1,
+        level: float = 0.95,
+        ratio: bool | None = None,
+    ) -> None:
+        """Write one HTML page. Effects are ratios by default for counts and logged outcomes."""
+        from lagwise.report.page import write_report
+
+        write_report(self, path, per, level, ratio)
+
     def __repr__(self) -> str:
         return describe(self)
 
