@@ -3,6 +3,7 @@
 ROWS = 50_000_000
 LAG = 5_000
 LAG_COEFFICIENTS = 2_000
+SUBGROUPS = 200  # of one by= term
 COVARIATES = 3_000  # besides the largest factor or spline, which is stored as a band
 BANDED_COLUMNS = 1_000_000
 GAP_STEPS = 999_999  # between one date and the next

@@ -1,28 +1,21 @@
 """Builds a design: sorts the rows, evaluates the formulas, drops incomplete rows, encodes."""
 
-import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Floats, Integers
+from lagwise.arrays import Flags, Floats, Integers
 from lagwise.design.calendar import build_calendar
-from lagwise.design.covariates import Encoder
+from lagwise.design.covariates import Encoder, is_categorical
 from lagwise.design.design import Design
 from lagwise.design.evaluation import Evaluator, is_missing
-from lagwise.design.formula import Terms, alias, display, hide_awkward_names, parse
+from lagwise.design.exposures import Exposure, Source, read_source
+from lagwise.design.formula import Terms, alias, display, factor_column, hide_awkward_names, parse
 from lagwise.design.functions import FUNCTION_NAMES
-from lagwise.design.lag_terms import (
-    Exposure,
-    LagRequest,
-    LagTerm,
-    Windows,
-    exposure_names,
-    read_exposure,
-)
+from lagwise.design.lag_terms import LagTerm, Windows
 from lagwise.design.levels import as_levels
 from lagwise.design.outcomes import check_outcome, uninformative_strata
 from lagwise.design.recipe import Recipe
@@ -43,27 +36,29 @@ def build_design(
     with_outcome: bool = True,
 ) -> Design:
     """`scope` supplies the formula's names that are not columns."""
-    return _Builder(recipe, Table(as_frame(table)), scope).build(subset, with_outcome)
+    design = _Builder(recipe, Table(as_frame(table)), scope).build(subset, with_outcome)
+    recipe.is_complete = True
+    return design
 
 
 class _Builder:
     def __init__(self, recipe: Recipe, table: Table, scope: Mapping[str, Any]) -> None:
-        self.recipe, self.spec = recipe, recipe.specification
+        self.recipe, self.spec, self.scope = recipe, recipe.specification, scope
+        if self.spec.missing not in ("drop", "fill"):
+            raise ValueError(f"missing must be 'drop' or 'fill', not {self.spec.missing!r}")
         if recipe.step is None and self.spec.step is not None:
             if self.spec.time is None:
                 raise ValueError("step= needs time=")
             recipe.step = Step.parse(self.spec.step)
         self.calendar = build_calendar(table, self.spec.time, self.spec.group, recipe.step)
         recipe.step = self.calendar.step
-        if recipe.default_max_lag is None:
-            stretch = self.calendar.longest_stretch(_LONGEST_DEFAULT_LAG)
-            recipe.default_max_lag = min(stretch // 5, _LONGEST_DEFAULT_LAG)
         self.table = self.calendar.table
         self.evaluator = Evaluator(self.calendar, recipe, scope)
         placing = " or ".join(filter(None, [self.spec.time, self.spec.group]))
         self.filter = RowFilter(
             len(self.table), {f"missing {placing}": len(table) - len(self.table)}
         )
+        self.values: dict[str, Any] = {}  # of the covariates' factors
 
     def build(self, subset: Any, with_outcome: bool) -> Design:
         spec = self.spec
@@ -73,11 +68,14 @@ class _Builder:
             self.filter.drop(~self._subset(subset), "outside the subset")
         outcome_name = display(str(terms.outcome))
         outcome = self._numbers(str(terms.outcome)) if with_outcome else None
-        requests = [self.evaluator.value(expression) for expression in terms.lags]
-        exposures = [self._exposure(*pair) for pair in zip(terms.lags, requests, strict=True)]
-        terms = _with_subgroup_intercepts(terms)
-        factors = dict.fromkeys(terms.factors + (side_terms.factors if side_terms else []))
-        values = {expression: self._factor(expression) for expression in factors}
+        exposures = self._exposures(terms, outcome)
+        for expression in terms.factors + (side_terms.factors if side_terms else []):
+            self._factor(expression)
+        for by in filter(None, (exposure.source.by for exposure in exposures)):
+            self._factor(by)
+            # Without its own intercept, a subgroup's curve would absorb its baseline.
+            if not self._gives_intercepts(terms, factor_column(by)):
+                terms = replace(terms, covariates=(*terms.covariates, (by,)))
         offsets = [self._numbers(expression) for expression in terms.offsets]
         trials = self._optional_column(spec.trials)
         weights = self._optional_column(spec.weights) if with_outcome else None
@@ -92,33 +90,38 @@ class _Builder:
                 raise DataError(f"no row is usable: {self.filter.account()}")
         used = np.flatnonzero(self.filter.kept)
         encoder = Encoder(self.table, used, self.recipe)
-        lag_terms = [
-            pair
-            for source in zip(terms.lags, requests, exposures, strict=True)
-            for pair in self._lag_terms(*source, used, encoder)
-        ]
-        group = None if spec.strata or _gives_intercepts(terms, spec.group) else spec.group
+        curves: list[tuple[LagTerm, Windows]] = []
+        for exposure in exposures:
+            name = exposure.source.by
+            subgroups = encoder.levels(display(name), self.values[name].values) if name else None
+            curves += exposure.curves(used, subgroups)
+        filled = {e.source.name: count for e in exposures if (count := e.filled_count(used))}
+        group = None if spec.strata or self._gives_intercepts(terms, spec.group) else spec.group
         return Design(
-            rows=self.filter.account(),
+            rows=replace(self.filter.account(), filled=filled),
             positions=used if self.table.positions is None else self.table.positions[used],
             continues=np.diff(self.calendar.keys[used], prepend=-2) == 1,
-            is_time_series=spec.time is not None or any(not e.is_history for e in exposures),
+            is_time_series=spec.time is not None or any(not e.source.is_history for e in exposures),
             outcome_name=outcome_name,
             outcome=None if outcome is None else outcome[used],
             offset=np.sum(offsets, axis=0)[used] if offsets else None,
             trials=None if trials is None else trials[used],
             weights=None if weights is None else weights[used],
             strata=None if strata is None else pd.factorize(strata[used])[0],
-            covariates=encoder.encode(terms, values, group),
-            side=encoder.encode(side_terms, values, None) if side_terms else None,
-            terms=_named_uniquely([term for term, _ in lag_terms]),
-            windows=tuple(windows for _, windows in lag_terms),
+            covariates=encoder.encode(terms, self.values, group),
+            side=encoder.encode(side_terms, self.values, None) if side_terms else None,
+            terms=tuple(term for term, _ in curves),
+            windows=tuple(windows for _, windows in curves),
         )
 
     def _hide(self, formula: object) -> str:
+        """A later table may lack a column, such as the outcome, and must not change the reading."""
         if not isinstance(formula, str):
             raise ValueError(f"a formula must be text, not {type(formula).__name__}")
-        return hide_awkward_names(formula, self.table.names, FUNCTION_NAMES)
+        if formula not in self.recipe.aliased:
+            hidden = hide_awkward_names(formula, self.table.names, FUNCTION_NAMES)
+            self.recipe.aliased[formula] = hidden
+        return self.recipe.aliased[formula]
 
     def _side_terms(self) -> Terms | None:
         if self.spec.side_formula is None:
@@ -128,14 +131,16 @@ class _Builder:
             raise ValueError("zero= and scale= need an intercept, and take no dl() or offset()")
         return terms
 
-    def _subset(self, subset: Any) -> Any:
+    def _subset(self, subset: Any) -> Flags:
         if isinstance(subset, str):
-            chosen = self.evaluator.numbers(self._hide(subset))
+            # With its own recipe, what picks the rows stays out of the fit and its file.
+            evaluator = Evaluator(self.calendar, Recipe(self.spec), self.scope)
+            chosen = evaluator.numbers(hide_awkward_names(subset, self.table.names, FUNCTION_NAMES))
         else:
             chosen = self.table.numbers("subset", self.table.align("subset", subset))
         valid = np.isnan(chosen) | (chosen == 0) | (chosen == 1)
         self.table.require("subset", valid, chosen, "it must be true or false in each row")
-        return chosen == 1
+        return np.asarray(chosen == 1)
 
     def _numbers(self, expression: str) -> Floats:
         values, name = self.evaluator.numbers(expression), display(expression)
@@ -154,98 +159,56 @@ class _Builder:
             )
         return np.full(len(self.table), float(source))
 
-    def _factor(self, expression: str) -> Any:
-        value = self.evaluator.value(expression)
-        missing = is_missing(value) | self.evaluator.compares_missing(expression)
-        self.filter.drop(missing, f"missing {display(expression)}")
-        return value
+    def _factor(self, expression: str) -> None:
+        if expression not in self.values:
+            self.values[expression] = value = self.evaluator.value(expression)
+            if (missing := is_missing(value)).shape != (len(self.table),):
+                raise DataError(f"{display(expression)!r} must give one value for each row")
+            self.filter.drop(missing, f"missing {factor_column(expression)}")
+
+    def _gives_intercepts(self, terms: Terms, column: str | None) -> bool:
+        """Whether the formula already has the column as a factor."""
+        for name in (term[0] for term in terms.covariates if len(term) == 1):
+            if factor_column(name) == column:
+                was_categorical = display(name) in self.recipe.levels
+                if (
+                    was_categorical
+                    if self.recipe.is_complete
+                    else is_categorical(self.values[name])
+                ):
+                    return True
+        return False
 
     def _strata(self) -> Integers:
         """Strata never span groups."""
         names = dict.fromkeys(filter(None, [self.spec.group, *self.spec.strata]))
-        codes = pd.DataFrame({name: as_levels(self.table.column(name)).codes for name in names})
+        codes = pd.DataFrame({name: as_levels(self._stratifier(name)).codes for name in names})
         for name in names:
             self.filter.drop(codes[name].to_numpy() < 0, f"missing {name}")
         return np.asarray(codes.groupby(list(names)).ngroup(), dtype=np.int64)
 
-    def _exposure(self, expression: str, request: LagRequest) -> Exposure:
+    def _stratifier(self, name: str) -> Any:
+        """A column, or an expression such as `date.dt.month`."""
+        if name in self.table.names or name.isidentifier():
+            return self.table.column(name)
+        return self.evaluator.value(f"C({self._hide(name)})").values
+
+    def _exposures(self, terms: Terms, outcome: Floats | None) -> list[Exposure]:
+        sources: list[Source] = []
+        for expression in terms.lags:
+            request, taken = self.evaluator.value(expression), [source.name for source in sources]
+            sources.append(read_source(expression, request, self.table, taken))
+        if outcome is not None and self.spec.time is not None:
+            # A row with only a date must count for no more than a deleted one.
+            blanks = [np.isnan(outcome), *(source.blank for source in sources)]
+            self.evaluator.functions.blank = np.logical_and.reduce(blanks)
+        if self.recipe.default_max_lag is None and any(s.request.max_lag is None for s in sources):
+            present = ~self.evaluator.functions.blank
+            stretch = self.calendar.longest_stretch(_LONGEST_DEFAULT_LAG, present)
+            self.recipe.default_max_lag = min(stretch // 5, _LONGEST_DEFAULT_LAG)
         default = self.recipe.default_max_lag or 0
-        names = exposure_names(expression)
-        if not request.is_history:
-            unknown = self.evaluator.compares_missing(ast.unparse(_argument(expression, "x")))
-            if unknown.any():
-                request = replace(request, exposure=pd.Series(request.exposure).mask(unknown))
-        exposure = read_exposure(request, names, self.calendar, default)
-        exposure.drop_incomplete(self.calendar, self.filter)
-        return exposure
-
-    def _lag_terms(
-        self,
-        expression: str,
-        request: LagRequest,
-        exposure: Exposure,
-        used: Integers,
-        encoder: Encoder,
-    ) -> Iterator[tuple[LagTerm, Windows]]:
-        name, windows = exposure.name, exposure.windows(used)
-        term = LagTerm(
-            name,
-            name,
-            exposure.min_lag,
-            exposure.max_lag,
-            request.prior,
-            request.shape,
-            request.options,
-        )
-        if request.by is None:
-            yield term, windows
-            return
-        by = _subgroup_factor(expression)
-        levels = encoder.levels(display(by), self.evaluator.value(by).__wrapped__)
-        for code, level in enumerate(levels.categories):
-            yield (
-                replace(term, name=f"{name}[{level}]", subgroup=str(level)),
-                replace(windows, active=levels.codes == code),
-            )
-
-
-def _argument(call_source: str, name: str) -> ast.expr:
-    """An argument of `dl`, or the constant None."""
-    call = ast.parse(call_source, mode="eval").body
-    assert isinstance(call, ast.Call)
-    order = ["x", "max_lag", "min_lag", "prior", "shape", "by"]
-    given = dict(zip(order, call.args, strict=False)) | {k.arg: k.value for k in call.keywords}
-    return given.get(name, ast.Constant(None))
-
-
-def _subgroup_factor(expression: str) -> str:
-    by = _argument(expression, "by")
-    if isinstance(by, ast.Constant):
-        return "" if by.value is None else f"C({alias(str(by.value))})"
-    return f"C({ast.unparse(by)})"
-
-
-def _has_factor(terms: Terms, shown: str) -> bool:
-    return any(len(term) == 1 and display(term[0]) == shown for term in terms.covariates)
-
-
-def _gives_intercepts(terms: Terms, group: str | None) -> bool:
-    return group is not None and _has_factor(terms, f"C({group})")
-
-
-def _with_subgroup_intercepts(terms: Terms) -> Terms:
-    """Without its own intercept, a subgroup's curve would absorb its baseline."""
-    for factor in filter(None, map(_subgroup_factor, terms.lags)):
-        if not _has_factor(terms, display(factor)):
-            terms = replace(terms, covariates=(*terms.covariates, (factor,)))
-    return terms
-
-
-def _named_uniquely(terms: list[LagTerm]) -> tuple[LagTerm, ...]:
-    names = [term.name for term in terms]
-    return tuple(
-        replace(term, name=f"{term.name}_{repeats + 1}")
-        if (repeats := names[:place].count(term.name))
-        else term
-        for place, term in enumerate(terms)
-    )
+        fill = self.spec.missing == "fill" and outcome is not None
+        exposures = [Exposure.of(source, self.calendar, default, fill=fill) for source in sources]
+        for exposure in exposures:
+            exposure.drop_incomplete(self.calendar, self.filter)
+        return exposures

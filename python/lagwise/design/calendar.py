@@ -36,14 +36,26 @@ class Calendar:
         found = np.minimum(np.searchsorted(self.keys, wanted), len(wanted) - 1)
         return np.where(self.keys[found] == wanted, found, -1)
 
-    def window_starts(self, min_lag: int, max_lag: int) -> Integers:
-        """For each row, the row at `max_lag`, or -1 unless every lag has a row."""
-        count, reach = len(self.keys), max_lag - min_lag
-        if self.keys[-1] - self.keys[0] == count - 1:
-            starts = np.arange(-max_lag, count - max_lag)
-            return np.where((starts >= 0) & (starts + reach < count), starts, -1)
-        starts = self.rows_at(max_lag)
-        return np.where((starts >= 0) & (self.rows_at(min_lag) == starts + reach), starts, -1)
+    def window_starts(self, min_lag: int, max_lag: int, among: Integers | None = None) -> Integers:
+        """For each row, the place of the key at `max_lag`, or -1 unless every lag has a key.
+
+        The keys are those of the rows, unless `among` gives a superset of them.
+        """
+        keys, reach = self.keys if among is None else among, max_lag - min_lag
+        if keys[-1] - keys[0] == len(keys) - 1:
+            starts = self.keys - (keys[0] + max_lag)
+            starts[(starts < 0) | (starts >= len(keys) - reach)] = -1
+            return np.asarray(starts)
+        starts = np.searchsorted(keys, self.keys - max_lag)
+        ends = np.minimum(starts + reach, len(keys) - 1)
+        whole = (keys[ends] == self.keys - min_lag) & (ends - starts == reach)
+        return np.where(whole, starts, -1)
+
+    @property
+    def groups(self) -> Integers:
+        """Each row's group, numbered from zero."""
+        sizes = np.diff(self.group_starts, append=len(self.keys))
+        return np.repeat(np.arange(len(sizes)), sizes)
 
     def near_ends(self, min_lag: int, max_lag: int) -> Flags:
         """Rows whose lags reach outside their group's series."""
@@ -54,11 +66,13 @@ class Calendar:
             self.keys > np.repeat(last + min_lag, sizes)
         )
 
-    def longest_stretch(self, longest_gap: int) -> int:
-        """The most steps covered with no gap above `longest_gap`."""
-        breaks = np.flatnonzero(np.diff(self.keys) > longest_gap)
-        first, last = np.append(0, breaks + 1), np.append(breaks, len(self.keys) - 1)
-        return int((self.keys[last] - self.keys[first]).max()) + 1
+    def longest_stretch(self, longest_gap: int, rows: Flags) -> int:
+        """The most steps that `rows` cover with no gap above `longest_gap`."""
+        if (keys := self.keys[rows]).size == 0:
+            return 0
+        breaks = np.flatnonzero(np.diff(keys) > longest_gap)
+        first, last = np.append(0, breaks + 1), np.append(breaks, len(keys) - 1)
+        return int((keys[last] - keys[first]).max()) + 1
 
 
 def build_calendar(
@@ -76,15 +90,13 @@ def build_calendar(
         raise DataError(
             f"no row has a value of {' and '.join(map(repr, filter(None, [time, group])))}"
         )
+    rows_placed = table if len(placed) == len(table) else table.select(placed)
     if times is None:
-        ticks, step = (
-            pd.Series(groups).groupby(groups).cumcount().to_numpy()[placed],
-            Step(1, "row"),
-        )
+        # A row with no group could belong to any, so no lag may reach across it.
+        ticks = pd.Series(groups).groupby(groups).cumcount().to_numpy() + np.cumsum(groups < 0)
+        ticks, step = ticks[placed], Step(1, "row")
     else:
-        ticks, step = count_steps(
-            table.select(placed), str(time), times.iloc[placed], groups[placed], step
-        )
+        ticks, step = count_steps(rows_placed, str(time), times.iloc[placed], groups[placed], step)
 
     keys = groups[placed] * (int(ticks.max()) + 2 * limits.LAG + 1) + ticks
     order = np.argsort(keys, kind="stable")
@@ -105,9 +117,12 @@ def _check_spacing(calendar: Calendar, time: str, group: str | None) -> None:
     table, gaps = calendar.table, np.diff(calendar.keys, prepend=calendar.keys[0])
     gaps[calendar.group_starts] = 1
     if (repeated := gaps == 0).any():
-        row = int(np.argmax(repeated))
+        row = table.first(repeated)
         where = f" for {group} {table.column(group)[row]}" if group else ""
         hint = "" if group else "; if the table stacks several series, name their column in group="
+        dtype = None if calendar.times is None else calendar.times.dtype
+        if calendar.step.unit == "second" and not isinstance(dtype, pd.DatetimeTZDtype):
+            hint += "; if the clocks went back, give the times a time zone or UTC offsets"
         cause = f"{table.label(row - 1)} has the same time{where}, at steps of one {calendar.step}"
         table.refuse(time, repeated, table.column(time), cause + hint)
     if (far := gaps > limits.GAP_STEPS).any():

@@ -1,7 +1,8 @@
 """Encodes covariates as one sparse matrix."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,15 +10,16 @@ import pandas as pd
 from formulaic import FactorValues, SimpleFormula
 from formulaic.materializers import PandasMaterializer
 from formulaic.parser.types import Factor, Term
+from formulaic.transforms import C
 from formulaic.utils.cast import as_columns
 from scipy import sparse
 
 from lagwise import limits
 from lagwise.arrays import Integers
 from lagwise.design.formula import Terms, display
-from lagwise.design.levels import as_levels, known_levels
+from lagwise.design.levels import Categories, as_levels, known_levels
 from lagwise.design.recipe import Recipe
-from lagwise.design.splines import Spline, as_days, natural_basis
+from lagwise.design.splines import Spline, as_days, is_dates, natural_basis
 from lagwise.design.table import Table
 from lagwise.errors import DataError
 
@@ -48,7 +50,34 @@ class Covariates:
 
 def indicators(codes: Any, count: int) -> sparse.csr_array:
     rows = len(codes)
-    return sparse.csr_array((np.ones(rows), codes, np.arange(rows + 1)), shape=(rows, count))
+    parts = np.ones(rows), np.asarray(codes, np.int32), np.arange(rows + 1, dtype=np.int32)
+    return sparse.csr_array(parts, shape=(rows, count))
+
+
+def is_categorical(value: Any) -> bool:
+    """Whether the value of a factor is encoded by its levels."""
+    if isinstance(value, pd.Series | np.ndarray) and value.ndim == 1:
+        return value.dtype.kind not in "biufcmM" and not isinstance(value.dtype, pd.PeriodDtype)
+    return isinstance(value, Categories | pd.Categorical)
+
+
+def _one_column(values: Any) -> sparse.csr_array:
+    return _one_entry_at_most(values[values != 0], values != 0, 0, 1)
+
+
+def _one_entry_at_most(entries: Any, has_entry: Any, columns: Any, width: int) -> sparse.csr_array:
+    starts = np.zeros(len(has_entry) + 1, np.int32)
+    np.cumsum(has_entry, out=starts[1:])
+    places = np.broadcast_to(columns, len(entries)).astype(np.int32)
+    return sparse.csr_array((entries, places, starts), shape=(len(has_entry), width))
+
+
+def _against_first_level(name: str, levels: Any) -> Iterator[tuple[Block, sparse.csr_array]]:
+    labels = tuple(f"{name}[T.{level}]" for level in levels.categories[1:])
+    if labels:
+        columns = levels.codes[levels.codes > 0] - 1
+        matrix = _one_entry_at_most(np.ones(len(columns)), levels.codes > 0, columns, len(labels))
+        yield Block(name, labels, "indicators"), matrix
 
 
 class Encoder:
@@ -58,29 +87,42 @@ class Encoder:
         self._all_rows, self._table, self._used = table, table.select(used), used
         self._recipe = recipe
 
-    def levels(self, name: str, values: Any) -> "pd.Categorical[Any]":
-        values = pd.Series(values, copy=False).take(self._used)
-        if name in self._recipe.levels:
-            return known_levels(self._table, name, values, self._recipe.levels[name])
+    def levels(self, name: str, values: Any, key: str = "") -> "pd.Categorical[Any]":
+        key, values = key or name, pd.Series(values, copy=False).take(self._used)
+        if key in self._recipe.levels:
+            return known_levels(self._table, name, values, self._recipe.levels[key])
         found = as_levels(values)
-        self._recipe.levels[name] = found.categories.tolist()
+        self._recipe.levels[key] = found.categories.tolist()
         return found
 
     def encode(self, terms: Terms, values: Mapping[str, Any], group: str | None) -> Covariates:
         """With `group`, an intercept for each group takes the place of the common one."""
         pieces: list[tuple[Block, Any]] = []
         if group is not None:
-            levels = self.levels(group, self._all_rows.column(group))
+            levels = self.levels(group, self._all_rows.column(group), key="group=")
             labels = tuple(f"{group}[{level}]" for level in levels.categories)
             pieces.append((Block(group, labels, "baseline"), indicators(levels.codes, len(labels))))
         elif terms.intercept:
             ones = indicators(np.zeros(len(self._used), dtype=np.int32), 1)
             pieces.append((Block("Intercept", ("Intercept",), "baseline"), ones))
 
-        splines = [t for t in terms.covariates if len(t) == 1 and isinstance(values[t[0]], Spline)]
-        others = [term for term in terms.covariates if term not in splines]
-        pieces += self._through_formulaic(others, values, has_baseline=bool(pieces))
-        pieces += [self._spline(display(name), values[name]) for (name,) in splines]
+        # formulaic decides which columns an interaction needs. It is slow on all else.
+        has_baseline, rest = bool(pieces), []
+        interacting = {name for term in terms.covariates if len(term) > 1 for name in term}
+        factors = {name: self._factor(display(name), values[name]) for name in terms.factors}
+        for term in terms.covariates:
+            name, factor = display(term[0]), factors[term[0]]
+            if term[0] in interacting:
+                rest.append(term)
+            elif isinstance(factor, Spline):
+                pieces.append(self._spline(name, factor))
+            elif isinstance(factor, np.ndarray):
+                pieces.append((Block(name, (name,), "numbers"), _one_column(factor)))
+            elif isinstance(factor, Categories) and factor.contrasts is None and has_baseline:
+                pieces += _against_first_level(name, factor.values.array)
+            else:
+                rest.append(term)
+        pieces += self._through_formulaic(rest, factors, has_baseline=has_baseline)
         matrices = [sparse.csr_array(matrix) for _, matrix in pieces]
         if not matrices:
             return Covariates(sparse.csr_array((len(self._used), 0)), ())
@@ -88,7 +130,7 @@ class Encoder:
         return Covariates(sparse.csr_array(whole), tuple(block for block, _ in pieces))
 
     def _spline(self, name: str, spline: Spline) -> tuple[Block, sparse.csr_array]:
-        basis = natural_basis(self._finite(name, spline.values), spline.knots)
+        basis = natural_basis(spline.values, spline.knots)
         # Omitting a function that the rows barely touch would leave the rest nearly collinear.
         omitted = self._recipe.omitted_splines.setdefault(name, int(basis.sum(axis=0).argmax()))
         kept = np.delete(np.arange(basis.shape[1]), omitted)
@@ -99,14 +141,14 @@ class Encoder:
     ) -> Iterator[tuple[Block, Any]]:
         if not terms:
             return
-        names = dict.fromkeys(name for term in terms for name in term)
-        factors = {name: self._factor(display(name), values[name]) for name in names}
-        levels = {name: len(self._recipe.levels.get(display(name), ())) for name in names}
+        factors: dict[str, Any] = {}
+        widths: dict[str, int] = {}
+        for name in dict.fromkeys(name for term in terms for name in term):
+            factors[name], widths[name] = self._for_formulaic(display(name), values[name])
         for term in terms:
-            width = np.prod([max(levels[name], 1) for name in term], dtype=float)
-            if width > limits.COVARIATES:
+            if (width := math.prod(widths[name] for name in term)) > limits.COVARIATES:
                 raise DataError(
-                    f"{display(':'.join(term))} makes {width:,.0f} columns, and the limit is "
+                    f"{display(':'.join(term))} makes {width:,} columns, and the limit is "
                     f"{limits.COVARIATES:,}; group= and strata= take any number of levels"
                 )
         lookups = [Term([Factor(name, eval_method="lookup") for name in term]) for term in terms]
@@ -121,34 +163,41 @@ class Encoder:
             labels = tuple(display(matrix.model_spec.column_names[column]) for column in columns)
             part = matrix[:, columns]
             block = Block(display(str(term)), labels, "numbers")
-            if all(levels[factor.expr] for factor in term.factors):
+            if all(isinstance(values[factor.expr], Categories) for factor in term.factors):
                 complete = not has_baseline and (part.sum(axis=1) == 1).all()
                 block = Block(block.name, labels, "baseline" if complete else "indicators")
                 has_baseline = has_baseline or complete
             yield block, part
 
+    def _for_formulaic(self, name: str, factor: Any) -> tuple[Any, int]:
+        """The factor, and its number of columns."""
+        if isinstance(factor, Categories):
+            return C(factor.values, factor.contrasts), len(factor.values.cat.categories)
+        if isinstance(factor, Spline):
+            factor = dict(enumerate(self._spline(name, factor)[1].toarray().T))
+        return factor, len(factor) if isinstance(factor, dict) else 1
+
     def _factor(self, name: str, value: Any) -> Any:
-        metadata = getattr(value, "__formulaic_metadata__", None)
+        """The used rows, as Categories, a Spline, an array of numbers or a dict of such arrays."""
         if isinstance(value, Spline):
-            basis = self._spline(name, value)[1].toarray()
-            return dict(enumerate(basis.T))
-        columns = as_columns(value)
-        if isinstance(columns, dict):
+            return Spline(self._finite(name, value.values), value.knots)
+        if isinstance(value, Categories):
+            return replace(value, values=pd.Series(self.levels(name, value.values)))
+        if isinstance(columns := as_columns(value), dict):
+            metadata = getattr(value, "__formulaic_metadata__", None)
             kept = {key: self._finite(name, column) for key, column in columns.items()}
             return FactorValues(kept, metadata=metadata) if metadata else kept
-        raw = value.__wrapped__ if metadata else value
-        if np.shape(raw) != (len(self._all_rows),):
-            raise DataError(f"{name!r} must give one value for each row of the table")
-        series = pd.Series(raw, copy=False)
-        if metadata and metadata.kind is Factor.Kind.CATEGORICAL:
-            return FactorValues(pd.Series(self.levels(name, series)), metadata=metadata)
-        if series.dtype.kind == "M" or isinstance(series.dtype, pd.PeriodDtype):
+        series = pd.Series(getattr(value, "__wrapped__", value), copy=False)
+        is_labels = is_categorical(series) and not self._recipe.is_complete
+        if is_labels or name in self._recipe.levels:
+            return Categories(pd.Series(self.levels(name, series)))
+        if is_dates(series):
             return self._finite(name, as_days(series))
-        if series.dtype.kind in "biuf" and name not in self._recipe.levels:
-            return self._finite(name, series)
-        return pd.Series(self.levels(name, series))
+        if series.dtype.kind == "m":
+            return self._finite(name, pd.TimedeltaIndex(series) / pd.Timedelta(days=1))
+        return self._finite(name, series)
 
     def _finite(self, name: str, values: Any) -> Any:
-        numbers = self._table.numbers(name, np.asarray(values)[self._used])
+        numbers = self._table.numbers(name, pd.Series(values, copy=False).take(self._used))
         self._table.require(name, np.isfinite(numbers), numbers, "a covariate must be finite")
         return numbers

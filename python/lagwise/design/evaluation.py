@@ -1,28 +1,42 @@
-"""Evaluates a formula's expressions on the sorted rows."""
+"""Evaluates a formula's expressions on the sorted rows, one operation at a time.
+
+Each step is seen, so that a comparison with a missing value stays missing, an undefined value is
+reported where it arises, and a summary such as `x.mean()` keeps its value for later tables.
+"""
 
 import ast
+import copy
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import FactorValues
-from formulaic.utils.stateful_transforms import stateful_eval
 
 from lagwise.arrays import Flags, Floats
+from lagwise.design.allowed import require_allowed
 from lagwise.design.calendar import Calendar
+from lagwise.design.columns import formula_column, from_outside
 from lagwise.design.formula import display
-from lagwise.design.functions import formula_functions
-from lagwise.design.recipe import Recipe
+from lagwise.design.functions import BUILTINS, Functions
+from lagwise.design.levels import Categories
+from lagwise.design.recipe import Recipe, Unsaved, is_plain
 from lagwise.design.splines import Spline
+from lagwise.design.table import MissingColumn
 from lagwise.errors import DataError
+
+_TESTS_FOR_MISSING = {"isna", "isnull", "notna", "notnull", "isnan", "isfinite", "fillna"}
+_GUARDS = {"where", "select", "nan_to_num"}  # these may discard an undefined value
+_BY_POSITION = {"shift", "diff", "pct_change", "rolling", "roll", "ewm"}
+_OWN_NAMES = (ast.Lambda, ast.ListComp, ast.GeneratorExp, ast.DictComp, ast.SetComp, ast.JoinedStr)
+_COPIED = (list, dict, np.ndarray)  # the caller may change these after the fit
+_LARGEST_SUMMARY = 1000
 
 
 def is_missing(value: Any) -> Flags:
     """Which rows of a factor's value are missing."""
-    if isinstance(value, FactorValues):
-        value = value.__wrapped__
-    if isinstance(value, Spline):
+    value = getattr(value, "__wrapped__", value)
+    if isinstance(value, Spline | Categories):
         value = value.values
     if isinstance(value, dict):
         value = pd.DataFrame(value)
@@ -30,108 +44,254 @@ def is_missing(value: Any) -> Flags:
     return np.asarray(missing.any(axis=1)) if missing.ndim > 1 else missing
 
 
+@dataclass(frozen=True)
+class _Value:
+    data: Any
+    from_table: bool = False
+    unknown: Flags | None = None  # rows that are missing, although `data` does not show it
+    owner: Any = None  # the column whose method this is
+
+    def masked(self) -> Any:
+        if self.unknown is None or np.shape(self.data) != self.unknown.shape:
+            return self.data
+        series = pd.Series(self.data)
+        return (series.astype("boolean") if series.dtype == bool else series).mask(self.unknown)
+
+
 class Evaluator:
     """Names are looked up in the table, then among our functions, then in the caller's scope."""
 
     def __init__(self, calendar: Calendar, recipe: Recipe, scope: Mapping[str, Any]) -> None:
         self.calendar, self.table, self.recipe = calendar, calendar.table, recipe
-        self._scope = scope
-        self._functions = formula_functions(calendar)
+        self.functions = Functions(calendar)
+        self._scope = {} if recipe.is_complete or not recipe.is_trusted else scope
+        self._columns: dict[tuple[str, bool], _Value] = {}
 
     def value(self, expression: str) -> Any:
-        tree = ast.parse(expression, mode="eval")
-        names = self._look_up(tree)
-        undefined = []
         try:
-            with np.errstate(all="ignore", invalid="call", call=lambda *_: undefined.append(True)):
-                value = stateful_eval(expression, names, None, self.recipe.transforms, None)
-        except Exception as error:
-            raise DataError(f"in {display(expression)}: {display(str(error))}") from error
-        if undefined:
-            self._refuse_undefined(tree, names)
-        return value
+            tree = ast.parse(expression.strip(), mode="eval")
+        except SyntaxError as error:
+            raise ValueError(f"cannot read {display(expression)!r}: {error.msg}") from None
+        try:
+            return self._run(tree.body, is_label=display(expression) in self.recipe.levels).masked()
+        except MissingColumn as error:
+            if isinstance(tree.body, ast.Name):
+                raise
+            raise DataError(f"in {display(expression)}: {error}") from None
 
     def numbers(self, expression: str) -> Floats:
-        values = self.table.numbers(display(expression), self.value(expression))
-        unknown = self.compares_missing(expression)
-        return np.where(unknown, np.nan, values) if unknown.any() else values
+        return self.table.numbers(display(expression), self.value(expression))
 
-    def compares_missing(self, expression: str) -> Flags:
-        """Rows where a comparison has a missing side, which NumPy would call false."""
-        unknown = np.zeros(len(self.table), dtype=bool)
-        for node in ast.walk(ast.parse(expression, mode="eval")):
-            if isinstance(node, ast.Compare):
-                for side in (node.left, *node.comparators):
-                    unknown |= is_missing(self.value(ast.unparse(side)))
-        return unknown
+    def _run(self, node: ast.expr, *, is_label: bool = False, guarded: bool = False) -> _Value:
+        if isinstance(node, ast.Constant):
+            return _Value(node.value)
+        source = ast.unparse(node)
+        if source in self.recipe.constants:
+            return self._constant(source)
+        if source in self.recipe.outside_columns and self.recipe.is_complete:
+            return self._column(display(source), is_label)
+        if not self.recipe.is_trusted:
+            require_allowed(node)
+        if self._is_callers(node):
+            return self._from_scope(node, source)
+        if isinstance(node, ast.Name):
+            if node.id in self.functions.by_name:
+                return _Value(self.functions.by_name[node.id])
+            if node.id in BUILTINS and node.id not in self.table.names:
+                return _Value(BUILTINS[node.id])
+            return self._column(display(node.id), is_label)
+        result = self._operate(node, source, guarded or _name_called(node) in _GUARDS)
+        if result.from_table and not self.recipe.is_complete:
+            self._remember_summary(source, result.data)
+        return result
 
-    def _look_up(self, tree: ast.Expression) -> dict[str, Any]:
-        names, columns = dict(self._functions), set(self.table.names)
-        labels = _names_used_as_labels(tree)
-        for name in {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}:
-            if name in self._functions:
-                continue
-            if name in self.recipe.constants:
-                names[name] = self.recipe.constants[name]
-            elif display(name) in columns or name not in self._scope:
-                names[name] = self._column(display(name), is_label=name in labels)
+    def _operate(self, node: ast.expr, source: str, guarded: bool) -> _Value:
+        """Evaluate the operands, then the node with names in their places."""
+        called, attribute = _name_called(node), getattr(node, "attr", None)
+        operands: dict[str, _Value] = {}
+
+        def bind(child: ast.expr) -> ast.expr:
+            name = f"_{len(operands)}"
+            if isinstance(node, ast.Call) and child is node.func and isinstance(child, ast.Name):
+                operands[name] = self._function(child)
             else:
-                names[name] = self._from_scope(name)
-        return names
+                operands[name] = self._run(child, is_label=_is_label(child, node), guarded=guarded)
+            return ast.Name(name, ast.Load())
 
-    def _from_scope(self, name: str) -> Any:
-        value = self._scope[name]
-        if isinstance(value, pd.Series | np.ndarray | list) and len(value) == len(self.table.frame):
-            return self.table.align(name, value)
-        self.recipe.constants[name] = value
-        return value
+        if isinstance(node, _OWN_NAMES):
+            step = node
+            operands = {name: self._run(ast.Name(name)) for name in _free_names(node)}
+        else:
+            step = _with_operands(node, bind)
+        inputs = list(operands.values())
+        from_table = any(value.from_table for value in inputs)
+        is_function = isinstance(getattr(node, "func", None), ast.Name)
+        if from_table and not is_function and (called or attribute) in _BY_POSITION:
+            raise DataError(
+                f"{display(source)} goes by row position, across gaps and groups; "
+                "use lag(x, k) or rolling(x, first, last)"
+            )
+        sees_missing = (
+            (is_function and called != "I")
+            or isinstance(node, ast.List | ast.Tuple)
+            or (called or attribute) in _TESTS_FOR_MISSING
+        )
+        names = {name: v.masked() if sees_missing else v.data for name, v in operands.items()}
+        if isinstance(step, ast.Call) and hasattr(inputs[0].data, "__is_stateful_transform__"):
+            step.keywords.append(ast.keyword("_state", ast.Name("_state", ast.Load())))
+            names["_state"] = self.recipe.transforms.setdefault(source, {})
+        data = _evaluate(step, names, node)
 
-    def _column(self, name: str, *, is_label: bool) -> "pd.Series[Any]":
-        if name == self.recipe.specification.time and self.calendar.times is not None:
-            return self.calendar.times
-        values = self.table.column(name)
-        if is_label or isinstance(values.dtype, pd.CategoricalDtype | pd.PeriodDtype):
-            return values
-        if values.dtype.kind in "mM" or values.dtype == bool:
-            return values
-        if values.dtype.kind not in "biuf":
-            # One stray word must not turn a column of numbers into hundreds of categories.
-            distinct = pd.Series(values.dropna().unique()).astype(object)
-            if pd.to_numeric(distinct, errors="coerce").notna().mean() <= 0.5:
-                return values
-        return pd.Series(self.table.numbers(name, values), copy=False)
+        unknown = [] if sees_missing else [v.unknown for v in inputs if v.unknown is not None]
+        if not self._is_per_row(data):
+            owner = None if attribute is None else self._origin(inputs[0])
+            return _Value(data, from_table, _any(unknown), owner)
+        if data.dtype.kind == "b" and (called or attribute) not in _TESTS_FOR_MISSING:
+            unknown += [] if called == "lag" else self._missing_in(inputs)
+            if data.dtype != bool:
+                unknown.append(is_missing(data))
+                data = data.fillna(False).astype(bool)
+        elif not guarded and _is_arithmetic(node, inputs) and (blank := is_missing(data)).any():
+            expected = np.logical_or.reduce([*self._missing_in(inputs), *unknown])
+            self.table.require(display(source), expected | ~blank, data, "it is undefined")
+        return _Value(data, from_table, _any(unknown))
 
-    def _refuse_undefined(self, tree: ast.Expression, names: Mapping[str, Any]) -> None:
-        """A logarithm of a negative number is a mistake to report, not a missing value."""
-        for node in ast.walk(tree):
-            if isinstance(node, ast.BinOp):
-                inputs = [node.left, node.right]
-            elif isinstance(node, ast.Call) and isinstance(self._run(node.func, names), np.ufunc):
-                inputs = node.args
+    def _is_per_row(self, data: Any) -> bool:
+        return type(data) in (pd.Series, np.ndarray) and data.shape == (len(self.table),)
+
+    def _origin(self, value: _Value) -> Any:
+        return value.data if self._is_per_row(value.data) else value.owner
+
+    def _missing_in(self, inputs: list[_Value]) -> list[Flags]:
+        columns = [column for column in map(self._origin, inputs) if column is not None]
+        return [np.zeros(len(self.table), bool), *map(is_missing, columns)]
+
+    def _function(self, node: ast.Name) -> _Value:
+        if node.id in self.functions.by_name:
+            return _Value(self.functions.by_name[node.id])
+        if node.id in self.recipe.constants:
+            return self._constant(node.id)
+        if node.id in self._scope:
+            return self._from_scope(node, node.id)
+        if node.id in BUILTINS:
+            return _Value(BUILTINS[node.id])
+        hint = "; C(column) makes a factor" if node.id == "factor" else ""
+        raise DataError(f"the formula calls {display(node.id)}(), which is not defined{hint}")
+
+    def _constant(self, source: str) -> _Value:
+        if isinstance(value := self.recipe.constants[source], Unsaved):
+            raise DataError(
+                f"the formula uses {source}, which a file cannot hold; "
+                f"supply it with lw.load(path, names={{{source!r}: ...}})"
+            )
+        return _Value(value)
+
+    def _is_callers(self, node: ast.expr) -> bool:
+        """Whether an expression, such as `settings["lag"]`, uses the caller's names alone."""
+        names = _free_names(node) - {"np"} - (BUILTINS.keys() - self._scope.keys())
+        if isinstance(node, ast.Name) and node.id in self.functions.by_name:
+            return node.id in self._scope and is_plain(self._scope[node.id])  # as in dl(x, lag)
+        return bool(names) and all(
+            name in self._scope
+            and name not in self.functions.by_name
+            and name not in self.table.names
+            for name in names
+        )
+
+    def _from_scope(self, node: ast.expr, source: str) -> _Value:
+        names = {name: self._scope[name] for name in _free_names(node) if name in self._scope}
+        value = _evaluate(node, {"np": np, **BUILTINS, **names}, node)
+        if (arranged := from_outside(self.table, display(source), value)) is None:
+            self.recipe.constants[source] = value.copy() if type(value) in _COPIED else value
+            return _Value(value)
+        self.recipe.outside_columns.append(source)
+        return _Value(arranged, from_table=True)
+
+    def _column(self, name: str, is_label: bool) -> _Value:
+        if (name, is_label) not in self._columns:
+            if name == self.recipe.specification.time and self.calendar.times is not None:
+                values = self.calendar.times
             else:
-                continue
-            result = self._run(node, names)
-            undefined = is_missing(result)
-            for argument in inputs:
-                undefined = undefined & ~is_missing(self._run(argument, names))
-            if undefined.ndim and undefined.any():
-                self.table.refuse(display(ast.unparse(node)), undefined, result, "it is undefined")
+                values = self.table.column(name) if is_label else formula_column(self.table, name)
+            unknown = None
+            if values.dtype == "boolean":
+                values, unknown = values.fillna(False).astype(bool), _any([is_missing(values)])
+            self._columns[name, is_label] = _Value(values, True, unknown)
+        return self._columns[name, is_label]
 
-    def _run(self, node: ast.expr, names: Mapping[str, Any]) -> Any:
+    def _remember_summary(self, source: str, data: Any) -> None:
+        if isinstance(data, pd.Series | np.ndarray) and data.ndim:
+            if len(data) == len(self.table) or data.size > _LARGEST_SUMMARY:
+                return
+            data = np.asarray(data)
+        if is_plain(data) and not isinstance(data, list | tuple):
+            self.recipe.constants[source] = data
+
+
+def _any(flags: list[Flags]) -> Flags | None:
+    found = [rows for rows in flags if rows.any()]
+    return np.logical_or.reduce(found) if found else None
+
+
+def _is_arithmetic(node: ast.expr, inputs: list[_Value]) -> bool:
+    return isinstance(node, ast.BinOp) or any(isinstance(v.data, np.ufunc) for v in inputs)
+
+
+def _name_called(node: ast.expr) -> str | None:
+    function = getattr(node, "func", None)
+    return getattr(function, "id", None) or getattr(function, "attr", None)
+
+
+def _free_names(node: ast.expr) -> set[str]:
+    used: set[str] = set()
+    bound: set[str] = set()
+    for part in ast.walk(node):
+        if isinstance(part, ast.arg):
+            bound.add(part.arg)
+        elif isinstance(part, ast.Name):
+            (bound if isinstance(getattr(part, "ctx", None), ast.Store) else used).add(part.id)
+    return used - bound
+
+
+def _is_label(child: ast.expr, parent: ast.expr) -> bool:
+    """A column inside C(...) or by=, or matched against text, keeps its text."""
+    if isinstance(parent, ast.Compare):
+        sides = [parent.left, *parent.comparators]
+        return any(isinstance(getattr(side, "value", None), str) for side in sides)
+    if isinstance(parent, ast.Call):
+        is_subgroup = any(k.arg == "by" and k.value is child for k in parent.keywords)
+        return is_subgroup or (_name_called(parent) == "C" and child in parent.args[:1])
+    return getattr(parent, "attr", None) in ("str", "isin", "map")
+
+
+def _with_operands(node: Any, bind: Any) -> Any:
+    """A copy of the node in which each operand has been through `bind`."""
+
+    def replace(part: Any) -> Any:
+        if isinstance(part, list):
+            return [replace(item) for item in part]
+        if isinstance(part, ast.keyword | ast.Starred | ast.Slice) or (
+            isinstance(part, ast.Tuple) and any(isinstance(item, ast.Slice) for item in part.elts)
+        ):
+            return _with_operands(part, bind)
+        return bind(part) if isinstance(part, ast.expr) else part
+
+    result = copy.copy(node)
+    for field, part in ast.iter_fields(node):
+        setattr(result, field, replace(part))
+    return result
+
+
+def _evaluate(step: ast.expr, names: dict[str, Any], original: ast.expr) -> Any:
+    try:
+        code = compile(ast.fix_missing_locations(ast.Expression(step)), "<formula>", "eval")
         with np.errstate(all="ignore"):
-            return stateful_eval(ast.unparse(node), names, None, self.recipe.transforms, None)
-
-
-def _names_used_as_labels(tree: ast.Expression) -> set[str]:
-    """Columns inside C(...) or by=, or compared with text, keep their text."""
-    nodes: list[ast.expr] = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == "C":
-            nodes += node.args[:1]
-        elif isinstance(node, ast.keyword) and node.arg == "by":
-            nodes.append(node.value)
-        elif isinstance(node, ast.Compare):
-            sides = [node.left, *node.comparators]
-            if any(isinstance(getattr(side, "value", None), str) for side in sides):
-                nodes += sides
-    return {node.id for node in nodes if isinstance(node, ast.Name)}
+            # NumPy's C code imports through the caller's builtins. No formula name reaches them.
+            return eval(code, {"__builtins__": {"__import__": __import__}, **names})
+    except Exception as error:
+        cause = display(str(error))
+        if isinstance(getattr(original, "op", None), ast.BitXor):
+            cause = "a power is written **, not ^"
+        elif "truth value" in cause:
+            cause = "combine conditions as (a) & (b), (a) | (b), ~(a) or column.isin([...])"
+        raise DataError(f"in {display(ast.unparse(original))}: {cause}") from error

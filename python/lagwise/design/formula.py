@@ -53,13 +53,29 @@ def hide_awkward_names(formula: str, columns: Collection[str], functions: Collec
         or name in functions
     ]
     bare = "|".join(map(re.escape, sorted(awkward, key=len, reverse=True))) or "(?!)"
-    pattern = rf"`([^`]+)`|{_STRING}|(?<![\w.])({bare})(?![\w.]|\s*\(|\s*=[^=])"
+    quoted = rf"`([^`]+)`|(?<![\w.])Q\(\s*({_STRING})\s*\)"
+    pattern = rf"{quoted}|{_STRING}|(?<![\w.])({bare})(?![\w.]|\s*\(|\s*=[^=])"
 
     def replace(match: re.Match[str]) -> str:
-        name = match[1] or match[2]
+        name = match[1] or match[3] or (match[2] or "")[1:-1]
         return alias(spellings.get(name, name)) if name else match[0]
 
     return re.sub(pattern, replace, unicodedata.normalize("NFC", formula))
+
+
+def argument(call_source: str, name: str, place: int) -> ast.expr:
+    """An argument of a call, given by name or by place, or else the constant None."""
+    call = ast.parse(call_source, mode="eval").body
+    assert isinstance(call, ast.Call)
+    named = [keyword.value for keyword in call.keywords if keyword.arg == name]
+    return [*named, *call.args[place : place + 1], ast.Constant(None)][0]
+
+
+def factor_column(expression: str) -> str:
+    """The `g` of `C(g, ...)`, or the expression itself, as the user wrote it."""
+    if called_function(expression) == "C":
+        expression = ast.unparse(argument(expression, "values", 0))
+    return display(expression)
 
 
 def called_function(expression: str) -> str | None:
@@ -107,10 +123,11 @@ def _expressions(term: Term) -> tuple[str, ...]:
     for factor in term.factors:
         if factor.eval_method is Factor.EvalMethod.LITERAL:
             raise ValueError(f"{display(str(term))}: wrap arithmetic in I(...)")
-    # A bare name that is no identifier is a column that the table lacks.
+    # A bare name that Python cannot read, such as `pm2.5`, is a column that the table lacks.
     return tuple(
         alias(factor.expr)
-        if factor.eval_method is Factor.EvalMethod.LOOKUP and not factor.expr.isidentifier()
+        if factor.eval_method is Factor.EvalMethod.LOOKUP
+        and not all(part.isidentifier() for part in factor.expr.split("."))
         else factor.expr
         for factor in term.factors
     )

@@ -9,11 +9,12 @@ from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_transform
 
 from lagwise import limits
-from lagwise.arrays import Floats
+from lagwise.arrays import Flags, Floats
 from lagwise.design.calendar import Calendar
 from lagwise.design.dates import read_times
 from lagwise.design.lag_terms import LagRequest
-from lagwise.design.splines import Spline, as_days, choose_knots
+from lagwise.design.levels import Categories, Level, known_levels
+from lagwise.design.splines import Spline, as_days, choose_knots, is_dates
 from lagwise.design.table import Table
 from lagwise.errors import whole_number
 
@@ -30,54 +31,93 @@ def _skipping_missing(transform: Callable[..., Any]) -> Any:
     return stateful_transform(apply)
 
 
+def _within_limit(basis: Callable[..., Any]) -> Any:
+    def apply(values: Any, *args: Any, _state: Any = None, **options: Any) -> Any:
+        for size in (*args[:1], options.get("df"), options.get("degree")):
+            if size is not None and size > limits.COVARIATES:
+                raise ValueError(f"{size:,} columns pass the limit of {limits.COVARIATES:,}")
+        return basis(values, *args, _state=_state, **options)
+
+    return stateful_transform(apply)
+
+
 _PLAIN: dict[str, Any] = {
-    **TRANSFORMS,
+    **{name: value for name, value in TRANSFORMS.items() if name not in ("Q", "hashed")},
     **{name: _skipping_missing(TRANSFORMS[name]) for name in ("center", "scale", "standardize")},
+    **{name: _within_limit(TRANSFORMS[name]) for name in ("bs", "cc", "cr", "cs", "poly")},
     "abs": np.abs,
     "sqrt": np.sqrt,
     "log1p": np.log1p,
+    "exp10": lambda values: 10.0**values,  # formulaic's is values ** 10
     "offset": lambda values: values,
     "dl": LagRequest.of,
 }
 FUNCTION_NAMES = frozenset([*_PLAIN, "lag", "rolling", "ns"])
+BUILTINS: dict[str, Any] = {
+    function.__name__: function
+    for function in (bool, float, int, len, list, max, min, range, round, str, sum)
+}
 
 
-def formula_functions(calendar: Calendar) -> dict[str, Any]:
-    table = calendar.table
+class Functions:
+    """`by_name` has all that a formula can call, for the rows of one calendar."""
 
-    def lag(values: Any, k: int = 1) -> "pd.Series[Any]":
-        rows = calendar.rows_at(whole_number(k, "the lag", -limits.LAG, limits.LAG))
-        return pd.Series(values).reindex(rows).reset_index(drop=True)
+    def __init__(self, calendar: Calendar) -> None:
+        self._calendar, self._table = calendar, calendar.table
+        self.blank: Flags = np.zeros(len(self._table), bool)  # rows that have only a time
+        own = {"lag": self._lag, "rolling": self._rolling, "C": self._categories}
+        self.by_name: dict[str, Any] = {**_PLAIN, **own, "ns": self._ns}
 
-    def rolling(values: Any, first: int, last: int) -> "pd.Series[float]":
+    def _column(self, values: Any) -> "pd.Series[Any]":
+        if np.shape(values) != (len(self._table),):
+            raise ValueError("the first argument must have one value for each row")
+        return pd.Series(values, copy=False)
+
+    def _lag(self, values: Any, k: int = 1) -> "pd.Series[Any]":
+        rows = self._calendar.rows_at(whole_number(k, "the lag", -limits.LAG, limits.LAG))
+        series = self._column(values)
+        series = series.astype("boolean") if series.dtype == bool else series
+        return pd.Series(series.array.take(rows, allow_fill=True))
+
+    def _rolling(self, values: Any, first: int, last: int) -> "pd.Series[float]":
         first = whole_number(first, "the first lag", -limits.LAG, limits.LAG)
         last = whole_number(last, "the last lag", first, limits.LAG)
-        series, width = table.numbers("its column", values), last - first + 1
-        starts, means = calendar.window_starts(first, last), np.full(len(table), np.nan)
-        means[starts >= 0] = (
-            np.convolve(series, np.ones(width), "valid")[starts[starts >= 0]] / width
-        )
+        series, width = self._table.numbers("its column", values), last - first + 1
+        starts, means = self._calendar.window_starts(first, last), np.full(len(series), np.nan)
+        sums = np.convolve(series, np.ones(width), "valid")
+        means[starts >= 0] = sums[starts[starts >= 0]] / width
         return pd.Series(means)
 
-    def ns(
+    def _categories(
+        self, values: Any, contrasts: Any = None, *, levels: Sequence[Level] | None = None
+    ) -> Categories:
+        series = self._column(values)
+        if levels is not None:
+            cause = "that is not among levels="
+            series = pd.Series(known_levels(self._table, "its column", series, levels, cause))
+        return Categories(series, contrasts)
+
+    def _ns(
+        self,
         values: Any,
         df: int | None = None,
         per_year: float | None = None,
         knots: Sequence[float] | None = None,
-        _state: Any = None,
+        *,
+        _state: dict[str, Any],
     ) -> Spline:
-        is_time = values is calendar.times
-        values = pd.Series(values)
-        if per_year is not None and not is_time:
-            values = read_times(Table(values.to_frame("date").set_axis(table.index)), "date")
-        is_date = values.dtype.kind == "M" or isinstance(values.dtype, pd.PeriodDtype)
-        if per_year is not None and not is_date:
+        is_time, values = values is self._calendar.times, self._column(values)
+        if not is_time and (per_year is not None or values.dtype.kind == "O"):
+            values = read_times(Table(values.to_frame("date").set_axis(self._table.index)), "date")
+        if per_year is not None and not is_dates(values):
             raise ValueError("per_year= needs a column of dates; use df= for numbers")
-        numbers = as_days(values) if is_date else table.numbers("its column", values)
+        numbers = as_days(values) if is_dates(values) else self._table.numbers("its column", values)
         if "knots" not in _state:
+            is_time = is_time or is_dates(values)
+            present = numbers[~self.blank] if is_time else numbers
             _state["knots"] = choose_knots(
-                numbers, is_time=is_time or is_date, df=df, per_year=per_year, knots=knots
+                present, is_time=is_time, df=df, per_year=per_year, knots=knots
             )
         return Spline(numbers, np.asarray(_state["knots"]))
 
-    return {**_PLAIN, "lag": lag, "rolling": rolling, "ns": stateful_transform(ns)}
+    _ns.__is_stateful_transform__ = True  # type: ignore[attr-defined]  # as formulaic marks its own

@@ -33,6 +33,7 @@ class Recipe:
     specification: Specification
     step: Step | None = None
     constants: dict[str, Any] = field(default_factory=dict)  # by their text in the formula
+    outside_columns: list[str] = field(default_factory=list)  # arrays from the caller's scope
     transforms: dict[str, Any] = field(default_factory=dict)  # knots, centres and the like
     levels: dict[str, list[Level]] = field(default_factory=dict)
     default_max_lag: int | None = None

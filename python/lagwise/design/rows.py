@@ -1,7 +1,7 @@
 """The account of every input row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,10 +10,14 @@ from lagwise.arrays import Flags
 
 @dataclass(frozen=True)
 class Rows:
-    """How many rows the fit used, and how many it lost to each cause."""
+    """How many rows the fit used, and how many it lost to each cause.
+
+    `filled` has the number of each exposure's values that `missing="fill"` supplied to used rows.
+    """
 
     used: int
     lost: Mapping[str, int]
+    filled: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def total(self) -> int:
@@ -21,7 +25,8 @@ class Rows:
 
     def __str__(self) -> str:
         causes = "; ".join(f"{count:,} {cause}" for cause, count in self.lost.items())
-        return f"{self.used:,} of {self.total:,} rows used" + (f" ({causes})" if causes else "")
+        text = f"{self.used:,} of {self.total:,} rows used" + (f" ({causes})" if causes else "")
+        return text + "".join(f"; {n:,} values of {name} filled" for name, n in self.filled.items())
 
 
 class RowFilter:

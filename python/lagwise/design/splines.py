@@ -1,6 +1,5 @@
 """Natural cubic splines, as sparse matrices."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +20,8 @@ def natural_basis(values: Floats, knots: Floats) -> sparse.csr_array:
     continue as lines outside the boundary."""
     from scipy.interpolate import BSpline
 
+    if len(values) == 0:
+        return sparse.csr_array((0, len(knots)))
     padded = np.pad(knots, 3, mode="edge")
     size, ends = len(knots) + 2, knots[[0, -1]]
     # Only the three splines at each end have a slope or curvature there.
@@ -47,9 +48,15 @@ class Spline:
     knots: Floats
 
 
+def is_dates(values: "pd.Series[Any]") -> bool:
+    return values.dtype.kind == "M" or isinstance(values.dtype, pd.PeriodDtype)
+
+
 def as_days(dates: "pd.Series[Any]") -> Floats:
     if isinstance(dates.dtype, pd.PeriodDtype):
         dates = dates.dt.start_time
+    if isinstance(dates.dtype, pd.ArrowDtype):
+        dates = pd.to_datetime(dates.astype(object))
     days = (dates - pd.Timestamp(0, tz=dates.dt.tz).as_unit("s")) / pd.Timedelta(days=1)
     return np.asarray(days.to_numpy(dtype=np.float64, na_value=np.nan))
 
@@ -60,7 +67,7 @@ def choose_knots(
     is_time: bool,
     df: int | None,
     per_year: float | None,
-    knots: Sequence[float] | None,
+    knots: Any,
 ) -> Floats:
     """Knots at quantiles. For a time, they are quantiles of the time covered: short gaps count as
     covered, so that a deleted date moves no knot, and long ones get no knots."""
@@ -71,6 +78,8 @@ def choose_knots(
     if len(distinct) < 2:
         raise DataError("a spline needs a column that varies")
     if knots is not None:
+        if not np.isfinite(knots := np.asarray(knots, dtype=np.float64)).all():
+            raise ValueError("the knots must be finite numbers")
         return np.unique(np.r_[distinct[0], np.clip(knots, *distinct[[0, -1]]), distinct[-1]])
     gaps = np.diff(distinct)
     usual = np.median(gaps)

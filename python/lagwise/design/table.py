@@ -1,8 +1,11 @@
 """The caller's table: its columns by name, and errors that point at a cell."""
 
-from collections.abc import Mapping
+import os
+import unicodedata
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,27 +16,59 @@ from lagwise.arrays import Flags, Floats, Integers
 from lagwise.errors import DataError
 
 
+class MissingColumn(DataError):
+    """The table lacks a column that was named."""
+
+
 def as_frame(table: object) -> pd.DataFrame:
     """Accept pandas, a mapping of columns, or anything with the Arrow interface, such as Polars."""
+    if isinstance(table, Mapping):
+        return _from_columns(table)
     if isinstance(table, pd.DataFrame):
-        frame = table
-    elif isinstance(table, Mapping):
-        frame = _from_columns(table)
-    elif hasattr(table, "__arrow_c_stream__"):
-        frame = pd.DataFrame.from_arrow(table)  # type: ignore[attr-defined]
-    else:
-        raise DataError(
-            f"the table must be a data frame or a dict of columns, not {type(table).__name__}"
-        )
-    if not 0 < len(frame) <= limits.ROWS:
-        raise DataError(f"the table has {len(frame):,} rows; it needs from 1 to {limits.ROWS:,}")
+        _check_length(len(table))
+        return table
+    if hasattr(table, "__arrow_c_stream__") and len(getattr(table, "shape", "..")) == 2:
+        return _from_arrow(table)
+    hint = "; lw.read_table reads a file" if isinstance(table, str | os.PathLike) else ""
+    raise DataError(
+        f"the table must be a data frame or a dict of columns, not {type(table).__name__}{hint}"
+    )
+
+
+def _check_length(rows: int) -> None:
+    if not 0 < rows <= limits.ROWS:
+        raise DataError(f"the table has {rows:,} rows; it needs from 1 to {limits.ROWS:,}")
+
+
+def _from_arrow(table: Any) -> pd.DataFrame:
+    if isinstance(table, Sized):
+        _check_length(len(table))
+    frame: pd.DataFrame = pd.DataFrame.from_arrow(table)  # type: ignore[attr-defined]
+    _check_length(len(frame))
+    for place, dtype in enumerate(frame.dtypes):
+        # Arrow lists such categories as they first appear, which the order of the rows decides.
+        if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
+            column = frame.iloc[:, place].cat.reorder_categories(dtype.categories.sort_values())
+            frame.isetitem(place, column.array)
     return frame
 
 
-def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
-    for name, values in columns.items():
-        if np.ndim(values) != 1:
-            raise DataError(f"{name!r} must have one dimension, not {np.ndim(values)}")
+def _from_columns(given: Mapping[Any, Any]) -> pd.DataFrame:
+    """A matrix becomes a column that has a row of it in each cell."""
+    columns = dict(given)
+    for name, values in given.items():
+        if not isinstance(values, Sized) or isinstance(values, str | Mapping | set):
+            raise DataError(f"{name!r} must be a column of values, not {type(values).__name__}")
+        _check_length(len(values))
+        if (dimensions := getattr(values, "ndim", 1)) > 2:
+            raise DataError(f"{name!r} must have one or two dimensions, not {dimensions}")
+        if dimensions == 2:
+            matrix = np.asarray(values)
+            columns[name] = matrix[:, 0] if matrix.shape[1] == 1 else list(matrix)
+            if isinstance(values, pd.DataFrame):
+                columns[name] = pd.Series(columns[name], values.index)
+    if not columns:
+        raise DataError("the table has no columns")
     lengths = {name: len(values) for name, values in columns.items()}
     if len(set(lengths.values())) > 1:
         listed = ", ".join(f"{name!r} has {length:,}" for name, length in lengths.items())
@@ -41,7 +76,7 @@ def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
     indexes = [values.index for values in columns.values() if isinstance(values, pd.Series)]
     if not all(index.equals(indexes[0]) for index in indexes):
         raise DataError("the Series have different indexes; align them, or pass arrays")
-    return pd.DataFrame(dict(columns), copy=False)
+    return pd.DataFrame(columns, copy=False)
 
 
 @dataclass(frozen=True)
@@ -54,11 +89,12 @@ class Table:
     def __len__(self) -> int:
         return len(self.frame if self.positions is None else self.positions)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """The columns, then the named levels of the index."""
-        levels = [name for name in self.frame.index.names if name not in (None, *self.frame)]
-        return [str(name) for name in (*self.frame.columns, *levels)]
+        columns = self.frame.columns.tolist()
+        levels = [name for name in self.frame.index.names if name not in (None, *columns)]
+        return [str(name) for name in (*columns, *levels)]
 
     @property
     def index(self) -> "pd.Index[Any]":
@@ -68,9 +104,13 @@ class Table:
     def column(self, name: str) -> "pd.Series[Any]":
         names = self.names
         if name not in names:
-            close = get_close_matches(str(name), names, n=1)
-            hint = f"did you mean {close[0]!r}?" if close else f"it has {', '.join(names[:30])}"
-            raise DataError(f"the table has no column {name!r}; {hint}")
+            if name == "index" and self.frame.index.names == [None]:
+                return self.arrange(self.frame.index)
+            folded = {unicodedata.normalize("NFC", known).casefold(): known for known in names}
+            hint = f"it has {', '.join(names[:30])}"
+            if close := get_close_matches(str(name).casefold(), folded, n=1):
+                hint = f"did you mean {folded[close[0]]!r}?"
+            raise MissingColumn(f"the table has no column {name!r}; {hint}")
         if names.count(name) > 1:
             raise DataError(f"the table has {names.count(name)} columns named {name!r}")
         if (place := names.index(name)) < self.frame.shape[1]:
@@ -101,11 +141,17 @@ class Table:
     def label(self, row: int) -> str:
         """The caller's name for a row."""
         position = row if self.positions is None else int(self.positions[row])
-        label = f"row {self.frame.index[position]}"
+        word = "line" if self.frame.index.name == "line" else "row"
+        label = f"{word} {self.frame.index[position : position + 1].tolist()[0]}"
         return label if self.frame.index.is_unique else f"{label} (position {position})"
 
+    def first(self, flags: Flags) -> int:
+        """The flagged row that comes first in the caller's table."""
+        rows = np.flatnonzero(flags)
+        return int(rows[0] if self.positions is None else rows[self.positions[rows].argmin()])
+
     def refuse(self, name: str, faulty: Flags, values: Any, cause: str) -> NoReturn:
-        row = int(np.argmax(faulty))
+        row = self.first(faulty)
         value = pd.Series(values).iloc[row]
         shown = repr(value) if isinstance(value, str) else str(value)
         others = int(faulty.sum()) - 1
@@ -128,4 +174,6 @@ class Table:
             series = pd.to_numeric(text, errors="coerce")
             readable = series.notna() | text.isna()
             self.require(name, readable.to_numpy(), text, "that is text, not a number")
+        if series.dtype == np.float64:
+            return series.to_numpy()
         return series.to_numpy(dtype=np.float64, na_value=np.nan)

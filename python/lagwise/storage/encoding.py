@@ -53,6 +53,9 @@ class Encoder:
                 return {"sparse": self.encode(parts)}
             case xr.Dataset():
                 return {"dataset": self._dataset(value, name)}
+            case xr.DataArray():
+                dataset = value.to_dataset(name=name)
+                return {"variable": [self._dataset(dataset, name), name, value.name]}
             case Mapping():
                 return {"mapping": [self.encode(list(pair), name) for pair in value.items()]}
             case Recipe():
@@ -115,6 +118,8 @@ class Decoder:
                 return matrix
             case "dataset":
                 return self._dataset(*content)
+            case "variable":
+                return self._dataset(*content[0])[content[1]].rename(content[2])
             case "mapping":
                 return dict(self.decode(content))
         result = CLASSES[kind](**{field: self.decode(item) for field, item in content.items()})
