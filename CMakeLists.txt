@@ -26,6 +26,7 @@ endif()
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${LAGWISE_WERROR})
 set(flags_avx2 -mavx2 -mfma)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512vl)
+set(slow_headers <Eigen/Core> <Eigen/SparseCore> <functional> <memory> <random>)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
@@ -39,7 +40,7 @@ foreach(set IN LISTS LAGWISE_INSTRUCTION_SETS)
   target_include_directories(core_${set} PUBLIC cpp)
   target_compile_options(core_${set} PUBLIC ${flags_${set}})
   target_link_libraries(core_${set} PUBLIC dependencies)
-  target_precompile_headers(core_${set} PRIVATE <Eigen/Core> <Eigen/SparseCore> <random>)
+  target_precompile_headers(core_${set} PRIVATE ${slow_headers})
 
   if(set STREQUAL first_set)
     set(module _core)
@@ -50,6 +51,10 @@ foreach(set IN LISTS LAGWISE_INSTRUCTION_SETS)
   target_compile_definitions(${module} PRIVATE LAGWISE_MODULE=${module})
   target_compile_options(${module} PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O1>)
   target_link_libraries(${module} PRIVATE core_${set})
+  # Most of a binding's compile time goes on pybind11 and Eigen, so all are compiled as one file.
+  # Each file may call its Exports constant `exports`; its other names must be unique.
+  set_target_properties(${module} PROPERTIES
+    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_UNIQUE_ID exports)
   install(TARGETS ${module} DESTINATION lagwise)
 endforeach()
 

@@ -1,20 +1,50 @@
-# Each test_*.cpp is one program and one CTest test, on the first instruction set.
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
-add_library(test_support STATIC ${support_sources})
-target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC core_${first_set})
-# The work is done in the core, so optimising the tests further would only slow the build.
-target_compile_options(test_support PUBLIC $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O1>)
-if(LINUX)
-  # Eigen bypasses operator new, so allocations are counted at malloc.
-  target_compile_definitions(test_support PRIVATE LAGWISE_WRAP_MALLOC)
-  target_link_options(test_support INTERFACE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
-endif()
+# Each test_*.cpp is one program and one CTest test, built for the first instruction set. Those of
+# kernels that depend on the vector width are built for every set that this processor runs.
+set(vector_tests test_linalg)
 
+include(CheckCXXSourceRuns)
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.cpp)
-foreach(source IN LISTS test_sources)
-  cmake_path(GET source STEM name)
-  add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE test_support)
-  add_test(NAME ${name} COMMAND ${name})
+list(TRANSFORM test_sources REPLACE ".*/(.*)\\.cpp" "\\1" OUTPUT_VARIABLE all_tests)
+add_custom_target(tests)
+# Otherwise libraries and programs get different flags, and cannot share a precompiled header.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+
+function(add_tests set suffix)
+  set(support test_support${suffix})
+  add_library(${support} STATIC ${support_sources})
+  target_include_directories(${support} PUBLIC .)
+  target_link_libraries(${support} PUBLIC core_${set})
+  target_precompile_headers(${support} PRIVATE ${slow_headers})
+  # The work is done in the core, so optimising the tests further would only slow the build.
+  target_compile_options(${support} PUBLIC $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O1>)
+  if(LINUX)
+    # Eigen bypasses operator new, so allocations are counted at malloc.
+    target_link_options(${support} INTERFACE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+  endif()
+
+  foreach(name IN LISTS ARGN)
+    set(test ${name}${suffix})
+    add_executable(${test} ${name}.cpp)
+    target_link_libraries(${test} PRIVATE ${support})
+    if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+      target_precompile_headers(${test} REUSE_FROM ${support})
+    endif()
+    add_dependencies(tests ${test})
+    add_test(NAME ${test} COMMAND ${test})
+  endforeach()
+endfunction()
+
+set(feature_avx2 avx2)
+set(feature_avx512 avx512vl)
+foreach(set IN LISTS LAGWISE_INSTRUCTION_SETS)
+  if(set STREQUAL first_set)
+    add_tests(${set} "" ${all_tests})
+  else()
+    check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"${feature_${set}}\"); }"
+      runs_${set})
+    if(runs_${set})
+      add_tests(${set} _${set} ${vector_tests})
+    endif()
+  endif()
 endforeach()

@@ -13,7 +13,7 @@ lagwise::Index lagwise::testing::allocations_in(const std::function<void()>& bod
   return allocations - before;
 }
 
-#ifdef LAGWISE_WRAP_MALLOC
+#ifdef __linux__
 extern "C" {
 void* __real_malloc(size_t);
 void* __real_calloc(size_t, size_t);
