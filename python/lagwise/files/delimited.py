@@ -7,9 +7,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import ftfy
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
 from lagwise.errors import DataError
-from lagwise.files.grid import Grid
+from lagwise.files.grid import Grid, check_size
 
 _SEPARATORS = "\t;|,"  # in a tie the comma loses, since it may be the decimal mark
 _SAMPLE_CHARACTERS = 200_000
@@ -22,7 +26,7 @@ def read_delimited(data: bytes, separator: str | None, encoding: str | None) -> 
         separator = _find_separator(text[:_SAMPLE_CHARACTERS])
     elif len(separator) != 1 or separator in '"\r\n':
         raise ValueError(f"the separator must be one character, or 'tab', not {separator!r}")
-    return Grid.of(_numbered_rows(text, separator), "line")
+    return _read_rectangle(text, separator) or Grid.of(_numbered_rows(text, separator), "line")
 
 
 def decode(data: bytes, encoding: str | None) -> str:
@@ -47,6 +51,29 @@ def _find_separator(sample: str) -> str:
     if not (best := max(scores.values())):
         return " " if agreeing_rows(" ") else ","
     return next(separator for separator, rows in scores.items() if rows >= 0.8 * best)
+
+
+def _read_rectangle(text: str, separator: str) -> Grid | None:
+    """Arrow is several times as fast as `csv`, where every line is a row of the same length."""
+    if separator == " " or not separator.isascii() or f'{separator} "' in text:
+        return None
+    width = len(next(_numbered_rows(text[:_SAMPLE_CHARACTERS], separator), (0, []))[1])
+    names = [str(place) for place in range(width)]
+    check_size(lines := text.count("\n") + (not text.endswith("\n")), width)
+    try:
+        cells = arrow_csv.read_csv(
+            pa.BufferReader(text.encode()),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False),
+            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if not width or cells.num_rows != lines:
+        return None
+    return Grid.of_columns(
+        cells.columns, pd.RangeIndex(1, lines + 1, name="line"), np.full(lines, width)
+    )
 
 
 def _numbered_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,9 @@ from lagwise import limits
 from lagwise.arrays import Integers
 from lagwise.errors import DataError
 
-MOST_COLUMNS = 16_384  # as in a spreadsheet
+_MOST_COLUMNS = 16_384  # as in a spreadsheet
 _MOST_CELLS = 2_000_000_000
-_BATCH_ROWS = 1_000
+_BATCH_ROWS = 200  # few enough to be freed before the garbage collector looks at them
 
 
 @dataclass(frozen=True)
@@ -28,32 +29,38 @@ class Grid:
 
     @staticmethod
     def of(numbered_rows: Iterable[tuple[int, list[str]]], index_name: str) -> "Grid":
-        """Rows with nothing in them are left out."""
-        source = (each for each in numbered_rows if "".join(each[1]).strip())
+        source = (each for each in numbered_rows if any(each[1]))
         numbers: list[int] = []
         batches, width = [], 0
         while batch := list(islice(source, _BATCH_ROWS)):
             batch_numbers, rows = zip(*batch, strict=True)
             numbers += batch_numbers
-            width = max(width, *map(len, rows))
-            if len(numbers) > min(limits.ROWS, _MOST_CELLS // width) or width > MOST_COLUMNS:
-                raise DataError(
-                    f"the table passes the limit of {limits.ROWS:,} rows, {MOST_COLUMNS:,} columns "
-                    f"or {_MOST_CELLS:,} cells"
-                )
+            check_size(len(numbers), width := max(width, *map(len, rows)))
             batches.append(pa.array(rows, pa.large_list(pa.large_string())))
         if not batches:
             raise DataError("it is empty")
         whole = pa.concat_arrays(batches)
         batches.clear()
-        offsets, text = whole.offsets.to_numpy(), whole.values
+        offsets = whole.offsets.to_numpy()
         lengths = np.diff(offsets)
-        columns = {
-            str(place): pc.utf8_trim_whitespace(
-                text.take(pa.array(offsets[:-1] + place, mask=lengths <= place)).fill_null("")
-            )
+        columns = (
+            whole.values.take(pa.array(offsets[:-1] + place, mask=lengths <= place)).fill_null("")
             for place in range(width)
-        }
-        return Grid(
-            pa.table(columns).to_pandas().set_axis(pd.Index(numbers, name=index_name)), lengths
+        )
+        return Grid.of_columns(columns, pd.Index(numbers, name=index_name), lengths)
+
+    @staticmethod
+    def of_columns(columns: Iterable[Any], index: "pd.Index[int]", lengths: Integers) -> "Grid":
+        """From Arrow arrays. Rows with nothing in them are left out."""
+        trimmed = {str(place): pc.utf8_trim_whitespace(each) for place, each in enumerate(columns)}
+        cells = pa.table(trimmed).to_pandas().set_axis(index)
+        filled = (cells != "").any(axis=1).to_numpy()
+        return Grid(cells[filled], lengths[filled])
+
+
+def check_size(rows: int, columns: int) -> None:
+    if rows > limits.ROWS or columns > _MOST_COLUMNS or rows * columns > _MOST_CELLS:
+        raise DataError(
+            f"the table passes the limit of {limits.ROWS:,} rows, {_MOST_COLUMNS:,} columns or "
+            f"{_MOST_CELLS:,} cells"
         )

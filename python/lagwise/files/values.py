@@ -2,6 +2,7 @@
 
 import unicodedata
 import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"}
 MISSING_NUMBERS = _MISSING | {"none", "missing", "n.a.", "#na", ".", "..", "...", "-", "--", "?"}
 MISSING_NUMBERS |= {"\N{EN DASH}", "\N{EM DASH}"}
 
+_EXACT_DIGITS = 15
 _SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 _THOUSANDS = {".": "," + _SPACES, ",": "." + _SPACES}
 _NUMBER = {
@@ -28,11 +30,38 @@ _FULL_DATE = (
 
 def convert(cells: pd.DataFrame, decimal: str | None, date_format: str | None) -> pd.DataFrame:
     """A column with a stray word among its numbers stays text, and is refused only if used."""
-    columns = [_Column(name, text) for name, text in cells.items()]
+    columns = [_PlainNumbers.of(text) or _Column(name, text) for name, text in cells.items()]
     marks = {column.decimal_mark for column in columns} - {None}
     decimal = decimal or (marks.pop() if len(marks) == 1 else None)
     converted = {place: each.values(decimal, date_format) for place, each in enumerate(columns)}
     return pd.DataFrame(converted, copy=False).set_axis(cells.columns, axis=1).set_axis(cells.index)
+
+
+@dataclass(frozen=True)
+class _PlainNumbers:
+    """The usual column, which Arrow converts in one pass."""
+
+    numbers: "pd.Series[Any]"
+    decimal_mark: str | None
+
+    @staticmethod
+    def of(cells: "pd.Series[str]") -> "_PlainNumbers | None":
+        present = cells.mask(cells.isin(["", "NA"])).reset_index(drop=True)
+        try:
+            numbers = present.astype("float64[pyarrow]").astype(np.float64)
+        except ValueError:
+            return None
+        if cells.str.contains(".", regex=False).any():
+            is_clear = cells.head(1000).str.contains(r"\.(?:\d\d?|\d{4,})$").any()
+            return _PlainNumbers(numbers, ".") if is_clear else None
+        if numbers.abs().max() >= 10**_EXACT_DIGITS:
+            return None
+        return _PlainNumbers(
+            numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers, None
+        )
+
+    def values(self, decimal: str | None, date_format: str | None) -> "pd.Series[Any]":
+        return self.numbers
 
 
 class _Column:
@@ -92,7 +121,7 @@ class _Column:
         if plain.empty or not plain.str.fullmatch(r"-?\d+").all():
             return plain.astype("float64[pyarrow]").astype(np.float64)
         # Longer whole numbers are identifiers, which a float would round into one another.
-        return plain if plain.str.len().max() > 15 else plain.astype(np.int64)
+        return plain if plain.str.len().max() > _EXACT_DIGITS else plain.astype(np.int64)
 
     def _dates(self, date_format: str | None) -> "pd.Series[Any] | None":
         """Dates that are ambiguous or faulty stay text, unless their format was given."""
