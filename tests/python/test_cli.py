@@ -1,0 +1,177 @@
+"""The command line, run in this process except where the process itself is the point."""
+
+import io
+import os
+import subprocess
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import lagwise as lw
+from lagwise.cli import build_app
+from lagwise.cli.model import Model
+from lagwise.design.specification import Specification
+
+FORMULA = "y ~ dl(x, 3)"
+FIT = ["fit", "data.csv", FORMULA, "--time", "date", "--seed", "1"]
+QUICK = ["--draws", "50", "--chains", "1", "--no-check"]
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(build_app(), list(arguments), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def refusal(*arguments):
+    result = run(*arguments, status=2)
+    assert result.stdout == ""
+    (line,) = result.stderr.splitlines()
+    return line
+
+
+def printed_table(result):
+    return pd.read_csv(io.StringIO(result.stdout), index_col=0)
+
+
+@pytest.fixture(autouse=True)
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(1)
+    x, z, noise = random.normal(size=(3, 150))
+    y = np.convolve(x, [1, 0.5])[:150] + 0.5 * noise
+    table = pd.DataFrame({"date": pd.date_range("2020", periods=150), "x": x, "z": z, "y": y})
+    table.to_csv("data.csv", index=False)
+    return table
+
+
+@pytest.fixture(scope="module")
+def python():
+    def python(*arguments):
+        path = os.pathsep.join([str(Path(lw.__file__).parents[1]), *sys.path])
+        environment = os.environ | {"PYTHONPATH": path}
+        return subprocess.run(
+            [sys.executable, *arguments],
+            env=environment,
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+
+    return python
+
+
+def test_help_imports_no_heavy_library(python):
+    result = python("-X", "importtime", "-m", "lagwise", "fit", "--help")
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "pandas", "matplotlib"}
+    assert "dl(x, 40)" in result.stdout
+
+
+def test_every_setting_of_a_model_is_an_option():
+    assert {each.name for each in fields(Specification)} - {
+        each.name for each in fields(Model)
+    } == {"formula"}
+
+
+def test_demo_finds_okuns_law_and_keeps_an_earlier_plot():
+    Path("lagwise-demo.png").write_text("mine")
+    text = " ".join(run("demo").stdout.split())
+    assert "time step: quarter" in text
+    assert "clearly negative at lags 0 to" in text
+    assert Path("lagwise-demo.png").read_text() == "mine"
+    assert Path("lagwise-demo-2.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_csv_is_the_curve_that_python_gives(table):
+    result = run(*FIT, *QUICK, "--csv", "--per", "10", "--ar", "0", "--subset", "z > -1")
+    options = {"draws": 50, "chains": 1, "check": False, "seed": 1}
+    fit = lw.fit(FORMULA, table, time="date", ar=0, subset=table["z"] > -1, **options)
+    pd.testing.assert_frame_equal(printed_table(result), fit.curve(per=10))
+    assert "rows used" in result.stderr
+
+
+def test_csv_names_each_of_several_terms():
+    result = run("fit", "data.csv", "y ~ dl(x, 1) + dl(z, 2)", *QUICK, "--csv")
+    assert printed_table(result).index.tolist() == ["x", "x", "z", "z", "z"]
+
+
+def test_a_european_file_gives_the_same_fit(table):
+    clean = run(*FIT, *QUICK, "--csv").stdout
+    body = table[::-1].to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y")
+    Path("data.csv").write_text("Messwerte;;;\n\n" + body, "utf-16")
+    assert run(*FIT, *QUICK, "--csv").stdout == clean
+
+
+def test_ambiguous_dates_are_settled_by_the_option_named(table):
+    table["date"] = pd.date_range("2000", periods=150, freq="MS").strftime("%d/%m/%Y")
+    table.to_csv("data.csv", index=False)
+    assert "--date-format" in refusal(*FIT)
+    assert "time step: month" in run(*FIT, *QUICK, "--date-format", "dmy").stdout
+
+
+def test_an_error_points_at_the_files_line(table):
+    table["x"] = table["x"].astype(object)
+    table.loc[10, "x"] = "<5"
+    Path("data.csv").write_text("A title\n\n" + table.to_csv(index=False))
+    assert "'x' is '<5' in line 14" in refusal(*FIT)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["fit", "absent.csv", FORMULA], "absent.csv: No such file"),
+        (["fit", ".", FORMULA], "directory"),
+        (["fit", "data.csv", "y ~ dl(table, 3)"], "no column 'table'"),
+        (["fit", "data.csv", "y ~ dl(x"], "formula"),
+        (["fit", "data.csv", "y ~ x", "--csv"], "no dl()"),
+        ([*FIT, "--family", "cauchy"], "family"),
+        ([*FIT, "--level", "95"], "level"),
+        ([*FIT, "--per", "nan"], "per"),
+        ([*FIT, "--draws", "0"], "draws"),
+        ([*FIT, "--encoding", "klingon"], "klingon"),
+        ([*FIT, "--out", "data.csv"], "not a folder"),
+        (["report", "data.csv"], "data.csv"),
+    ],
+)
+def test_bad_input_gets_one_line(arguments, cause):
+    assert cause in refusal(*arguments)
+
+
+def test_a_fit_that_did_not_converge_has_its_own_status():
+    result = run(*FIT, "--draws", "10", "--csv", status=3)
+    assert len(printed_table(result)) == 4
+    assert "did not converge" in result.stderr
+
+
+def test_names_reach_the_terminal_as_text(table):
+    name = "[bold]x\x1b[2J"
+    table.rename(columns={"x": name}).to_csv("data.csv", index=False)
+    text = run("fit", "data.csv", f"y ~ dl(`{name}`, 2)", *QUICK).stdout
+    assert r"[bold]x\x1b[2J" in text
+    assert "\x1b" not in text
+
+
+def test_out_is_written_once_unless_asked(monkeypatch):
+    first = run(*FIT, "--out", "new/results", "--csv").stdout
+    folder = Path("new/results")
+    written = {path.name: path.read_bytes() for path in folder.iterdir()}
+    assert set(written) == {"report.html", "curve.csv", "cumulative.csv", "summary.csv", "fit.nc"}
+    assert (
+        written["curve.csv"].decode() == first == run("report", f"{folder}/fit.nc", "--csv").stdout
+    )
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Model, "fit", lambda *_: pytest.fail("the fit was started"))
+        assert "--overwrite" in refusal(*FIT, "--out", str(folder))
+    assert written == {path.name: path.read_bytes() for path in folder.iterdir()}
+
+    run("fit", "data.csv", "y ~ x", *QUICK, "--out", str(folder), "--overwrite")
+    assert {path.name for path in folder.iterdir()} == {"report.html", "summary.csv", "fit.nc"}
+    assert not lw.load(folder / "fit.nc").terms
