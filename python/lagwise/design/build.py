@@ -34,9 +34,11 @@ def build_design(
     scope: Mapping[str, Any],
     subset: Any = None,
     with_outcome: bool = True,
+    with_weights: bool = False,
 ) -> Design:
-    """`scope` supplies the formula's names that are not columns."""
-    design = _Builder(recipe, Table(as_frame(table)), scope).build(subset, with_outcome)
+    """`scope` supplies the formula's names that are not columns. Weights come with the outcome."""
+    builder = _Builder(recipe, Table(as_frame(table)), scope)
+    design = builder.build(subset, with_outcome, with_weights or with_outcome)
     recipe.is_complete = True
     return design
 
@@ -60,7 +62,7 @@ class _Builder:
         )
         self.values: dict[str, Any] = {}  # of the covariates' factors
 
-    def build(self, subset: Any, with_outcome: bool) -> Design:
+    def build(self, subset: Any, with_outcome: bool, with_weights: bool) -> Design:
         spec = self.spec
         terms = parse(self._hide(spec.formula), with_outcome=True)
         side_terms = self._side_terms()
@@ -78,7 +80,7 @@ class _Builder:
                 terms = replace(terms, covariates=(*terms.covariates, (by,)))
         offsets = [self._numbers(expression) for expression in terms.offsets]
         trials = self._optional_column(spec.trials)
-        weights = self._optional_column(spec.weights) if with_outcome else None
+        weights = self._optional_column(spec.weights) if with_weights else None
         strata = self._strata() if spec.strata and with_outcome else None
 
         if outcome is not None:
@@ -88,6 +90,9 @@ class _Builder:
                     self.filter.drop(lost, cause)
             if not self.filter.kept.any():
                 raise DataError(f"no row is usable: {self.filter.account()}")
+        elif weights is not None:
+            valid = (weights > 0) | ~self.filter.kept
+            self.table.require(str(spec.weights), valid, weights, "a weight must be positive")
         used = np.flatnonzero(self.filter.kept)
         encoder = Encoder(self.table, used, self.recipe)
         curves: list[tuple[LagTerm, Windows]] = []

@@ -1,6 +1,9 @@
 """A table's usable rows as numbers, in the user's units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from lagwise.arrays import Flags, Floats, Integers
 from lagwise.design.covariates import Covariates
@@ -31,3 +34,33 @@ class Design:
     def observed(self) -> Floats:
         assert self.outcome is not None
         return self.outcome
+
+    def select(self, rows: Integers, cause: str) -> "Design":
+        """These rows, in this order. The others are lost to `cause`."""
+
+        def chosen(values: Any) -> Any:
+            if isinstance(values, Covariates):
+                return replace(values, matrix=values.matrix[rows])
+            return None if values is None else values[rows]
+
+        lost = {**self.rows.lost, cause: self.rows.used - len(rows)}
+        names = (
+            "positions",
+            "outcome",
+            "offset",
+            "trials",
+            "weights",
+            "strata",
+            "covariates",
+            "side",
+        )
+        return replace(
+            self,
+            rows=Rows(len(rows), {why: count for why, count in lost.items() if count}),
+            continues=self.continues[rows] & (np.diff(rows, prepend=-2) == 1),
+            windows=tuple(
+                replace(windows, starts=windows.starts[rows], active=chosen(windows.active))
+                for windows in self.windows
+            ),
+            **{name: chosen(getattr(self, name)) for name in names},
+        )

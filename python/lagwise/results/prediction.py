@@ -1,0 +1,176 @@
+"""Predictions for the rows of a new table, and contrasts of two tables. Methods of `Fit`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Flags, Floats
+from lagwise.design.build import build_design
+from lagwise.design.covariates import Covariates
+from lagwise.design.design import Design
+from lagwise.design.table import as_frame
+from lagwise.errors import DataError
+from lagwise.families import FAMILIES
+from lagwise.models.scaled_covariates import scale_covariates
+from lagwise.results.intervals import summarise, tail_shares
+from lagwise.results.observations import Observations
+from lagwise.results.predictor import Predictor
+
+if TYPE_CHECKING:
+    from lagwise.results.fit import Fit
+
+_COLUMNS = ["mean", "lower", "upper"]
+_NO_BASELINE = (
+    "strata= conditions the baseline out, so this fit can only give ratios row by row: "
+    "use contrast(table, baseline, ratio=True)"
+)
+
+
+def predict(
+    fit: "Fit",
+    table: Any,
+    level: float = 0.95,
+    *,
+    interval: Literal["mean", "observation"] = "mean",
+    seed: int | None = None,
+) -> pd.DataFrame:
+    """The expected outcome in each row of `table`, on the table's own index.
+
+    A row that lacks history or a covariate is NaN, and the result's `attrs["rows"]` says why.
+
+    Args:
+        interval: Whether `lower` and `upper` bound the `"mean"` or a new `"observation"`.
+        seed: For the new observations. By default it is the fit's.
+    """
+    if interval not in ("mean", "observation"):
+        raise ValueError(f"interval must be 'mean' or 'observation', not {interval!r}")
+    if _has_strata(fit):
+        raise ValueError(_NO_BASELINE)
+    frame = as_frame(table)
+    design = _design(fit, frame, with_weights=interval == "observation")
+    model = Observations.of(fit.family, fit.posterior, design)
+    random = np.random.default_rng(fit.sampling.seed if seed is None else seed)
+
+    def estimates(rows: slice) -> Floats:
+        if interval == "mean":
+            return _estimates(model.expected(rows), level)
+        result = _estimates(model.draw(rows, random), level)
+        result[:, 0] = model.expected(rows).mean(axis=1)
+        if FAMILIES[fit.family].counts:
+            result[:, 1], result[:, 2] = np.floor(result[:, 1]), np.ceil(result[:, 2])
+        return result
+
+    return _by_row(frame, model.predictor, estimates, level)
+
+
+def contrast(
+    fit: "Fit",
+    table: Any,
+    baseline: Any,
+    level: float = 0.95,
+    ratio: bool = False,
+    *,
+    total: bool = False,
+) -> pd.DataFrame:
+    """The expected outcome under `table` less that under `baseline`, or with `ratio` over it.
+
+    The tables are two scenarios for the same rows. `total` compares their sums over the rows.
+    """
+    if (conditional := _has_strata(fit)) and (total or not ratio):
+        raise ValueError(_NO_BASELINE)
+    frame, other = as_frame(table), as_frame(baseline)
+    if not frame.index.equals(other.index):
+        raise DataError("the two scenarios must have the same rows, with the same index")
+    first, second = (
+        Observations.of(fit.family, fit.posterior, design)
+        for design in _paired(_design(fit, frame), _design(fit, other))
+    )
+    compare = np.divide if ratio else np.subtract
+    if total:
+        rows = first.predictor.design.rows
+        if not rows.used:
+            raise DataError(f"no row can be predicted: {rows}")
+        sums = [
+            np.sum([model.expected(block).sum(axis=0) for block in model.predictor.blocks()], 0)
+            for model in (first, second)
+        ]
+        result = summarise(compare(sums[0], sums[1])[:, None], pd.Index(["total"]), level)[_COLUMNS]
+        result.attrs["rows"] = rows
+        return result
+
+    def estimates(rows: slice) -> Floats:
+        if conditional:
+            draws = np.exp(first.predictor.mean(rows) - second.predictor.mean(rows))
+        else:
+            draws = compare(first.expected(rows), second.expected(rows))
+        return _estimates(draws, level)
+
+    return _by_row(frame, first.predictor, estimates, level)
+
+
+def _has_strata(fit: "Fit") -> bool:
+    return fit.design is not None and fit.design.strata is not None
+
+
+def _design(fit: "Fit", frame: pd.DataFrame, *, with_weights: bool = False) -> Design:
+    if fit.recipe is None or fit.design is None:
+        raise ValueError("this fit has no formula to predict with")
+    design = build_design(
+        fit.recipe, frame, scope={}, with_outcome=False, with_weights=with_weights
+    )
+    if design.covariates.labels != fit.design.covariates.labels:
+        differing = set(design.covariates.labels) ^ set(fit.design.covariates.labels)
+        raise DataError(f"the table gives other columns than the fit's: {sorted(differing)[:5]}")
+    if _has_strata(fit):
+        return design
+    predictor = Predictor.of(fit.posterior, design)
+    unknown = _undetermined(fit.design.covariates, design.covariates, predictor.covariates)
+    if fit.design.side and design.side and predictor.side_coefficients is not None:
+        unknown |= _undetermined(fit.design.side, design.side, predictor.side_coefficients)
+    if not unknown.any():
+        return design
+    return design.select(np.flatnonzero(~unknown), "with covariates that the fit cannot separate")
+
+
+def _undetermined(fitted: Covariates, new: Covariates, coefficients: Floats) -> Flags:
+    """Rows in which columns that were left out as redundant no longer follow from the others.
+
+    One arbitrary combination of those columns tests them all.
+    """
+    left_out = np.flatnonzero(~coefficients.any(axis=1))
+    if left_out.size == 0:
+        return np.zeros(new.matrix.shape[0], bool)
+    sizes = abs(fitted.matrix[:, left_out]).max(axis=0).toarray().ravel()
+    direction = np.zeros(len(coefficients))
+    direction[left_out] = np.random.default_rng(0).uniform(1, 2, len(sizes)) / (
+        sizes + (sizes == 0)
+    )
+    scaled = scale_covariates(fitted)
+    direction -= scaled.to_original(scaled.least_squares(fitted.matrix @ direction))
+    tolerance = 1e-6 + 10 * np.abs(fitted.matrix @ direction).max()
+    return np.asarray(np.abs(new.matrix @ direction) > tolerance)
+
+
+def _paired(first: Design, second: Design) -> tuple[Design, Design]:
+    """The rows that both designs have, in one order."""
+    _, one, other = np.intersect1d(first.positions, second.positions, return_indices=True)
+    cause = "that the other scenario cannot predict"
+    return first.select(one, cause), second.select(other, cause)
+
+
+def _estimates(draws: Floats, level: float) -> Floats:
+    return summarise(draws.T, pd.RangeIndex(len(draws)), level)[_COLUMNS].to_numpy(copy=True)
+
+
+def _by_row(
+    frame: pd.DataFrame, predictor: Predictor, estimates: Callable[[slice], Floats], level: float
+) -> pd.DataFrame:
+    tail_shares(level)  # refused even if no row is usable
+    values = np.full((len(frame), len(_COLUMNS)), np.nan)
+    for rows in predictor.blocks():
+        values[predictor.design.positions[rows]] = estimates(rows)
+    result = pd.DataFrame(values, frame.index, _COLUMNS)
+    result.attrs["rows"] = predictor.design.rows
+    return result

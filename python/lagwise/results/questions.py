@@ -1,0 +1,155 @@
+"""The questions that people ask of a lag curve. Each is put to every draw, so it has an interval.
+
+These are methods of `Fit`. Further keywords go to `Fit.curve_draws`.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Floats, Integers
+from lagwise.errors import whole_number
+from lagwise.results.intervals import summarise
+
+if TYPE_CHECKING:
+    from lagwise.results.fit import Fit
+
+_EARLY_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Displacement:
+    """Whether the lags after `split` undo the effect of those up to it."""
+
+    probability: float  # that the two sums have opposite signs
+    split: int
+    table: pd.DataFrame  # the rows early, later and net
+
+    def __repr__(self) -> str:
+        return (
+            f"The probability that the lags after {self.split} reverse the early effect is "
+            f"{self.probability:.3f}.\n{self.table}"
+        )
+
+
+def total(
+    fit: "Fit",
+    term: str | None = None,
+    per: float = 1,
+    level: float = 0.95,
+    ratio: bool = False,
+    *,
+    lags: tuple[int, int] | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """The effect summed over all lags, or over `lags=(first, last)` with both ends included."""
+    found = fit.term(term)
+    window: Any = (found.min_lag, found.max_lag) if lags is None else lags
+    if np.shape(window) != (2,) or isinstance(window, range):
+        raise ValueError(f"lags must be a pair (first, last), not {lags!r}")
+    first = whole_number(window[0], "the first lag", found.min_lag, found.max_lag)
+    last = whole_number(window[1], "the last lag", first, found.max_lag)
+    draws = fit.curve_draws(term, per, **options)[:, (first <= found.lags) & (found.lags <= last)]
+    index = pd.Index([f"{first} to {last}"], name="lags")
+    return fit.effect_table(draws.sum(axis=1, keepdims=True), index, level, ratio)
+
+
+def peak_lag(
+    fit: "Fit", term: str | None = None, level: float = 0.95, **options: Any
+) -> pd.DataFrame:
+    """The lag of the largest effect, in the direction in which the mean curve goes farthest."""
+    lags, draws = _without_leads(fit, term, 1, options)
+    mean = draws.mean(axis=0)
+    peaks = (np.sign(mean[np.abs(mean).argmax()]) * draws).argmax(axis=1)
+    return _lag_table(lags[peaks], "peak lag", level)
+
+
+def duration(
+    fit: "Fit", term: str | None = None, share: float = 0.9, level: float = 0.95, **options: Any
+) -> pd.DataFrame:
+    """The lag by which the effect is over.
+
+    From there on, the running sum stays within 1 - `share` of its greatest size from its final
+    value. For an effect of one sign, that is the lag by which `share` of the total has arrived.
+    """
+    if not 0 < share < 1:
+        raise ValueError(f"share must be between 0 and 1, such as 0.9, not {share!r}")
+    lags, draws = _without_leads(fit, term, 1, options)
+    sums = draws.cumsum(axis=1)
+    unsettled = np.abs(sums - sums[:, -1:]) > (1 - share) * np.abs(sums).max(axis=1, keepdims=True)
+    places = np.where(unsettled, np.arange(1, len(lags) + 1), 0).max(axis=1)
+    return _lag_table(lags[places], "over by lag", level)
+
+
+def displacement(
+    fit: "Fit",
+    term: str | None = None,
+    per: float = 1,
+    level: float = 0.95,
+    ratio: bool = False,
+    *,
+    split: int | None = None,
+    **options: Any,
+) -> Displacement:
+    """The probability that the lags after `split` reverse the effect of those up to it.
+
+    By default the split is where the mean running sum first reaches 90% of its greatest size. At
+    the very top, noise alone would make a reversal more likely than not.
+    """
+    lags, draws = _without_leads(fit, term, per, options)
+    if len(lags) < 2:
+        raise ValueError("displacement needs a curve of at least two lags")
+    sums = draws.cumsum(axis=1)
+    if split is None:
+        sizes = np.abs(sums.mean(axis=0))
+        split = min(lags[np.argmax(sizes >= _EARLY_SHARE * sizes.max())], lags[-2])
+    split = whole_number(split, "split", lags[0], lags[-2])
+    early, net = sums[:, split - lags[0]], sums[:, -1]
+    parts, index = np.column_stack([early, net - early, net]), pd.Index(["early", "later", "net"])
+    probability = float(np.mean(np.sign(early) * np.sign(net - early) < 0))
+    return Displacement(probability, split, fit.effect_table(parts, index, level, ratio))
+
+
+def difference(
+    fit: "Fit",
+    first: object,
+    second: object,
+    per: float = 1,
+    level: float = 0.95,
+    ratio: bool = False,
+    *,
+    cumulative: bool = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """One curve less another, at each lag or, with `cumulative`, summed up to each lag.
+
+    Name each curve by its term, such as `"pm10[F]"`, or by its subgroup alone.
+    """
+    one, other = (fit.term(_term_name(fit, name)) for name in (first, second))
+    if (one.min_lag, one.max_lag) != (other.min_lag, other.max_lag):
+        raise ValueError(f"{one.name} and {other.name} have different lags")
+    draws = fit.curve_draws(one.name, per, **options) - fit.curve_draws(other.name, per, **options)
+    index = pd.Index(one.lags, name="lag")
+    return fit.effect_table(draws.cumsum(axis=1) if cumulative else draws, index, level, ratio)
+
+
+def _term_name(fit: "Fit", name: object) -> str:
+    matches = [term.name for term in fit.terms if str(name) in (term.name, term.subgroup)]
+    return matches[0] if len(matches) == 1 else str(name)
+
+
+def _without_leads(
+    fit: "Fit", term: str | None, per: float, options: dict[str, Any]
+) -> tuple[Integers, Floats]:
+    """Leads are a placebo, so they have no part in the timing of an effect."""
+    lags = fit.term(term).lags
+    if lags[-1] < 0:
+        raise ValueError("this term has only leads")
+    return lags[lags >= 0], fit.curve_draws(term, per, **options)[:, lags >= 0]
+
+
+def _lag_table(draws: Integers, name: str, level: float) -> pd.DataFrame:
+    table = summarise(draws[:, None].astype(np.float64), pd.Index([name]), level)
+    return table.assign(lower=np.floor(table["lower"]), upper=np.ceil(table["upper"]))
