@@ -6,7 +6,11 @@ namespace lagwise::bindings {
 namespace {
 
 const PriorKind adaptive("adaptive", [](const py::dict& settings) -> std::shared_ptr<const Prior> {
-  return std::make_shared<AdaptivePrior>(settings["size"].cast<int>());
+  return std::make_shared<AdaptivePrior>(settings["knots"].cast<int>());
+});
+
+const PriorKind joint_kind("joint", [](const py::dict& settings) {
+  return to_prior(settings["parts"].cast<py::list>());
 });
 
 std::shared_ptr<const Prior> to_one_prior(const py::dict& settings) {

@@ -88,29 +88,41 @@ struct BlockFactor {
 
 }  // namespace
 
-RidgeSolver::RidgeSolver(Index size)
+RidgeSolver::RidgeSolver(Index size, Index bandwidth)
     : size_(size),
       rows_(round_up(size, kBlock)),
-      system_(RowMatrix::Zero(rows_, round_up(rows_ + 1, kLanes))),
-      upper_(system_),
-      identity_(RowMatrix::Identity(rows_, system_.cols())),
-      inverse_(system_),
-      ridge_(Vector::Ones(rows_)),
+      system_(RowMatrix::Identity(rows_, round_up(rows_ + 1, kLanes))),
+      upper_(RowMatrix::Zero(rows_, system_.cols())),
+      identity_(system_),
+      // Shifted loads run past the end of a row, into a part that is never used.
+      inverse_(RowMatrix::Zero(rows_ + 2, system_.cols())),
+      gram_band_(size, bandwidth + 1),
+      inverse_band_(system_.cols(), bandwidth + 1),
       pivots_(rows_),
-      solution_(system_.cols()),
-      inverse_diagonal_(system_.cols()) {}
+      solution_(system_.cols()) {
+  require(bandwidth <= kWidestBand, "the ridge's band is too wide");
+}
 
 void RidgeSolver::set_system(const Eigen::Ref<const Matrix>& gram, VectorIn right_side) {
   system_.topLeftCorner(size_, size_) = gram.transpose();
   system_.col(rows_).head(size_) = right_side;
+  for (Index offset = 0; offset < std::min(gram_band_.cols(), size_); ++offset) {
+    gram_band_.col(offset).head(size_ - offset) = gram.diagonal(offset);
+  }
 }
 
-bool RidgeSolver::factor(VectorIn ridge) {
-  ridge_.head(size_) = ridge;
+bool RidgeSolver::factor(const Eigen::Ref<const Matrix>& ridge) {
+  for (Index offset = 0; offset < gram_band_.cols(); ++offset) {
+    for (Index row = 0; row < size_ - offset; ++row) {
+      system_(row, row + offset) = gram_band_(row, offset) + ridge(row, offset);
+    }
+  }
   for (Index first = 0; first < rows_; first += kBlock) {
     if (!factor_rows(first)) return false;
   }
-  summarise();
+  constexpr void (RidgeSolver::*kByBandwidth[])() = {&RidgeSolver::summarise<0>, &RidgeSolver::summarise<1>,
+                                                     &RidgeSolver::summarise<2>, &RidgeSolver::summarise<3>};
+  (this->*kByBandwidth[gram_band_.cols() - 1])();
   return true;
 }
 
@@ -124,7 +136,6 @@ bool RidgeSolver::factor_rows(Index first) {
     LAGWISE_UNROLL for (int column = row; column < kBlock; ++column) {
       block[row][column] = upper_(first + row, first + column);
     }
-    block[row][row] += ridge_[first + row];
   }
   BlockFactor block_factor;
   bool positive = true;
@@ -149,20 +160,31 @@ bool RidgeSolver::factor_rows(Index first) {
   return true;
 }
 
+template <int Bandwidth>
 void RidgeSolver::summarise() {
   for (Index column = 0; column < rows_; column += kLanes) {
     // Alternate rows use separate sums, which halves the chain of dependent additions.
-    Packet solution[2] = {broadcast(0), broadcast(0)};
-    Packet squares[2] = {broadcast(0), broadcast(0)};
+    Packet solution[2] = {broadcast(0), broadcast(0)}, band[2][Bandwidth + 1];
+    LAGWISE_UNROLL for (int offset = 0; offset <= Bandwidth; ++offset) {
+      band[0][offset] = band[1][offset] = broadcast(0);
+    }
     for (Index row = column / 2 * 2; row < rows_; row += 2) {
       LAGWISE_UNROLL for (int half = 0; half < 2; ++half) {
-        const Packet values = load(&inverse_(row + half, column));
+        const double* entries = &inverse_(row + half, column);
+        const Packet values = load(entries);
         solution[half] = pmadd(values, broadcast(upper_(row + half, rows_)), solution[half]);
-        squares[half] = pmadd(values, values, squares[half]);
+        LAGWISE_UNROLL for (int offset = 0; offset <= Bandwidth; ++offset) {
+          band[half][offset] = pmadd(values, load(entries + offset), band[half][offset]);
+        }
       }
     }
     store(&solution_[column], padd(solution[0], solution[1]));
-    store(&inverse_diagonal_[column], padd(squares[0], squares[1]));
+    LAGWISE_UNROLL for (int offset = 0; offset <= Bandwidth; ++offset) {
+      store(&inverse_band_(column, offset), padd(band[0][offset], band[1][offset]));
+    }
+  }
+  for (Index offset = 1; offset <= Bandwidth; ++offset) {
+    inverse_band_.col(offset).head(size_).tail(std::min(offset, size_)).setZero();
   }
   explained_ = upper_.col(rows_).squaredNorm();
 }

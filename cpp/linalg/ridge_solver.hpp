@@ -4,25 +4,30 @@
 
 namespace lagwise {
 
-/// Solves (S + diag(ridge)) x = s again and again for a small dense S, and gives the diagonal of
-/// the inverse. This is the hot kernel: with A = S + diag(ridge) = L L', one pass over the rows
+/// Solves (S + R) x = s again and again for a small dense S and a banded ridge R, and gives the
+/// same band of the inverse. This is the hot kernel: with A = S + R = L L', one pass over the rows
 /// builds both L and L^-1. It allocates nothing after construction.
+///
+/// A band has a column for each diagonal: band(k, j) is entry (k, k + j), or zero past the end.
 class RidgeSolver {
  public:
-  explicit RidgeSolver(Index size);
+  static constexpr Index kWidestBand = 3;
+
+  explicit RidgeSolver(Index size, Index bandwidth = 0);
 
   /// Takes S (both triangles) and s.
   void set_system(const Eigen::Ref<const Matrix>& gram, VectorIn right_side);
 
   /// Returns false, and leaves the results undefined, if A is not positive definite.
-  bool factor(VectorIn ridge);
+  bool factor(const Eigen::Ref<const Matrix>& ridge);
 
   /// The squares of L's diagonal.
   auto pivots() const { return pivots_.head(size_); }
   /// A^-1 s.
   auto solution() const { return solution_.head(size_); }
-  /// The diagonal of A^-1.
-  auto inverse_diagonal() const { return inverse_diagonal_.head(size_); }
+  /// The band of A^-1, and its first column.
+  auto inverse_band() const { return inverse_band_.topRows(size_); }
+  auto inverse_diagonal() const { return inverse_band_.col(0).head(size_); }
   /// s' A^-1 s.
   double explained() const { return explained_; }
   /// L^-1, with zeros above the diagonal.
@@ -30,12 +35,14 @@ class RidgeSolver {
 
  private:
   bool factor_rows(Index first);
+  template <int Bandwidth>
   void summarise();
 
   Index size_;
   Index rows_;  // size_ rounded up to whole blocks; column rows_ holds the right side
   RowMatrix system_, upper_, identity_, inverse_;
-  Vector ridge_, pivots_, solution_, inverse_diagonal_;
+  Matrix gram_band_, inverse_band_;
+  Vector pivots_, solution_;
   double explained_ = 0;
 };
 

@@ -28,7 +28,7 @@ class CollapsedPosterior final : public Target {
   /// Turns a gradient by d into one by the noise: out = F' * gradient.
   void pull_back(VectorIn gradient, VectorOut out) const;
 
-  /// The coefficients' prior variances.
+  /// The innovations' prior variances.
   const Vector& variances() const { return variances_; }
   /// The share of each coefficient that the data decide. The sum is the effective dimension.
   void leverages(VectorOut out) const;
@@ -37,7 +37,14 @@ class CollapsedPosterior final : public Target {
   const Prior& prior_;
   RidgeSolver solver_;
   double noise_variance_ = 1;
-  Vector variances_, ridge_, slopes_;
+  Vector variances_, slopes_;
+  Vector least_variances_;  // relative to the noise
+
+  // These have `order` rows of zeros after the last coefficient, and the ridge before the first.
+  Vector penalties_, mean_;  // the noise variance over each innovation's, and the mean of d
+  Matrix filter_;            // row k is (1, -weights) and makes innovation k from d_k onwards
+  Matrix ridge_, moments_;   // bands of the prior precision and of E[d d'], in units of the noise
+  Matrix by_filter_;
 };
 
 }  // namespace lagwise

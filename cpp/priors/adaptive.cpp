@@ -5,63 +5,129 @@
 #include "mcmc/slice.hpp"
 
 namespace lagwise {
+namespace {
+
+using Triple = Eigen::Array3d;
+
+/// The scalar hyperparameters on their natural scales.
+struct Scalars {
+  explicit Scalars(VectorIn hyperparameters) {
+    using P = AdaptivePrior;
+    Eigen::Array<double, 8, 1> powers;  // whole vectors, so that one exp serves all
+    powers << hyperparameters.head<P::kScalars>().array(), 0;
+    powers = powers.exp();
+    level = powers[P::kLevel], zeta = powers[P::kZeta], drift = powers[P::kDrift];
+    tail = powers[P::kTail];
+    const Triple odds = powers.segment<P::kOrder>(P::kSmoothness);
+    complements = 1 / (1 + odds);
+    const Triple q = odds * complements;
+    partials = {q[0], -q[0] * q[1], q.prod()};
+  }
+
+  /// The sum of the bends' variances. Smoother curves make more of each bend.
+  double total_variance() const { return square(level) * std::sqrt((1 - partials.square()).prod()); }
+
+  /// Turns derivatives by the partial autocorrelations into derivatives by u.
+  Triple by_smoothness(const Triple& by_partials) const {
+    const Triple by_logs = by_partials * partials;
+    return complements * Triple(by_logs.sum(), by_logs[1] + by_logs[2], by_logs[2]);
+  }
+
+  double level, zeta, drift, tail;
+  Triple complements, partials;  // 1 - q, and the partial autocorrelations
+};
+
+}  // namespace
+
+AdaptivePrior::AdaptivePrior(Index knots) : knots_(knots) {
+  require(knots > 0, "the adaptive prior needs at least one knot");
+  falls_ = Vector::NullaryExpr(knots - 1, [](Index k) { return 0.1 + 3 * std::log1p(1. / (k + 1)); });
+}
 
 void AdaptivePrior::variances(VectorIn hyperparameters, VectorOut variances) const {
-  const double zeta = std::exp(hyperparameters[kZeta]);
-  const double fall = kDriftUnit * std::exp(hyperparameters[kDrift]);
-  double walk = variances[0] = 0;
-  for (Index k = 1; k < size_; ++k) {
-    variances[k] = walk -= fall + zeta * hyperparameters[kScalars + k - 1];
+  const Scalars scalars(hyperparameters);
+  auto bends = variances.head(knots_);
+  double walk = bends[0] = 0, highest = 0;
+  for (Index k = 0; k < knots_ - 1; ++k) {
+    walk -= scalars.drift * falls_[k] + scalars.zeta * hyperparameters[kScalars + k];
+    highest = std::max(highest, bends[k + 1] = walk);
   }
-  variances = (variances.array() - variances.maxCoeff()).exp();
-  variances *= std::exp(2 * hyperparameters[kLevel]) / variances.sum();
+  variances[knots_] = 0;
+  variances = (variances.array() - highest).exp();
+  bends *= scalars.total_variance() / bends.sum();
+  variances[knots_] = square(scalars.tail);
 }
 
 double AdaptivePrior::log_density(VectorIn hyperparameters, VectorIn variances, VectorIn slopes,
                                   VectorOut gradient) const {
-  const double level = std::exp(hyperparameters[kLevel]);
-  const double zeta = std::exp(hyperparameters[kZeta]);
-  const double drift = std::exp(hyperparameters[kDrift]);
-  const auto z = hyperparameters.tail(size_ - 1);
+  const Scalars scalars(hyperparameters);
+  const auto [level, zeta, drift, tail, complements, partials] = scalars;
+  const auto z = hyperparameters.tail(knots_ - 1);
+  const Triple u = (hyperparameters.segment<kOrder>(kSmoothness).array() - kSmoothnessMean) /
+                   kSmoothnessSd;
 
   // by_step[k] is the likelihood's derivative by the fall from w_k to w_(k+1).
-  auto by_step = gradient.tail(size_ - 1);
-  const double slope_sum = slopes.sum();
-  const double normalising = slope_sum / square(level);
+  auto by_step = gradient.tail(knots_ - 1);
+  const double slope_sum = slopes.head(knots_).sum();
+  const double normalising = slope_sum / scalars.total_variance();
   double running = 0;
-  for (Index k = size_ - 1; k > 0; --k) {
+  for (Index k = knots_ - 1; k > 0; --k) {
     by_step[k - 1] = running -= slopes[k] - normalising * variances[k];
   }
-  gradient[kLevel] = 1 - kLevelRate * level + 2 * slope_sum;
+  gradient[kLevel] = 1 - (kLevelShape + 1) * level / (kLevelScale + level) + 2 * slope_sum;
   gradient[kZeta] = 1 - kZetaRate * zeta + zeta * by_step.dot(z);
-  gradient[kDrift] = 1 - kDriftRate * drift + kDriftUnit * drift * by_step.sum();
+  gradient[kDrift] = 1 - kDriftRate * drift + drift * by_step.dot(falls_);
+  gradient[kTail] = 1 - kTailRate * tail + 2 * slopes[knots_];
+  gradient.segment<kOrder>(kSmoothness) =
+      scalars.by_smoothness(-slope_sum * partials / (1 - partials.square())) - u / kSmoothnessSd;
   by_step = zeta * by_step - z;
 
-  const double log_jacobian = hyperparameters.head<kScalars>().sum();
-  return log_jacobian - kLevelRate * level - kZetaRate * zeta - kDriftRate * drift -
-         0.5 * z.squaredNorm();
+  const double log_jacobian = hyperparameters.head<kSmoothness>().sum();
+  return log_jacobian - (kLevelShape + 1) * std::log(kLevelScale + level) - kZetaRate * zeta -
+         kDriftRate * drift - kTailRate * tail - 0.5 * (u.square().sum() + z.squaredNorm());
+}
+
+void AdaptivePrior::weights(VectorIn hyperparameters, Eigen::Ref<Matrix> weights) const {
+  const Triple r = Scalars(hyperparameters).partials;
+  const double first = r[0] * (1 - r[1]);  // by the Durbin-Levinson recursion
+  const Triple autoregression(first - r[2] * r[1], r[1] - r[2] * first, r[2]);
+  for (Index j = 0; j < std::min(kOrder, knots_); ++j) {
+    weights.col(j).head(knots_ - 1 - j).setConstant(autoregression[j]);
+  }
+}
+
+void AdaptivePrior::add_weight_gradient(VectorIn hyperparameters,
+                                        const Eigen::Ref<const Matrix>& by_weights,
+                                        VectorOut gradient) const {
+  const Scalars scalars(hyperparameters);
+  const Triple& r = scalars.partials;
+  Triple by = Triple::Zero();
+  for (Index j = 0; j < std::min(kOrder, knots_); ++j) {
+    by[j] = by_weights.col(j).head(knots_ - 1 - j).sum();
+  }
+  const double by_first = by[0] - r[2] * by[1];
+  gradient.segment<kOrder>(kSmoothness).array() +=
+      scalars.by_smoothness({(1 - r[1]) * by_first, by[1] - r[2] * by[0] - r[0] * by_first,
+                             by[2] - r[1] * by[0] - r[0] * (1 - r[1]) * by[1]});
 }
 
 void AdaptivePrior::initialise(Random& random, VectorOut hyperparameters) const {
   random.fill_normal(hyperparameters);
   hyperparameters *= 0.5;
-  hyperparameters[kLevel] += std::log(0.1);
-  hyperparameters[kZeta] += std::log(0.3);
-  hyperparameters[kDrift] += std::log(0.5);
+  hyperparameters.head<kSmoothness>().array() += std::log(0.3);
+  hyperparameters.segment<kOrder>(kSmoothness).array() += 1;
 }
 
 void AdaptivePrior::refresh(Random& random, VectorOut hyperparameters) const {
-  const Index count = size_ - 1;
+  const Index count = knots_ - 1;
   if (count == 0) return;
   double& log_zeta = hyperparameters[kZeta];
   double& log_drift = hyperparameters[kDrift];
-  auto steps = hyperparameters.tail(count).array();
-  steps = kDriftUnit * std::exp(log_drift) + std::exp(log_zeta) * steps;
-  const double mean = steps.mean();
-  const double scatter = (steps - mean).square().sum();
-  const auto squares = [&](double drift) {
-    return scatter + count * square(mean - kDriftUnit * drift);
-  };
+  auto steps = hyperparameters.tail(count);
+  steps = std::exp(log_drift) * falls_ + std::exp(log_zeta) * steps;
+  const double weight = falls_.squaredNorm(), best = steps.dot(falls_) / weight;
+  const double scatter = (steps - best * falls_).squaredNorm();
+  const auto squares = [&](double drift) { return scatter + weight * square(best - drift); };
 
   const double precision = std::exp(-2 * log_zeta);
   log_drift = slice_sample(
@@ -79,7 +145,7 @@ void AdaptivePrior::refresh(Random& random, VectorOut hyperparameters) const {
       },
       log_zeta, 2 / std::sqrt(count), random);
 
-  steps = (steps - kDriftUnit * std::exp(log_drift)) * std::exp(-log_zeta);
+  steps = (steps - std::exp(log_drift) * falls_) * std::exp(-log_zeta);
 }
 
 }  // namespace lagwise

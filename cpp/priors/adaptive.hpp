@@ -4,21 +4,29 @@
 
 namespace lagwise {
 
-/// The default prior. Variances follow a random walk on the log scale that drifts down the lags:
-///   variance_k = level^2 exp(w_k) / sum(exp(w)),  w_1 = 0,  w_(k+1) = w_k - 0.1 drift - zeta z_k,
-/// with standard normal z and exponential level, zeta and drift.
-/// The hyperparameters are (log level, log zeta, log drift, z).
+/// The default prior, on the curve at each of `knots` places and then the total of a slow part.
+///
+/// From the far end, where it is zero, the curve is an autoregression whose partial
+/// autocorrelations are (q1, -q1 q2, q1 q2 q3), with q = logistic(u). So u sets how smooth it is,
+/// from separate spikes to a parabola. Its innovations, the bends, have variances
+///   level^2 sqrt(prod(1 - partial^2)) exp(w_k) / sum(exp(w)),
+///   w_1 = 0,  w_(k+1) = w_k - drift (0.1 + 3 log(1 + 1/k)) - zeta z_k,
+/// with standard normal z. The slow part's total has standard deviation `tail`.
+/// The hyperparameters are (log level, log zeta, log drift, log tail, u, z).
 class AdaptivePrior : public Prior {
  public:
-  static constexpr Index kLevel = 0, kZeta = 1, kDrift = 2, kScalars = 3;
-  static constexpr double kLevelRate = 3, kZetaRate = 1.151, kDriftRate = 1, kDriftUnit = 0.1;
+  static constexpr Index kLevel = 0, kZeta = 1, kDrift = 2, kTail = 3, kSmoothness = 4;
+  static constexpr Index kOrder = 3, kScalars = kSmoothness + kOrder;
 
-  explicit AdaptivePrior(Index size) : size_(size) {
-    require(size > 0, "the adaptive prior needs at least one coefficient");
-  }
+  // level is Lomax, with density 1 / (1 + level / 2)^3. The other scales are exponential.
+  static constexpr double kLevelScale = 2, kLevelShape = 2;
+  static constexpr double kZetaRate = 0.7, kDriftRate = 1, kTailRate = 1;
+  static constexpr double kSmoothnessMean = 2, kSmoothnessSd = 3;  // of the normal u
 
-  Index size() const override { return size_; }
-  Index dimension() const override { return kScalars + size_ - 1; }
+  explicit AdaptivePrior(Index knots);
+
+  Index size() const override { return knots_ + 1; }
+  Index dimension() const override { return kScalars + knots_ - 1; }
   void variances(VectorIn hyperparameters, VectorOut variances) const override;
   double log_density(VectorIn hyperparameters, VectorIn variances, VectorIn slopes,
                      VectorOut gradient) const override;
@@ -28,8 +36,14 @@ class AdaptivePrior : public Prior {
   /// data pin w down.
   void refresh(Random& random, VectorOut hyperparameters) const override;
 
+  Index order() const override { return kOrder; }
+  void weights(VectorIn hyperparameters, Eigen::Ref<Matrix> weights) const override;
+  void add_weight_gradient(VectorIn hyperparameters, const Eigen::Ref<const Matrix>& by_weights,
+                           VectorOut gradient) const override;
+
  private:
-  Index size_;
+  Index knots_;
+  Vector falls_;  // of w at each step, for a drift of one
 };
 
 }  // namespace lagwise

@@ -7,6 +7,7 @@ void JointPrior::append(std::shared_ptr<const Prior> prior) {
       {prior, Eigen::seqN(size_, prior->size()), Eigen::seqN(dimension_, prior->dimension())});
   size_ += prior->size();
   dimension_ += prior->dimension();
+  order_ = std::max(order_, prior->order());
 }
 
 void JointPrior::variances(VectorIn hyperparameters, VectorOut variances) const {
@@ -35,6 +36,23 @@ void JointPrior::initialise(Random& random, VectorOut hyperparameters) const {
 void JointPrior::refresh(Random& random, VectorOut hyperparameters) const {
   for (const Part& part : parts_) {
     part.prior->refresh(random, hyperparameters(part.hyperparameters));
+  }
+}
+
+void JointPrior::weights(VectorIn hyperparameters, Eigen::Ref<Matrix> weights) const {
+  for (const Part& part : parts_) {
+    part.prior->weights(hyperparameters(part.hyperparameters),
+                        weights(part.coefficients, Eigen::placeholders::all));
+  }
+}
+
+void JointPrior::add_weight_gradient(VectorIn hyperparameters,
+                                     const Eigen::Ref<const Matrix>& by_weights,
+                                     VectorOut gradient) const {
+  for (const Part& part : parts_) {
+    part.prior->add_weight_gradient(hyperparameters(part.hyperparameters),
+                                    by_weights(part.coefficients, Eigen::placeholders::all),
+                                    gradient(part.hyperparameters));
   }
 }
 

@@ -7,8 +7,10 @@
 
 namespace lagwise {
 
-/// Independent zero-mean normal coefficients, whose variances are a function of unconstrained
-/// hyperparameters. A prior holds no state, so chains share it.
+/// Zero-mean normal coefficients d, whose distribution is a function of unconstrained
+/// hyperparameters. The innovations d_k - sum_j weights(k, j) d_(k+1+j) are independent. Most priors
+/// have no weights, and then the innovations are the coefficients.
+/// A prior holds no state, so chains share it.
 class Prior {
  public:
   virtual ~Prior() = default;
@@ -17,6 +19,7 @@ class Prior {
   virtual Index size() const = 0;
   virtual Index dimension() const = 0;
 
+  /// The innovations' variances.
   virtual void variances(VectorIn hyperparameters, VectorOut variances) const = 0;
 
   /// Returns the hyperparameters' log density. `slopes` are the derivatives of the log likelihood
@@ -29,6 +32,15 @@ class Prior {
 
   /// An optional move that keeps both the prior and the variances, and so needs no likelihood.
   virtual void refresh(Random&, VectorOut) const {}
+
+  /// The number of columns of the weights.
+  virtual Index order() const { return 0; }
+  /// Fills in the weights that are not always zero.
+  virtual void weights(VectorIn /*hyperparameters*/, Eigen::Ref<Matrix> /*weights*/) const {}
+  /// Adds the likelihood's gradient that comes through the weights, given its derivatives by them.
+  virtual void add_weight_gradient(VectorIn /*hyperparameters*/,
+                                   const Eigen::Ref<const Matrix>& /*by_weights*/,
+                                   VectorOut /*gradient*/) const {}
 };
 
 /// Several priors side by side, one for each lag term.
@@ -43,6 +55,10 @@ class JointPrior final : public Prior {
                      VectorOut gradient) const override;
   void initialise(Random& random, VectorOut hyperparameters) const override;
   void refresh(Random& random, VectorOut hyperparameters) const override;
+  Index order() const override { return order_; }
+  void weights(VectorIn hyperparameters, Eigen::Ref<Matrix> weights) const override;
+  void add_weight_gradient(VectorIn hyperparameters, const Eigen::Ref<const Matrix>& by_weights,
+                           VectorOut gradient) const override;
 
  private:
   using Span = Eigen::ArithmeticSequence<Index, Index>;
@@ -52,7 +68,7 @@ class JointPrior final : public Prior {
   };
 
   std::vector<Part> parts_;
-  Index size_ = 0, dimension_ = 0;
+  Index size_ = 0, dimension_ = 0, order_ = 0;
 };
 
 }  // namespace lagwise

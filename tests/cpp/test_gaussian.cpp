@@ -64,6 +64,12 @@ struct WithoutJacobian final : Prior {
     gradient[0] -= 1;
     return density - at[0];
   }
+  Index order() const override { return right->order(); }
+  void weights(VectorIn at, Eigen::Ref<Matrix> out) const override { right->weights(at, out); }
+  void add_weight_gradient(VectorIn at, const Eigen::Ref<const Matrix>& by_weights,
+                           VectorOut gradient) const override {
+    right->add_weight_gradient(at, by_weights, gradient);
+  }
 
   std::shared_ptr<const Prior> right;
 };
@@ -99,8 +105,7 @@ JointResult gaussian_joint_test(const DesignShape& shape, Index order, Random& r
                               uniform_partials(order, 1, random)};
     const Autoregression process(truth.partial_autocorrelations, shape.rows);
     Vector coefficients = Vector::Zero(count + size);
-    coefficients.tail(size) = default_variances(truth.hyperparameters).cwiseSqrt().array() *
-                              normal_vector(size, random).array();
+    coefficients.tail(size) = draw_default_coefficients(truth.hyperparameters, random);
     const Matrix colour = truth.sigma * cholesky(process.matrix(continues(shape))).transpose();
     const Vector outcome =
         cross(columns, coefficients) + cross(colour, normal_vector(shape.rows, random));
@@ -112,7 +117,7 @@ JointResult gaussian_joint_test(const DesignShape& shape, Index order, Random& r
       return Statistics()
           .add("hyperparameters", hyperparameters)
           .add("coefficients", bends)
-          .add("standardised", bends.cwiseQuotient(default_variances(hyperparameters).cwiseSqrt()))
+          .add("standardised", default_noise(hyperparameters, bends))
           .add("sigma", sigma)
           .add("ar", ar)
           .add("squared errors", errors.squaredNorm())
@@ -139,8 +144,8 @@ const DesignShape kCovariates{.rows = 16, .banded = 3, .dense = 1, .lags = {{3, 
 
 TEST(joint_with_independent_errors) { CHECK_PASSED(gaussian_joint_test(kPlain, 0, random)); }
 
-TEST(joint_with_one_coefficient) {
-  CHECK_PASSED(gaussian_joint_test({.rows = 5, .lags = {{1, 1}}}, 0, random));
+TEST(joint_with_one_knot) {
+  CHECK_PASSED(gaussian_joint_test({.rows = 5, .lags = {{1, 2}}}, 0, random));
 }
 
 TEST(joint_with_ar1_errors) { CHECK_PASSED(gaussian_joint_test(kPlain, 1, random)); }

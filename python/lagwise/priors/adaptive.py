@@ -1,33 +1,58 @@
-"""The default prior: a curve built from bends, each with its own variance."""
+"""The default prior: a curve that learns how smooth it is and where it bends.
+
+cpp/priors/adaptive.hpp has the distribution. This file lays its coefficients along the lags.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from lagwise.arrays import Floats, Integers
-from lagwise.priors.lag_prior import LagPrior
+from lagwise.priors.lag_prior import LagPrior, side_by_side
 
-_MOST_KNOTS = 64
-_PERSISTENCE = 0.9  # of the slope from one lag to the next
+MOST_KNOTS = 63  # with the slow part, a whole number of vector registers
+_SCALARS = 7
 
 
-def knot_places(count: int) -> Integers:
-    """One knot at each of the first lags, then ever wider steps up to the last."""
-    if count <= _MOST_KNOTS:
+def widening_knots(count: int, most: int = MOST_KNOTS) -> Integers:
+    """Places among `count` lags: one at each of the first, then ever wider steps up to the last."""
+    if count <= most:
         return np.arange(count)
-    close = _MOST_KNOTS // 2
-    far = np.round(np.geomspace(close, count - 1, _MOST_KNOTS - close)).astype(np.int64)
-    return np.append(np.arange(close), np.maximum(far, np.arange(close, _MOST_KNOTS)))
+    close = most // 2
+    far = np.round(np.geomspace(close, count - 1, most - close)).astype(np.int64)
+    return np.append(np.arange(close), np.maximum(far, np.arange(close, most)))
 
 
-def bend_basis(size: int) -> Floats:
-    """Column k is the curve that a unit bend at k makes. It is zero beyond k."""
-    distance = np.arange(size) - np.arange(size)[:, None]
-    sums = (1 - _PERSISTENCE ** np.maximum(distance + 1, 0)) / (1 - _PERSISTENCE)
-    return np.asarray(np.sqrt(1 - _PERSISTENCE) * sums)
+def hats(lags: Integers, knots: Integers) -> Floats:
+    """(lags, knots): the curve that joins its values at the knots by straight lines."""
+    return np.column_stack([np.interp(lags, knots, values) for values in np.eye(len(knots))])
 
 
-def adaptive(lags: Integers) -> LagPrior:
-    knots = lags[knot_places(len(lags))]
-    basis = np.column_stack([np.interp(lags, knots, bend) for bend in bend_basis(len(knots)).T])
-    reported = {"level": 0, "zeta": 1, "drift": 2}
-    core = {"kind": "adaptive", "size": len(knots)}
-    return LagPrior(basis, core, len(knots) + 2, reported, knots.astype(float))
+def adaptive(lags: Integers, lag_knots: Sequence[int] | None = None) -> LagPrior:
+    """`lag_knots` are the lags at which the curve may bend, besides the first and the last.
+
+    Leads get a curve of their own, so that an effect at lag 0 cannot leak into the placebo test.
+    """
+    given = None if lag_knots is None else np.asarray(lag_knots)
+    if given is not None and (given.ndim != 1 or not np.isin(given, lags).all()):
+        raise ValueError(f"lag_knots must list lags from {lags[0]} to {lags[-1]}, not {lag_knots}")
+    sides = [side for side in (lags[lags >= 0], lags[lags < 0][::-1]) if side.size]
+    return side_by_side([_outwards(lags, side, given) for side in sides])
+
+
+def _outwards(lags: Integers, side: Integers, given: Integers | None) -> LagPrior:
+    """The prior on the lags of `side`, which run away from lag 0."""
+    if given is None:
+        knots = widening_knots(len(side))
+    else:
+        knots = np.union1d([0, len(side) - 1], np.flatnonzero(np.isin(side, given)))
+    slow = 1 - (np.arange(len(side)) / len(side)) ** 3
+    basis = np.zeros((len(lags), len(knots) + 1))
+    basis[side - lags[0]] = np.column_stack([hats(np.arange(len(side)), knots), slow / slow.sum()])
+    return LagPrior(
+        basis,
+        {"kind": "adaptive", "knots": len(knots)},
+        dimension=_SCALARS + len(knots) - 1,
+        reported={"level": 0, "zeta": 1, "drift": 2, "tail": 3, "odds1": 4, "odds2": 5, "odds3": 6},
+        places=np.append(side[knots], np.nan),
+    )
