@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 namespace lagwise {
 namespace {
@@ -54,6 +55,7 @@ Nuts::Nuts(Index dimension, Index warmup)
 NutsReport Nuts::transition(Target& target, VectorOut position, Random& random) {
   if (position.size() == 0) return {};
   Trajectory trajectory{target, random};
+  leap(trajectory, position);
   forward_.position = position;
   evaluate(trajectory, forward_);
   if (!std::isfinite(forward_.log_density)) {
@@ -81,10 +83,34 @@ NutsReport Nuts::transition(Target& target, VectorOut position, Random& random) 
     }
   }
 
+  leap(trajectory, position);  // on both sides, so that the whole transition is reversible
+
   trajectory.report.step_size = step_size_;
   trajectory.report.acceptance = trajectory.acceptance_sum / trajectory.steps;
   if (iteration_ < warmup_) adapt(trajectory.report.acceptance);
   return trajectory.report;
+}
+
+/// A lone log precision often has a narrow mode beside a wide plateau, where the curve is flat, and
+/// a trajectory seldom has the energy to leave the mode. Long-tailed Metropolis steps cross at
+/// once.
+void Nuts::leap(Trajectory& trajectory, VectorOut position) {
+  constexpr Index kLargestDimension = 4, kLeaps = 4;
+  constexpr double kScale = 6;
+  if (position.size() > kLargestDimension) return;
+  Random& random = trajectory.random;
+  double current = trajectory.target.log_density(position, trial_.gradient);
+  for (Index count = 0; count < kLeaps * position.size(); ++count) {
+    double& coordinate = position[static_cast<Index>(random.uniform() * position.size())];
+    const double before = coordinate;
+    coordinate += kScale * std::tan(std::numbers::pi * (random.uniform() - 0.5));
+    const double proposed = trajectory.target.log_density(position, trial_.gradient);
+    if (std::isfinite(proposed) && random.accepts(proposed - current)) {
+      current = proposed;
+    } else {
+      coordinate = before;
+    }
+  }
 }
 
 /// Adds 2^depth points beyond `edge` and draws candidate_ from them. Returns their total weight,

@@ -59,6 +59,7 @@ class Nuts {
     NutsReport report{};
   };
 
+  void leap(Trajectory& trajectory, VectorOut position);
   double extend(Trajectory& trajectory, Point& edge, double step, int depth);
   bool advance(Trajectory& trajectory, Point& edge, double step);
   double integrate(Trajectory& trajectory, const Point& from, double step, int halvings, Point& to);
