@@ -22,6 +22,7 @@ from lagwise.diagnostics.verdict import Diagnostics, convergence_problems, diagn
 from lagwise.errors import ConvergenceWarning, whole_number
 from lagwise.models.draws import Draws
 from lagwise.models.sampling import Sampling
+from lagwise.results import prediction, questions
 from lagwise.results.arviz import to_arviz
 from lagwise.results.intervals import summarise
 from lagwise.results.parameters import flatten, pooled
@@ -146,6 +147,14 @@ class Fit:
         lags = pd.Index(self.term(term).lags, name="lag")
         return self.effect_table(self.curve_draws(term, per).cumsum(axis=1), lags, level, ratio)
 
+    total = questions.total
+    peak_lag = questions.peak_lag
+    duration = questions.duration
+    displacement = questions.displacement
+    difference = questions.difference
+    predict = prediction.predict
+    contrast = prediction.contrast
+
     def effective_dimension(self, term: str | None = None) -> float:
         """The posterior mean of the number of the term's parameters that the data decide."""
         return float(self.smoothness[f"{self.term(term).name}_dimension"].mean())
@@ -238,6 +247,12 @@ class Fit:
         from lagwise.report.page import write_report
 
         write_report(self, path, per, level, ratio)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one netCDF file, which `lagwise.load` and ArviZ open."""
+        from lagwise.storage.netcdf import save
+
+        save(self, path)
 
     def __repr__(self) -> str:
         return describe(self)
