@@ -144,18 +144,16 @@ void GibbsChain::draw_covariates(Random& random) {
   projection_.solve_upper(covariates);
 }
 
-/// The partial autocorrelations move with sigma^2 integrated out, and then it is drawn.
+/// The partial autocorrelations move with the innovation variance integrated out; then it is drawn.
 void GibbsChain::update_errors(Random& random) {
   const double rows = model_.data.row_counts.sum();
   const double shape = model_.sigma_squared.shape + 0.5 * rows;
   const auto conditional = [&] {
     filter_.set(1, partials_);
     filter_.whiten(whitened_);
-    const double share = filter_.innovation_variance();  // of sigma^2
     const double squares = std::max(whitened_.quadratic_form(combination_, workspace_), 0.0);
-    const double scale = model_.sigma_squared.scale + 0.5 * squares / share;
-    const double log_determinant =
-        rows * std::log(share) + log_covariance_determinant(model_.data, partials_);
+    const double scale = model_.sigma_squared.scale + 0.5 * squares;
+    const double log_determinant = log_covariance_determinant(model_.data, partials_);
     return std::pair(-0.5 * log_determinant - shape * std::log(scale), scale);
   };
 
@@ -173,7 +171,8 @@ void GibbsChain::update_errors(Random& random) {
       }
     }
   }
-  sigma_ = std::sqrt(current.second / random.gamma(shape));
+  const double innovation_variance = current.second / random.gamma(shape);
+  sigma_ = std::sqrt(innovation_variance / (1 - partials_.array().square()).prod());
   filter_.set(sigma_, partials_);
   autoregression_ = filter_.coefficients();
 }

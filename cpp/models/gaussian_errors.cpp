@@ -97,9 +97,8 @@ double GaussianErrors::sum_of_squares() const {
 double GaussianErrors::log_density(double log_innovation_sd, double sum_of_squares) const {
   const double innovation_sd = std::exp(log_innovation_sd);
   const double sigma = innovation_sd / std::sqrt(precisions_[0]);
-  const double log_sigma = std::log(sigma);
-  const double log_prior =
-      sigma_squared_ ? sigma_squared_->log_density_of_log_sd(log_sigma) : log_sigma - sigma;
+  const double log_prior = sigma_squared_ ? sigma_squared_->log_density_of_log_sd(log_innovation_sd)
+                                          : std::log(sigma) - sigma;
   double total = log_prior - data_.row_counts.sum() * log_innovation_sd -
                  0.5 * sum_of_squares / square(innovation_sd);
   for (Index m = 0; m < data_.order; ++m) {

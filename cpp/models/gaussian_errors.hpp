@@ -36,8 +36,8 @@ struct LaggedProducts {
 };
 
 /// The errors' scale and autoregression, with their conditional update. Partial autocorrelations
-/// are uniform on (-1, 1), and the errors' stationary standard deviation is Exp(1), unless its
-/// square is given an inverse gamma prior.
+/// are uniform on (-1, 1), and the errors' stationary standard deviation is Exp(1), unless the
+/// innovation variance is given an inverse gamma prior.
 class GaussianErrors {
  public:
   explicit GaussianErrors(const LaggedProducts& data,

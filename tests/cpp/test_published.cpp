@@ -24,6 +24,11 @@ double draw_sd(const InverseGamma& prior, Random& random) {
   return std::sqrt(prior.scale / random.gamma(prior.shape));
 }
 
+/// The errors' stationary standard deviation.
+double draw_sigma(const Vector& partials, Random& random) {
+  return draw_sd(kSigmaSquared, random) / std::sqrt((1 - partials.array().square()).prod());
+}
+
 PenaltyState draw_state(const Penalty& penalty, Random& random) {
   const double zeta = draw_sd(penalty.zeta_squared, random);
   Vector tau = Vector::Zero(penalty.is_adaptive() ? penalty.size - 1 : 1);
@@ -140,8 +145,9 @@ JointResult engine_joint_test(const EnginePrior& tested, Random& random,
   const Design design = weak_design(kPlain, random);
   const Matrix columns = dense(design).transpose();
   return joint_test(6000, [&] {
-    const GaussianState truth{tested.draw_hyperparameters(random), draw_sd(kSigmaSquared, random),
-                              Vector::Constant(1, 2 * random.uniform() - 1)};
+    const Vector partials = Vector::Constant(1, 2 * random.uniform() - 1);
+    const GaussianState truth{tested.draw_hyperparameters(random), draw_sigma(partials, random),
+                              partials};
     const Vector coefficients = normal_vector(kSize, random).array() /
                                 tested.precisions(truth.hyperparameters).array().sqrt();
     const Vector outcome =
@@ -173,8 +179,9 @@ JointResult gibbs_joint_test(const std::vector<Penalty>& penalties, const Design
   const Matrix columns = dense(design).transpose();
   const Index count = design.covariates.cols(), size = design.lag_size();
   return joint_test(6000, [&] {
-    GibbsState truth{{}, draw_sd(kSigmaSquared, random), Vector(order)};
+    GibbsState truth{{}, 0, Vector(order)};
     for (double& partial : truth.partial_autocorrelations) partial = 2 * random.uniform() - 1;
+    truth.sigma = draw_sigma(truth.partial_autocorrelations, random);
     Vector ar = truth.partial_autocorrelations, coefficients = Vector::Zero(count + size);
     if (order == 2) ar[0] *= 1 - ar[1];
     Vector hyperparameters(3 * penalties.size()), variances(size);
