@@ -19,13 +19,14 @@ _DECADES = 4  # shown below the largest bend; any smaller one is as good as none
 def plot_smoothness(fit: "Fit", term: str | None, level: float) -> Figure:
     chosen, (low, high) = fit.term(term), tail_shares(level)
     bends = fit.smoothness.get(f"{chosen.name}_bend_sd")
-    if bends is None:
+    if bends is None or chosen.shape != "linear":
         raise ValueError(
             f"{chosen.name!r} has no local smoothness to plot: that needs a linear term with "
             "prior='adaptive', 'rushworth' or 'pspline'"
         )
     places = bends[bends.dims[-1]].values
-    shown = (chosen.min_lag <= places) & (places <= chosen.max_lag)
+    inside = np.flatnonzero((chosen.min_lag <= places) & (places <= chosen.max_lag))
+    shown = inside[np.argsort(places[inside])]  # leads are stored after the lags
     places, draws = places[shown], pooled(bends)[:, shown]
 
     figure, ((curve,), (smoothness,)) = new_figure(2, 1, height=2.8)
