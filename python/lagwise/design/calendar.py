@@ -90,27 +90,30 @@ def build_calendar(
         raise DataError(
             f"no row has a value of {' and '.join(map(repr, filter(None, [time, group])))}"
         )
-    rows_placed = table if len(placed) == len(table) else table.select(placed)
+    unplaced_before = np.cumsum(groups < 0)[placed] if times is None else 0
+    if len(placed) < len(table):
+        table, groups, times = table.select(placed), groups[placed], _take(times, placed)
     if times is None:
         # A row with no group could belong to any, so no lag may reach across it.
-        ticks = pd.Series(groups).groupby(groups).cumcount().to_numpy() + np.cumsum(groups < 0)
-        ticks, step = ticks[placed], Step(1, "row")
+        ticks = pd.Series(groups).groupby(groups).cumcount().to_numpy() + unplaced_before
+        step = Step(1, "row")
     else:
-        ticks, step = count_steps(rows_placed, str(time), times.iloc[placed], groups[placed], step)
+        ticks, step = count_steps(table, str(time), times, groups, step)
 
-    keys = groups[placed] * (int(ticks.max()) + 2 * limits.LAG + 1) + ticks
-    order = np.argsort(keys, kind="stable")
-    rows = placed[order]
-    calendar = Calendar(
-        table.select(rows),
-        keys[order],
-        np.flatnonzero(np.diff(groups[rows], prepend=-1)),
-        step,
-        None if times is None else times.take(rows).reset_index(drop=True),
-    )
+    keys = groups * (int(ticks.max()) + 2 * limits.LAG + 1) + ticks
+    if (keys[1:] < keys[:-1]).any():
+        order = np.argsort(keys, kind="stable")
+        table, keys, groups = table.select(order), keys[order], groups[order]
+        times = _take(times, order)
+    group_starts = np.append(0, np.flatnonzero(groups[1:] != groups[:-1]) + 1)
+    calendar = Calendar(table, keys, group_starts, step, times)
     if time is not None:
         _check_spacing(calendar, time, group)
     return calendar
+
+
+def _take(times: "pd.Series[Any] | None", rows: Integers) -> "pd.Series[Any] | None":
+    return None if times is None else times.take(rows).reset_index(drop=True)
 
 
 def _check_spacing(calendar: Calendar, time: str, group: str | None) -> None:

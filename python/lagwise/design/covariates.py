@@ -198,6 +198,8 @@ class Encoder:
         return self._finite(name, series)
 
     def _finite(self, name: str, values: Any) -> Any:
-        numbers = self._table.numbers(name, pd.Series(values, copy=False).take(self._used))
+        is_plain = getattr(values, "dtype", None) == np.float64
+        values = np.asarray(values) if is_plain else pd.Series(values, copy=False).array
+        numbers = self._table.numbers(name, values[self._used])
         self._table.require(name, np.isfinite(numbers), numbers, "a covariate must be finite")
         return numbers

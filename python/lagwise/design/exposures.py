@@ -126,7 +126,9 @@ class Exposure:
     def drop_incomplete(self, calendar: Calendar, rows: RowFilter) -> None:
         if not self.source.is_history:
             rows.drop(calendar.near_ends(self.min_lag, self.max_lag), "without enough history")
-            rows.drop(self.starts < 0, "with a missing date among their lags")
+            is_business = calendar.step.unit == "business day"
+            hint = " (step='trading day' skips holidays)" if is_business else ""
+            rows.drop(self.starts < 0, f"with a missing date among their lags{hint}")
         if (missing := np.isnan(self.series)).any():
             before = np.append(0, np.cumsum(missing))
             ends = np.minimum(self.starts + self.width, len(missing))

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
@@ -83,6 +84,7 @@ def called_function(expression: str) -> str | None:
     return ast.unparse(node.func) if isinstance(node, ast.Call) else None
 
 
+@lru_cache(maxsize=256)  # many sites are fitted with one formula
 def parse(formula: str, *, with_outcome: bool) -> Terms:
     """Parse a formula whose awkward names are already hidden."""
     shown = display(formula)

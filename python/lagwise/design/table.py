@@ -35,6 +35,10 @@ def as_frame(table: object) -> pd.DataFrame:
     )
 
 
+def as_series(values: Any) -> "pd.Series[Any]":
+    return values if type(values) is pd.Series else pd.Series(values, copy=False)
+
+
 def _check_length(rows: int) -> None:
     if not 0 < rows <= limits.ROWS:
         raise DataError(f"the table has {rows:,} rows; it needs from 1 to {limits.ROWS:,}")
@@ -114,15 +118,15 @@ class Table:
         if names.count(name) > 1:
             raise DataError(f"the table has {names.count(name)} columns named {name!r}")
         if (place := names.index(name)) < self.frame.shape[1]:
-            return self.arrange(self.frame.iloc[:, place])
+            return self.arrange(self.frame[self.frame.columns[place]])
         return self.arrange(self.frame.index.get_level_values(name))
 
     def arrange(self, values: Any) -> "pd.Series[Any]":
         """Select from values that have one entry for each row of the frame."""
-        series: pd.Series[Any] = pd.Series(values, copy=False).reset_index(drop=True)
-        if self.positions is None:
-            return series
-        return series.take(self.positions).reset_index(drop=True)
+        series: pd.Series[Any] = as_series(values)
+        if self.positions is not None:
+            series = series.take(self.positions)
+        return series.reset_index(drop=True)
 
     def align(self, name: str, values: Any) -> "pd.Series[Any]":
         """As `arrange`, for values from outside the frame. A Series is matched by its index."""
@@ -166,7 +170,9 @@ class Table:
         """One number for each row, with NaN where it is missing."""
         if np.shape(values) != (len(self),):
             raise DataError(f"{name!r} must give one number for each row of the table")
-        series = pd.Series(values, copy=False)
+        if type(values) is np.ndarray and values.dtype == np.float64:
+            return values
+        series = as_series(values)
         if series.dtype.kind in "mMc":
             raise DataError(f"{name!r} must hold real numbers, not {series.dtype}")
         if series.dtype.kind not in "biuf":
