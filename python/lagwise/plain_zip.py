@@ -84,8 +84,9 @@ def fit_zip(
         fields = core.sample_zip(sampling.sampler, *data, beta, gamma, starts, variances, run)
 
     fields, draws = kept_iterations(fields, sampling), Draws(remarks=[*_remarks(totals, gamma)])
+    priors = "Beta({:g}, {:g})".format(*beta), "Gamma(shape {:g}, rate {:g})".format(*gamma)
     for place, name in enumerate(_PARAMETERS):
-        draws.posterior.add(name, fields[name][..., 0])
+        draws.posterior.add(name, fields[name][..., 0], prior=priors[place])
         if "accepted" in fields:
             draws.sample_stats.add(f"{name}_accepted", fields["accepted"][..., place] > 0)
     result = Fit.from_draws(draws, sampling, "zip", Rows(totals.size, {}))

@@ -200,6 +200,7 @@ def run(*arguments):
     [
         (" ".join(map(str, SMALL)), "utf-8", []),
         ("\r\n".join(f" {count}.0\t" for count in SMALL) + "\r\n\r\n", "utf-8-sig", []),
+        ("\r\n".join(map(str, SMALL)), "utf-16", []),
         ("cases\n" + "\n".join(map(str, SMALL)), "utf-8", []),
         ("id,cases\n" + "\n".join(f"a,{count}" for count in SMALL), "utf-8", ["--column", "cases"]),
     ],

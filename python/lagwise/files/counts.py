@@ -7,12 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lagwise.errors import DataError
+from lagwise.files.delimited import decode
+
 _STARTS_WITH_NUMBER = re.compile(r"\s*([-+]?[\d.]+([eE][-+]?\d+)?(\s|$)|NA\s|$)")
 
 
-def read_bare_counts(file: Path) -> "pd.Series[Any] | None":
+def read_bare_counts(file: Path, encoding: str | None) -> "pd.Series[Any] | None":
     """The words of the file, numbered from 1; or None if it starts with a header instead."""
-    text = file.read_text("utf-8-sig")
+    try:
+        text = decode(file.expanduser().read_bytes(), encoding)
+    except DataError:  # a workbook, perhaps
+        return None
     if not _STARTS_WITH_NUMBER.match(text):
         return None
     words = text.split()

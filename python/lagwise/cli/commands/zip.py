@@ -8,15 +8,16 @@ import typer
 
 from lagwise.cli.console import exit_unless_converged, show, show_csv
 from lagwise.cli.options import Reading, Sampler, option
+from lagwise.cli.results import ResultFolder
 
 _HELP = "Counts separated by spaces or lines, or a table with a column of them."
-_TABLE_SUFFIXES = {".parquet", ".xlsx", ".xlsm"}
 
 
 def command(
     file: Annotated[Path, typer.Argument(metavar="FILE", help=_HELP)],
     reading: Reading,
     sampler: Sampler,
+    folder: ResultFolder,
     column: Annotated[
         str | None, option("Model", "The column of counts, if there are several.", metavar="NAME")
     ] = None,
@@ -41,6 +42,7 @@ def command(
     starts = [start.split(",") for start in initial] if initial else None
     if starts and len(starts) > 1 and sampler.chains == Sampler().chains:
         sampler = replace(sampler, chains=len(starts))
+    folder.claim()
     fit = fit_zip(
         _read_counts(file, column, reading),
         theta_prior=theta_prior,
@@ -53,17 +55,17 @@ def command(
         show_csv(fit.summary())
     else:
         show(fit)
+    folder.write(fit)
     exit_unless_converged(fit)
 
 
 def _read_counts(file: Path, column: str | None, reading: Reading) -> Any:
     from lagwise.design.table import Table
+    from lagwise.files.counts import read_bare_counts
 
-    if column is None and file.suffix.lower() not in _TABLE_SUFFIXES:
-        from lagwise.files.counts import read_bare_counts
-
-        if (counts := read_bare_counts(file)) is not None:
-            return counts
+    may_be_bare = column is None and reading.header is None
+    if may_be_bare and (counts := read_bare_counts(file, reading.encoding)) is not None:
+        return counts
     frame = reading.read(file)
     table = Table(frame)
     if column is None and frame.shape[1] != 1:
