@@ -1,0 +1,67 @@
+"""Measures lagwise, alone and beside other programs, and prints Markdown tables.
+
+The peers are installed under benchmarks/.cache on first use, from PyPI and, with micromamba, from
+conda-forge. The exit status is 1 if a check of correctness fails. It needs Linux.
+"""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+# Before NumPy loads. The peers inherit these.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
+
+import agreement
+import calibration
+import scaling
+import speed
+from peers import SAMPLERS, Peers
+from tables import hardware
+
+PARTS = {
+    "gaussian": speed.gaussian,
+    "counts": speed.counts,
+    "zip": speed.plain_zip,
+    "chicago": speed.chicago,
+    "scaling": scaling.scaling,
+    "leaks": scaling.leaks,
+    "agreement": agreement.agreement,
+    "calibration": calibration.calibration,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("benchmarks/run", description=__doc__)
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    add("--only", default="", metavar="REGEX", help="run only the cases whose names match")
+    add("--samplers", nargs="*", choices=SAMPLERS, default=SAMPLERS, help="the peers to time")
+    add("--seeds", type=int, default=3, help="runs of each timed case (3)")
+    add("--draws", type=int, default=1000, help="kept from each chain of a timed run (1000)")
+    add("--replicates", type=int, default=1000, help="simulations in each calibration (1000)")
+    add("--time-limit", type=float, default=1800, help="seconds for one call of a peer (1800)")
+    add("--python", type=Path, help="a Python that already has peers/requirements.txt")
+    add("--conda", type=Path, help="a conda environment that already has peers/environment.yml")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - PARTS.keys():
+        parser.error(f"no part is named {min(unknown)!r}")
+    options.peers = Peers(options.python, options.conda, options.time_limit)
+    return options
+
+
+def main() -> int:
+    options = parse_arguments()
+    print(hardware(), flush=True)
+    failed = False
+    for name in options.parts or PARTS:
+        table = PARTS[name](options)
+        print(f"\n{table}", flush=True)
+        failed |= table.failed
+    if options.peers.versions:
+        print(f"\nPeers: {', '.join(sorted(options.peers.versions))}.")
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,47 @@
+"""The Stan programs of this folder, through CmdStan."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+import cmdstanpy
+
+VERSION = "CmdStan {}.{}".format(*cmdstanpy.cmdstan_version())
+
+# Like lagwise, Stan gets this processor's widest vectors. STAN_FLAGS names the copy of CmdStan's
+# main object that is built to match.
+BUILD = {"STAN_NO_RANGE_CHECKS": True, "CXXFLAGS_OPTIM": "-march=native", "STAN_FLAGS": "_native"}
+
+
+def build(model, cache):
+    here = Path(__file__).parent
+    sources = [here / f"{model}.stan", *sorted(here.glob("prior_*.stan"))]
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    folder = cache / "stan" / digest[:12]
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        for source in sources:
+            shutil.copy(source, folder)
+    return cmdstanpy.CmdStanModel(
+        stan_file=folder / f"{model}.stan", cpp_options=BUILD, stanc_options={"O1": True}
+    )
+
+
+def sample(model, data, *, keep, start, seeds, warmup, draws, cache, acceptance=0.8):
+    program = build(model, cache)
+    for seed in seeds:
+        fit = program.sample(
+            data,
+            chains=4,
+            parallel_chains=1,
+            iter_warmup=warmup,
+            iter_sampling=draws,
+            seed=seed,
+            inits=start or None,
+            adapt_delta=acceptance,
+            show_progress=False,
+        )
+        kept = {name: fit.stan_variable(name) for name in keep}
+        kept = {name: flat.reshape(4, draws, *flat.shape[1:]) for name, flat in kept.items()}
+        # By Stan's own clock, which leaves out starting the programs and reading their files.
+        yield sum(chain["total"] for chain in fit.time), kept, int(fit.divergences.sum())
