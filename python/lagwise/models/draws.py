@@ -14,7 +14,15 @@ from lagwise.models.scaled_covariates import ScaledCovariates
 
 Fields = Mapping[str, Floats]  # from the core, each (chain, iteration, size)
 
-_STATISTICS = {"acceptance_rate": float, "step_size": float, "n_steps": int, "diverging": bool}
+_STATISTICS = {
+    "acceptance_rate": float,
+    "step_size": float,
+    "n_steps": int,
+    "diverging": bool,
+    "proposal_acceptance": float,
+    "data_passes": int,
+    "moves": int,
+}
 
 
 class Variables:
@@ -53,7 +61,9 @@ class Draws:
     """A sampler's output. It starts with the warm-up only where the user asked to keep that."""
 
     posterior: Variables = field(
-        default_factory=lambda: Variables(["lag", "sigma", "ar", "theta", "shape", "nu"])
+        default_factory=lambda: Variables(
+            ["lag", "sigma", "ar", "ar_share", "theta", "shape", "nu"]
+        )
     )
     smoothness: Variables = field(default_factory=Variables)
     sample_stats: Variables = field(default_factory=Variables)
