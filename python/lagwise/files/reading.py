@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from lagwise import limits
 from lagwise.design.date_text import ORDERS
 from lagwise.errors import DataError
 from lagwise.files.delimited import read_delimited
+from lagwise.files.grid import check_size
 from lagwise.files.layout import find_table
 from lagwise.files.values import convert
 from lagwise.files.workbook import read_workbook
@@ -77,9 +77,8 @@ def _unzipped(data: bytes) -> bytes:
 def _read_parquet(data: bytes) -> pd.DataFrame:
     try:
         file = parquet.ParquetFile(pa.BufferReader(data))
-        if file.metadata.num_rows > limits.ROWS:
-            raise DataError(f"it passes the limit of {limits.ROWS:,} rows")
+        check_size(file.metadata.num_rows, file.metadata.num_columns)
         frame: pd.DataFrame = file.read().to_pandas(date_as_object=False)
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise DataError(f"it cannot be read as Parquet ({error})") from None
     return frame
