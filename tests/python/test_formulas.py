@@ -48,6 +48,7 @@ def test_covariates_are_formulaics(terms):
         *("z", "C(z > 0)", "I(z > 0)", "I((z > 0) & (x > 0))", "np.where(z > 0, 1, 2)"),
         *("I((z > 0).astype(int))", "z.between(0, 1)", "z.isin([1])", "I(~(z > 0))", "g:z"),
         *("poly(z, 2)", "bs(z, df=4)", "cr(z, df=4)", "cc(z, df=4)", "scale(z)", "ns(z, df=3)"),
+        "cr(z, df=4, constraints='center')",
         *("dl(z > 0, 0)", "dl([z > 0, x])", "offset(z)", "dl(x, 0, by=z > 0)", "I(z - z.mean())"),
     ],
 )

@@ -76,6 +76,7 @@ def centred(values):
         "dl(x) + ns(date, df=4) + ns(z, df=3) + offset(z)",
         "dl(x / x.std(), 3) + I(z - z.mean()) + I(z > np.quantile(z, 0.3)) + I(date - date.min())",
         "dl(x, 3, by=g) + poly(z, 2) + scale(lag(z, 1)) + bs(rolling(x, 4, 6), df=4)",
+        "dl(x, 3) + cr(z, df=3, constraints='center') + cc(lag(z, 1), df=3) + poly(date, 2)",
         "dl(x, longest) + C(g, contr.sum) * centred(z) + C(date.dt.day_of_week)",
         "dl([x, z]) + g:ns(z, df=2) + 0",
     ],
@@ -87,7 +88,7 @@ def test_a_row_is_predicted_the_same_in_any_table(terms):
     part = table[60:100].drop(columns="the outcome")
     pd.testing.assert_frame_equal(fit.predict(part)[-5:], whole[95:100])
     assert whole[95:100].notna().all(axis=None)
-    assert fit.predict(table[:1].assign(x=np.nan)).isna().all(axis=None)
+    assert fit.predict(table[:1].assign(x=np.nan, z=np.nan)).isna().all(axis=None)
 
 
 def test_groups_keep_their_intercepts():

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from formulaic import FactorValues
 from formulaic.transforms import TRANSFORMS
+from formulaic.utils.cast import as_columns
 from formulaic.utils.stateful_transforms import stateful_transform
 
 from lagwise import limits
@@ -22,29 +24,43 @@ from lagwise.errors import whole_number
 def _skipping_missing(transform: Callable[..., Any]) -> Any:
     """One missing value would otherwise make a mean, and so the whole column, missing."""
 
-    def apply(values: Any, *args: Any, _state: Any = None, **options: Any) -> Floats:
-        result = np.array(values, dtype=np.float64)
-        present = ~np.isnan(result)
-        result[present] = transform(result[present], *args, _state=_state, **options)
-        return result
+    def apply(values: Any, *args: Any, _state: Any = None, **options: Any) -> Any:
+        is_date = isinstance(values, pd.Series) and is_dates(values)
+        numbers = as_days(values) if is_date else np.asarray(values, dtype=np.float64)
+        present = ~np.isnan(numbers)
+        result = transform(numbers[present], *args, _state=_state, **options)
+
+        def spread(column: Any) -> Floats:
+            whole = np.full(len(numbers), np.nan)
+            whole[present] = column
+            return whole
+
+        if not isinstance(columns := as_columns(result), dict):
+            return spread(columns)
+        spread_columns = {key: spread(column) for key, column in columns.items()}
+        metadata = getattr(result, "__formulaic_metadata__", None)
+        return FactorValues(spread_columns, metadata=metadata) if metadata else spread_columns
 
     return stateful_transform(apply)
 
 
-def _within_limit(basis: Callable[..., Any]) -> Any:
-    def apply(values: Any, *args: Any, _state: Any = None, **options: Any) -> Any:
+def _within_limit(basis: Callable[..., Any]) -> Callable[..., Any]:
+    def apply(values: Any, *args: Any, **options: Any) -> Any:
         for size in (*args[:1], options.get("df"), options.get("degree")):
             if size is not None and size > limits.COVARIATES:
                 raise ValueError(f"{size:,} columns pass the limit of {limits.COVARIATES:,}")
-        return basis(values, *args, _state=_state, **options)
+        return basis(values, *args, **options)
 
-    return stateful_transform(apply)
+    return apply
 
 
 _PLAIN: dict[str, Any] = {
     **{name: value for name, value in TRANSFORMS.items() if name not in ("Q", "hashed")},
     **{name: _skipping_missing(TRANSFORMS[name]) for name in ("center", "scale", "standardize")},
-    **{name: _within_limit(TRANSFORMS[name]) for name in ("bs", "cc", "cr", "cs", "poly")},
+    **{
+        name: _skipping_missing(_within_limit(TRANSFORMS[name]))
+        for name in ("bs", "cc", "cr", "cs", "poly")
+    },
     "abs": np.abs,
     "sqrt": np.sqrt,
     "log1p": np.log1p,

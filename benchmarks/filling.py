@@ -1,0 +1,78 @@
+"""Does missing="fill" keep its intervals honest, and is it more accurate than dropping rows?
+
+Each simulated series is fitted whole, and twice more with gaps in its exposure.
+"""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+
+import lagwise as lw
+from workloads import CURVES, simulate
+
+SHAPES = ("decay", "delayed", "displacement", "broad", "sharp")
+GAP_LENGTHS = {1: 155, 2: 28, 3: 7, 4: 1, 5: 3}  # how often each occurs in Chicago's PM10
+MISSING_SHARE = 0.05
+# The outcome's noise is 0.1. At strength 1 the exposure explains most of its variance.
+SETTINGS = [(0.5, 0.25), (0.5, 1.0), (0.9, 0.25), (0.9, 1.0)]
+
+
+def with_gaps(x, rng):
+    lengths = np.repeat(list(GAP_LENGTHS), list(GAP_LENGTHS.values()))
+    x = x.copy()
+    while np.isnan(x).mean() < MISSING_SHARE:
+        first = rng.integers(len(x))
+        x[first : first + rng.choice(lengths)] = np.nan
+    return x
+
+
+def scores(shape, seed, exposure_ar, strength):
+    series = simulate(
+        lambda lag: strength * CURVES[shape](lag),
+        seed,
+        size=1000,
+        max_lag=30,
+        exposure_ar=exposure_ar,
+    )
+    gappy = with_gaps(series.x, np.random.default_rng([seed, 1]))
+    for way, x in {"complete": series.x, "drop": gappy, "fill": gappy}.items():
+        fit = lw.fit(
+            "y ~ dl(x, 30)",
+            {"x": x, "y": series.y},
+            missing="fill" if way == "fill" else "drop",
+            chains=2,
+            draws=400,
+            seed=seed,
+            threads=1,
+            check=False,
+        )
+        curve, total = fit.curve(), fit.total().iloc[0]
+        yield {
+            "exposure_ar": exposure_ar,
+            "strength": strength,
+            "way": way,
+            "rows": fit.rows.used,
+            "error": np.sqrt(np.mean((curve["mean"] - series.curve) ** 2)),
+            "lag_coverage": np.mean((curve.lower <= series.curve) & (series.curve <= curve.upper)),
+            "total_coverage": total.lower <= series.curve.sum() <= total.upper,
+        }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--series", type=int, default=200, help="for each setting")
+    count = parser.parse_args().series
+    results = pd.DataFrame(
+        row
+        for setting in SETTINGS
+        for seed in range(count)
+        for row in scores(SHAPES[seed % len(SHAPES)], seed, *setting)
+    )
+    table = results.groupby(["exposure_ar", "strength", "way"]).mean()
+    table["error"] /= table["error"].xs("complete", level="way")
+    print(table.round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()
