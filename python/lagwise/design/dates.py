@@ -18,7 +18,10 @@ def read_times(table: Table, name: str) -> "pd.Series[Any]":
         return values
     if isinstance(values.dtype, np.dtype) and values.dtype.kind == "M":
         return values
-    codes, distinct = pd.factorize(values)
+    if values.dtype == np.int64 and (np.diff(values) > 0).all():  # hashing them would take longer
+        codes, distinct = np.arange(len(values)), pd.Index(values)
+    else:
+        codes, distinct = pd.factorize(values)
     if len(distinct) == 0:
         return pd.Series(np.full(len(values), np.nan))
     try:
