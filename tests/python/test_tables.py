@@ -74,6 +74,13 @@ def test_a_polars_array_column_is_a_history():
     np.testing.assert_array_equal(result.windows[0].histories(), values)
 
 
+@pytest.mark.parametrize("levels", [["01", "12"], ["<65", ">65"]])
+def test_codes_and_bands_are_levels(levels):
+    assert (
+        design("y ~ g", daily(6).assign(g=levels * 3)).covariates.labels[1] == f"g[T.{levels[1]}]"
+    )
+
+
 def test_a_level_typed_as_a_number_and_as_text_is_one_level():
     table = daily(6).assign(g=[1, "1", 2, "2", "other", 1])
     assert design("y ~ C(g)", table).covariates.labels[1:] == ["C(g)[T.2]", "C(g)[T.other]"]

@@ -1,5 +1,6 @@
 """Builds a design: sorts the rows, evaluates the formulas, drops incomplete rows, encodes."""
 
+import ast
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,15 @@ from lagwise.design.covariates import Encoder, is_categorical
 from lagwise.design.design import Design
 from lagwise.design.evaluation import Evaluator, is_missing
 from lagwise.design.exposures import Exposure, Source, read_source
-from lagwise.design.formula import Terms, alias, display, factor_column, hide_awkward_names, parse
+from lagwise.design.formula import (
+    Terms,
+    alias,
+    argument,
+    display,
+    factor_column,
+    hide_awkward_names,
+    parse,
+)
 from lagwise.design.functions import FUNCTION_NAMES
 from lagwise.design.lag_terms import LagTerm, Windows
 from lagwise.design.levels import as_levels
@@ -214,6 +223,9 @@ class _Builder:
         default = self.recipe.default_max_lag or 0
         fill = self.spec.missing == "fill" and outcome is not None
         exposures = [Exposure.of(source, self.calendar, default, fill=fill) for source in sources]
-        for exposure in exposures:
+        for expression, exposure in zip(terms.lags, exposures, strict=True):
+            is_outcome = ast.unparse(argument(expression, "x", 0)) == terms.outcome
+            if is_outcome and exposure.min_lag <= 0 <= exposure.max_lag:
+                raise DataError("lag 0 of the outcome is the outcome itself; give dl() min_lag=1")
             exposure.drop_incomplete(self.calendar, self.filter)
         return exposures

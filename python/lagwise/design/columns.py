@@ -8,7 +8,8 @@ import pandas as pd
 from lagwise.design.table import Table
 from lagwise.errors import DataError
 
-_LIKE_A_NUMBER = r"\s*[-+<>]?[\d.,' ]*\d([eE][-+]?\d+)?\s*%?"
+_LIKE_A_NUMBER = r"\s*[-+]?[\d.,' ]*\d([eE][-+]?\d+)?\s*%?"
+_CODE = r"0\d+"  # such as a postal code
 
 
 def formula_column(table: Table, name: str) -> Any:
@@ -28,7 +29,8 @@ def formula_column(table: Table, name: str) -> Any:
         if pd.api.types.infer_dtype(distinct) == "boolean":
             return values.astype("boolean")
         # One stray word must not turn a column of numbers into hundreds of categories.
-        if distinct.astype(str).str.fullmatch(_LIKE_A_NUMBER).mean() <= 0.5:
+        text = distinct.astype(str).str
+        if text.fullmatch(_LIKE_A_NUMBER).mean() <= 0.5 or text.fullmatch(_CODE).any():
             return values
     return pd.Series(table.numbers(name, values), copy=False)
 

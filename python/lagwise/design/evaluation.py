@@ -27,7 +27,10 @@ from lagwise.errors import DataError
 
 _TESTS_FOR_MISSING = {"isna", "isnull", "notna", "notnull", "isnan", "isfinite", "fillna"}
 _GUARDS = {"where", "select", "nan_to_num"}  # these may discard an undefined value
-_BY_POSITION = {"shift", "diff", "pct_change", "rolling", "roll", "ewm"}
+_ACROSS_ROWS = {
+    *("shift", "diff", "pct_change", "rolling", "roll", "ewm", "expanding", "cumsum", "cumprod"),
+    *("ffill", "bfill", "interpolate", "rank", "groupby"),
+}
 _OWN_NAMES = (ast.Lambda, ast.ListComp, ast.GeneratorExp, ast.DictComp, ast.SetComp, ast.JoinedStr)
 _COPIED = (list, dict, np.ndarray)  # the caller may change these after the fit
 _LARGEST_SUMMARY = 1000
@@ -126,10 +129,10 @@ class Evaluator:
         inputs = list(operands.values())
         from_table = any(value.from_table for value in inputs)
         is_function = isinstance(getattr(node, "func", None), ast.Name)
-        if from_table and not is_function and (called or attribute) in _BY_POSITION:
+        if from_table and not is_function and (called or attribute) in _ACROSS_ROWS:
             raise DataError(
-                f"{display(source)} goes by row position, across gaps and groups; "
-                "use lag(x, k) or rolling(x, first, last)"
+                f"{display(source)} depends on which rows the table has, and ignores gaps and "
+                "groups; use lag(x, k) or rolling(x, first, last), or compute it as a column"
             )
         sees_missing = (
             (is_function and called != "I")
@@ -289,7 +292,7 @@ def _evaluate(step: ast.expr, names: dict[str, Any], original: ast.expr) -> Any:
             # NumPy's C code imports through the caller's builtins. No formula name reaches them.
             return eval(code, {"__builtins__": {"__import__": __import__}, **names})
     except Exception as error:
-        cause = display(str(error))
+        cause = display(str(error)).replace("LagRequest.of", "dl").replace("Functions._", "")
         if isinstance(getattr(original, "op", None), ast.BitXor):
             cause = "a power is written **, not ^"
         elif "truth value" in cause:

@@ -73,7 +73,7 @@ def read_source(
 
 def _history_name(node: ast.expr) -> str:
     """`dose` for `[dose_0, dose_1]`."""
-    names = [part for part in ast.walk(node) if isinstance(part, ast.Name)]
+    names = [part for part in ast.walk(node) if isinstance(part, ast.Name) and part.id != "np"]
     if isinstance(node, ast.Name) or not names:
         return display(node.id) if isinstance(node, ast.Name) else "history"
     first = display(min(names, key=lambda name: name.col_offset).id)

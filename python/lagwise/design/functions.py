@@ -124,7 +124,8 @@ class Functions:
     ) -> Spline:
         is_time, values = values is self._calendar.times, self._column(values)
         if not is_time and (per_year is not None or values.dtype.kind == "O"):
-            values = read_times(Table(values.to_frame("date").set_axis(self._table.index)), "date")
+            frame = values.to_frame("its column").set_axis(self._table.index)
+            values = read_times(Table(frame), "its column")
         if per_year is not None and not is_dates(values):
             raise ValueError("per_year= needs a column of dates; use df= for numbers")
         numbers = as_days(values) if is_dates(values) else self._table.numbers("its column", values)
