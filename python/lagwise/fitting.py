@@ -14,12 +14,9 @@ from lagwise.design.recipe import Recipe
 from lagwise.design.specification import Specification
 from lagwise.errors import whole_number
 from lagwise.families import FAMILIES
-from lagwise.models.gaussian import sample_gaussian
-from lagwise.models.problem import Problem
+from lagwise.models import engines
 from lagwise.models.sampling import Sampling, SamplingOptions
 from lagwise.results.fit import Fit
-
-_WARMUPS = {"nuts": 300}
 
 
 def fit(
@@ -86,6 +83,9 @@ def fit_series(
     The term is named "x". `options` are those of `fit` for sampling, and those of `dl()`.
     """
     sampling: Any = {k: options.pop(k) for k in SamplingOptions.__optional_keys__ & options.keys()}
+    if max_lag is not None:
+        max_lag = whole_number(max_lag, "max_lag", -limits.LAG, limits.LAG)
+    min_lag = whole_number(min_lag, "min_lag", -limits.LAG, limits.LAG)
     term = {"max_lag": max_lag, "min_lag": min_lag, "prior": prior, **options}
     settings = [f"{k}={np.asarray(v).tolist()!r}" for k, v in term.items() if v is not None]
     specification = Specification(f"y ~ dl(x, {', '.join(settings)})", family, ar=ar)
@@ -102,13 +102,10 @@ def fit_specification(
 ) -> Fit:
     """`fit`, with the model's arguments gathered and the formula's scope given."""
     _check(specification)
-    sampling = Sampling.of(options, _WARMUPS)
+    sampling = Sampling.of(options, engines.warmups(specification))
     recipe = Recipe(specification)
     design = build_design(recipe, table, scope=scope, subset=subset)
-    problem = Problem.of(design)
-    order = int(design.is_time_series if specification.ar is None else specification.ar)
-    draws = sample_gaussian(problem, order, sampling)
-    draws.remarks[:0] = problem.remarks()
+    draws, design, order = engines.sample(design, specification, sampling)
     recipe = replace(recipe, specification=replace(specification, ar=order))
     result = Fit.from_draws(
         draws, sampling, specification.family, design.rows, design.terms, recipe, design
@@ -120,13 +117,19 @@ def _check(specification: Specification) -> None:
     name = specification.family
     if not isinstance(name, str) or name not in FAMILIES:
         raise ValueError(f"family must be one of {', '.join(FAMILIES)}, not {name!r}")
-    if specification.ar is not None:
-        whole_number(specification.ar, "ar", 0, limits.AR_ORDER)
     for argument in ("time", "group", "zero", "scale", "weights"):
         if not isinstance(value := getattr(specification, argument), str | None):
             raise ValueError(f"{argument}= must be text, not {type(value).__name__}")
+    if not isinstance(specification.trials, str | None):
+        whole_number(specification.trials, "trials", 1, 2**53)
     for argument in ("zero", "scale", "strata", "trials", "weights"):
-        if getattr(specification, argument):
-            raise ValueError(f"{argument}= does not apply to family={name!r}")
-    if specification.missing != "drop":
-        raise ValueError(f"missing must be 'drop', not {specification.missing!r}")
+        if getattr(specification, argument) and argument not in FAMILIES[name].arguments:
+            takers = ", ".join(key for key, f in FAMILIES.items() if argument in f.arguments)
+            raise ValueError(f"{argument}= does not apply to family={name!r}, only to {takers}")
+    if specification.strata and specification.trials:
+        raise ValueError("trials= cannot be used with strata=, which takes a 0/1 outcome")
+    if specification.ar is not None and whole_number(specification.ar, "ar", 0, limits.AR_ORDER):
+        if specification.strata:
+            raise ValueError("ar= cannot be used with strata=")
+        if FAMILIES[name].counts and specification.ar > 1:
+            raise ValueError(f"ar must be 0 or 1 for family={name!r}, not {specification.ar}")

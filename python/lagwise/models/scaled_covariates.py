@@ -46,6 +46,12 @@ class ScaledCovariates:
         coefficients: Floats = core.project(columns, target)[1]
         return coefficients[len(coefficients) - len(self.sources) :]
 
+    def constant(self) -> Floats:
+        """Coefficients of the scaled columns that add one to every row."""
+        if self.baseline[self.redundant].any():
+            return self.least_squares(np.ones(self.matrix.shape[0]))
+        return self.baseline[self.sources]
+
     def remarks(self) -> list[str]:
         """Name the redundant columns. A spline's are no news: gaps in the rows cause them."""
         redundant, labels = set(self.redundant.tolist()), self.original.labels

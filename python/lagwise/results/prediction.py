@@ -15,7 +15,7 @@ from lagwise.errors import DataError
 from lagwise.families import FAMILIES
 from lagwise.models.scaled_covariates import scale_covariates
 from lagwise.results.intervals import summarise, tail_shares
-from lagwise.results.observations import Observations
+from lagwise.results.likelihood import Likelihood
 from lagwise.results.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -50,13 +50,13 @@ def predict(
         raise ValueError(_NO_BASELINE)
     frame = as_frame(table)
     design = _design(fit, frame, with_weights=interval == "observation")
-    model = Observations.of(fit.family, fit.posterior, design)
+    model = Likelihood(fit.posterior, design, fit.family)
     random = np.random.default_rng(fit.sampling.seed if seed is None else seed)
 
     def estimates(rows: slice) -> Floats:
         if interval == "mean":
             return _estimates(model.expected(rows), level)
-        result = _estimates(model.draw(rows, random), level)
+        result = _estimates(model.simulate(rows, random), level)
         result[:, 0] = model.expected(rows).mean(axis=1)
         if FAMILIES[fit.family].counts:
             result[:, 1], result[:, 2] = np.floor(result[:, 1]), np.ceil(result[:, 2])
@@ -84,7 +84,7 @@ def contrast(
     if not frame.index.equals(other.index):
         raise DataError("the two scenarios must have the same rows, with the same index")
     first, second = (
-        Observations.of(fit.family, fit.posterior, design)
+        Likelihood(fit.posterior, design, fit.family)
         for design in _paired(_design(fit, frame), _design(fit, other))
     )
     compare = np.divide if ratio else np.subtract

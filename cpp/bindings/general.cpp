@@ -1,0 +1,107 @@
+#include "models/general.hpp"
+
+#include <chrono>
+
+#include "bindings/convert.hpp"
+#include "bindings/exports.hpp"
+
+namespace lagwise::bindings {
+namespace {
+
+Observations to_observations(py::handle source) {
+  return {attribute<std::string>(source, "family"),
+          attribute<Vector>(source, "outcome"),
+          attribute<Vector>(source, "trials"),
+          attribute<IndexVector>(source, "strata"),
+          attribute<IndexVector>(source, "predecessors"),
+          attribute<Index>(source, "order"),
+          attribute<bool>(source, "constant_side")};
+}
+
+PredictorData to_predictor(py::handle source) {
+  return {to_design(source.attr("columns")), attribute<Vector>(source, "offset"),
+          attribute<Vector>(source, "prior_means"), attribute<Vector>(source, "prior_precisions")};
+}
+
+Regression to_regression(py::handle source) {
+  return {to_observations(source.attr("observations")), to_predictor(source.attr("mean")),
+          to_predictor(source.attr("side"))};
+}
+
+/// Runs `work(poll)` with the GIL released. The poll looks for Ctrl-C now and then.
+template <class Work>
+auto interruptibly(const Work& work) {
+  using Clock = std::chrono::steady_clock;
+  const py::gil_scoped_release released;
+  auto last = Clock::now();
+  return work([&last] {
+    if (Clock::now() - last < std::chrono::milliseconds(100)) return;
+    const py::gil_scoped_acquire held;
+    check_signals();
+    last = Clock::now();
+  });
+}
+
+/// The log joint at the mode, and each row's score there.
+std::pair<double, Vector> at_mode(py::handle source, double lag_precision) {
+  const Regression regression = to_regression(source);
+  return interruptibly([&](const Poll& poll) {
+    LogJoint joint(regression);
+    const Vector precisions = Vector::Constant(regression.mean.lag_size(), lag_precision);
+    Vector gradient(regression.size());
+    const double value = joint.evaluate(find_mode(joint, precisions, poll), gradient);
+    return std::pair(value, joint.scores());
+  });
+}
+
+py::dict sample_general(py::handle source, const py::list& priors, bool jointly, py::handle run) {
+  const Regression regression = to_regression(source);
+  const auto prior = to_prior(priors);
+  const auto moves = jointly ? std::optional(Moves::kJoint) : std::nullopt;
+  return sample(
+      interruptibly([&](const Poll& poll) { return GeneralModel(regression, prior, moves, poll); }),
+      run);
+}
+
+/// Each matrix has a column for each draw. Returns the quantity and the history after these rows;
+/// a history with no rows starts the series.
+std::pair<Matrix, Matrix> describe_rows(py::handle source, int quantity, bool given_past,
+                                        const Matrix& mean, const Matrix& side,
+                                        const Matrix& scalars, Matrix history, const Seed& seed) {
+  require(quantity >= 0 && quantity <= static_cast<int>(Quantity::kDraw), "unknown quantity");
+  const Observations observations = to_observations(source);
+  const auto likelihood = make_likelihood(observations);
+  const Index draws = mean.cols();
+  if (history.rows() == 0) history.setZero(likelihood->memory(), draws);
+  Predictors at = likelihood->zero_predictors(observations.rows());
+  require(mean.rows() == at.mean.size() && side.rows() == at.side.size() &&
+              scalars.rows() == at.scalars.size() && history.rows() == likelihood->memory() &&
+              side.cols() == draws && scalars.cols() == draws && history.cols() == draws,
+          "the predictors do not suit the observations");
+  const bool by_stratum =
+      observations.strata.size() && Quantity(quantity) == Quantity::kLogLikelihood;
+
+  const py::gil_scoped_release released;
+  Matrix result(by_stratum ? observations.strata.maxCoeff() + 1 : observations.rows(), draws);
+  Random random(seed);
+  for (Index draw = 0; draw < draws; ++draw) {
+    at.mean = mean.col(draw);
+    at.side = side.col(draw);
+    at.scalars = scalars.col(draw);
+    likelihood->describe(Quantity(quantity), given_past, at, random, history.col(draw),
+                         result.col(draw));
+  }
+  return {std::move(result), std::move(history)};
+}
+
+const Exports exports([](py::module_& module) {
+  module.def("at_mode", at_mode, py::arg("regression"), py::arg("lag_precision"));
+  module.def("sample_general", sample_general, py::arg("regression"), py::arg("priors"),
+             py::arg("jointly"), py::arg("run"));
+  module.def("describe_rows", describe_rows, py::arg("observations"), py::arg("quantity"),
+             py::arg("given_past"), py::arg("mean"), py::arg("side"), py::arg("scalars"),
+             py::arg("history"), py::arg("seed"));
+});
+
+}  // namespace
+}  // namespace lagwise::bindings

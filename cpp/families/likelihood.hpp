@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "families/scalar_prior.hpp"
+#include "mcmc/random.hpp"
+
+namespace lagwise {
+
+/// The outcome, and which likelihood it has. Constant, and shared between chains.
+struct Observations {
+  std::string family;
+  Vector outcome;
+  Vector trials;               // ones, unless the family is binomial
+  IndexVector strata;          // numbered from zero; empty if there are none
+  IndexVector predecessors;    // how many rows come before each in its unbroken run
+  Index order = 0;             // of the serial dependence
+  bool constant_side = false;  // the side predictor is the same in every row
+
+  Index rows() const { return outcome.size(); }
+};
+
+/// What a likelihood is a function of, or a derivative by that.
+struct Predictors {
+  Vector mean;     // on the link scale
+  Vector side;     // the log odds of a structural zero, or log sigma; empty if the family has none
+  Vector scalars;  // unconstrained: the family's shape, then those of the serial dependence
+};
+
+enum class Quantity { kLogLikelihood, kExpected, kZeroProbability, kDraw };
+
+/// It holds scratch, so each chain has its own. After construction only fix_information allocates.
+class Likelihood {
+ public:
+  virtual ~Likelihood() = default;
+
+  virtual bool has_side() const = 0;
+  virtual std::vector<ScalarPrior> scalar_priors() const = 0;
+
+  /// Up to a constant.
+  virtual double log_likelihood(const Predictors& at, Predictors& gradient) = 0;
+
+  /// apply_information multiplies by the expected information at the point last fixed, and may
+  /// overwrite `direction`. No other call may come between them. An approximation costs only speed.
+  virtual void fix_information(const Predictors& at) = 0;
+  virtual void apply_information(Predictors& direction, Predictors& product) = 0;
+
+  /// One number for each row, given the observed rows before it or given none. The log likelihood
+  /// has its constants, and with strata one number for each. Draws that are given no rows form a
+  /// series. `history` carries memory() numbers from one call to the next, on the rows that follow.
+  virtual void describe(Quantity quantity, bool given_past, const Predictors& at, Random& random,
+                        VectorOut history, VectorOut out) = 0;
+  virtual Index memory() const { return 0; }
+
+  Predictors zero_predictors(Index rows) const {
+    return {Vector::Zero(rows), Vector::Zero(has_side() ? rows : 0),
+            Vector::Zero(std::ssize(scalar_priors()))};
+  }
+};
+
+/// The observations must outlive it.
+std::unique_ptr<Likelihood> make_likelihood(const Observations& observations);
+
+}  // namespace lagwise

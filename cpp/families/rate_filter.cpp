@@ -1,0 +1,133 @@
+#include "families/dependence.hpp"
+#include "families/row_family.hpp"
+
+namespace lagwise {
+namespace {
+
+/// The forecast of a latent level with mean 1 and autocorrelation phi, by the gamma-Poisson update:
+///
+///   gain_t = share / (size + e_t)
+///   level_(t+1) = 1 - phi + phi (level_t + gain_t (y_t - level_t e_t))
+///
+/// e_t is the count expected at level 1, and `share` is the part of the overdispersion that belongs
+/// to the level. It is 1 unless the family has overdispersion of its own. The recursion is linear
+/// in the level, so all else is vectorised. The scalars are logit(phi) and, if free, logit(share).
+class RateFilter final : public Dependence {
+ public:
+  explicit RateFilter(const Observations& observations)
+      : observations_(observations),
+        rows_(observations.rows()),
+        is_binomial_(observations.family == "binomial"),
+        has_share_(observations.family == "negbin" || observations.family == "zinb"),
+        links_(Vector::Ones(rows_)),
+        levels_(Vector::Ones(rows_ + 1)),
+        carries_(rows_),
+        by_mean_(rows_),
+        by_side_(rows_),
+        changes_(rows_),
+        by_scalars_(rows_, 2 + has_share_) {
+    links_.head(rows_ - 1) = observations.predecessors.tail(rows_ - 1).cwiseMin(1).cast<double>();
+  }
+
+  std::vector<ScalarPrior> scalar_priors() const override {
+    return std::vector(1 + has_share_, ScalarPrior::uniform_probability());
+  }
+
+  void start(const Predictors& at) override {
+    size_ = size_of(at.scalars[0]);
+    phi_ = logistic(at.scalars[1]);
+    share_ = has_share_ ? logistic(at.scalars[2]) : 1;
+    if (observations_.predecessors[0] == 0) levels_[0] = 1;
+  }
+
+  void observe(const Predictors& at, const Vector& outcome, Span all) override {
+    for_each_block(all, [&](Span rows) {
+      const Values counts = rows.of(outcome);
+      Block exposure, rate, structural;
+      exponentials(rows.of(at.mean), rate);
+      if (is_binomial_) {
+        exposure = rate * (rows.of(observations_.trials) - counts);
+      } else if (at.side.size()) {
+        // A zero that is probably structural says little about the level.
+        structural = (1 - counts.min(1)) * Logistic(rows.of(at.side) + rate).probability;
+        exposure = rate * (1 - structural);
+      } else {
+        exposure = rate;
+      }
+      const Block phi = phi_ * rows.of(links_), inverse = (size_ + exposure).inverse();
+      const Block gain = share_ * phi * inverse, inflow = 1 - phi + gain * counts;
+      rows.in(carries_) = phi * (1 - share_ + share_ * size_ * inverse);
+      double level = levels_[rows.first];
+      for (Index k = 0, t = rows.first; k < rows.size; ++k, ++t) {
+        levels_[t + 1] = level = carries_[t] * level + inflow[k];
+      }
+
+      const Values before = rows.of(levels_);
+      const Block step = gain * (counts - before * exposure);
+      rows.in(by_mean_) = -exposure * (gain * before + step * inverse);
+      if (structural.size()) {
+        rows.in(by_side_) = -structural * rows.of(by_mean_);
+        rows.in(by_mean_) += rate * rows.of(by_side_);
+      }
+      rows.in(by_scalars_.col(0)) = 2 * size_ * inverse * step;
+      rows.in(by_scalars_.col(1)) = (1 - phi_) * (phi * (before - 1) + step);
+      if (has_share_) rows.in(by_scalars_.col(2)) = (1 - share_) * step;
+    });
+  }
+
+  void predict(const Predictors& at, Span all, Predictors& conditional) override {
+    for_each_block(all, [&](Span rows) {
+      Block logs;
+      logarithms(rows.of(levels_), logs);
+      rows.in(conditional.mean) = rows.of(at.mean) + logs;
+      if (at.side.size()) rows.in(conditional.side) = rows.of(at.side);
+    });
+  }
+
+  void push_forward(Predictors& direction) override {
+    changes_ = by_mean_.cwiseProduct(direction.mean);
+    changes_.noalias() += by_scalars_ * direction.scalars;
+    if (direction.side.size()) changes_ += by_side_.cwiseProduct(direction.side);
+    double change = 0;
+    for (Index t = 0; t < rows_; ++t) {
+      direction.mean[t] += change / levels_[t];
+      change = carries_[t] * change + changes_[t];
+    }
+  }
+
+  void pull_back(Predictors& gradient) override {
+    changes_ = gradient.mean.cwiseQuotient(levels_.head(rows_));
+    double by_next_level = 0;
+    for (Index t = rows_ - 1; t >= 0; --t) {
+      const double direct = changes_[t];
+      changes_[t] = by_next_level;
+      by_next_level = carries_[t] * by_next_level + direct;
+    }
+    gradient.mean += by_mean_.cwiseProduct(changes_);
+    if (gradient.side.size()) gradient.side += by_side_.cwiseProduct(changes_);
+    gradient.scalars.noalias() += by_scalars_.transpose() * changes_;
+  }
+
+  VectorOut history_before() override { return levels_.head(1); }
+  VectorOut history_after() override { return levels_.tail(1); }
+
+ private:
+  const Observations& observations_;
+  Index rows_;
+  bool is_binomial_, has_share_;
+  double size_ = 1, phi_ = 0, share_ = 1;
+  Vector links_;  // 0 before a gap, else 1
+  Vector levels_;
+  // Entry t is a derivative of level t + 1: by level t, by row t's predictors, by the scalars.
+  Vector carries_, by_mean_, by_side_, changes_;
+  Matrix by_scalars_;
+};
+
+}  // namespace
+
+std::unique_ptr<Dependence> make_rate_filter(const Observations& observations) {
+  require(observations.order == 1, "counts take an autoregression of order 1 at most");
+  return std::make_unique<RateFilter>(observations);
+}
+
+}  // namespace lagwise

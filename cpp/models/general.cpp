@@ -1,0 +1,233 @@
+#include "models/general.hpp"
+
+namespace lagwise {
+namespace {
+
+// Shares of the warm-up.
+constexpr double kSettled = 0.08, kFirstStageEnd = 0.3, kSecondStageEnd = 0.5;
+constexpr Index kShortestStagedWarmup = 50;
+
+// A stand-in is too poor for rotation if, in some whitened coordinate, the mean square of the
+// gradient of log W passes this. It is too poor to propose hyperparameters below that acceptance.
+constexpr double kLargestMisfit = 0.25;
+constexpr double kLeastAcceptance = 0.35;
+
+double log_weight(const EvaluatedPoint& point) {
+  return point.log_density + 0.5 * point.position.squaredNorm();
+}
+
+/// A ridge about as loose as the prior is where chains start.
+Vector first_precisions(const Prior& prior) {
+  constexpr int kDraws = 32;
+  Random random({0});
+  NonCentred non_centred(prior);
+  Vector hyperparameters(prior.dimension()), noise(prior.size()), coefficients(prior.size());
+  Vector mean = Vector::Constant(prior.size(), 1 / square(prior.size() + 1.0));
+  for (int draw = 0; draw < kDraws; ++draw) {
+    prior.initialise(random, hyperparameters);
+    random.fill_normal(noise);
+    non_centred.colour(hyperparameters, noise, coefficients);
+    mean += coefficients.cwiseAbs2() / kDraws;
+  }
+  return mean.cwiseInverse();
+}
+
+}  // namespace
+
+GeneralModel::GeneralModel(const Regression& regression, std::shared_ptr<const Prior> prior,
+                           std::optional<Moves> moves, const Poll& poll)
+    : regression_(regression), prior_(std::move(prior)), moves_(moves) {
+  require(prior_->size() == regression.mean.lag_size(),
+          "the prior needs one variance for each lag column");
+  LogJoint joint(regression);
+  const Vector mode = find_mode(joint, first_precisions(*prior_), poll);
+  Vector gradient(mode.size());
+  joint.evaluate(mode, gradient);
+  first_stand_in_ = std::make_shared<StandIn>(joint, mode, gradient, poll);
+}
+
+Layout GeneralModel::layout() const {
+  Layout layout = {{"covariates", regression_.mean.covariates()},
+                   {"side", regression_.side.covariates()},
+                   {"scalars", regression_.unpenalised() - regression_.first_scalar()},
+                   {"coefficients", prior_->size()},
+                   {"hyperparameters", prior_->dimension()},
+                   {"variances", prior_->size()},
+                   {"leverages", prior_->size()},
+                   {"proposal_acceptance", 1},
+                   {"data_passes", 1},
+                   {"moves", 1}};
+  NutsReport::describe(layout);
+  return layout;
+}
+
+std::unique_ptr<Chain> GeneralModel::start_chain(Index, Index warmup, Random& random) const {
+  Vector hyperparameters(prior_->dimension()), whitened(regression_.size());
+  prior_->initialise(random, hyperparameters);
+  random.fill_normal(whitened);
+  return std::make_unique<GeneralChain>(*this, hyperparameters, whitened, warmup);
+}
+
+GeneralChain::GeneralChain(const GeneralModel& model, VectorIn hyperparameters, VectorIn whitened,
+                           Index warmup)
+    : model_(model),
+      prior_(*model.prior_),
+      shared_(model.regression_, prior_, model.first_stand_in_),
+      whitened_target_(shared_),
+      joint_target_(shared_, prior_),
+      hyperparameters_(hyperparameters),
+      proposed_hyperparameters_(hyperparameters),
+      joint_position_(whitened.size() + hyperparameters.size()),
+      current_(whitened.size()),
+      proposed_(whitened.size()),
+      collapsed_nuts_(prior_.dimension(), warmup),
+      rotation_(whitened.size()),
+      warmup_(warmup),
+      parameter_sum_(Vector::Zero(whitened.size())),
+      gradient_sum_(parameter_sum_),
+      misfit_sum_(parameter_sum_),
+      parameters_(whitened.size()),
+      leverages_(prior_.size()) {
+  current_.position = whitened;
+  condition();
+  find_footing(warmup ? 10 + std::sqrt(whitened.size()) : kInfinity);
+  if (warmup < kShortestStagedWarmup) choose(model.moves_.value_or(Moves::kWhitened));
+}
+
+void GeneralChain::condition() {
+  if (!shared_.collapsed.condition(hyperparameters_)) {
+    throw std::runtime_error("the lag columns are collinear, and the prior cannot separate them");
+  }
+}
+
+/// A draw from the stand-in can land far up a wall of the true density. This draws it in until its
+/// log W is within `tolerance` of that at the stand-in's peak.
+void GeneralChain::find_footing(double tolerance) {
+  constexpr int kMostHalvings = 20;
+  proposed_.position.setZero();
+  proposed_.evaluate(whitened_target_);
+  for (int halving = 0; halving < kMostHalvings; ++halving, current_.position /= 2) {
+    current_.evaluate(whitened_target_);
+    if (std::isfinite(current_.log_density) &&
+        !(log_weight(current_) < log_weight(proposed_) - tolerance)) {
+      return;
+    }
+  }
+  throw std::runtime_error("found no point where the posterior density is finite");
+}
+
+void GeneralChain::step(Random& random) {
+  passes_ = 0;
+  prior_.refresh(random, hyperparameters_);
+  if (moves_ == Moves::kJoint) {
+    move_jointly(random);
+    joint_target_.colour(joint_position_);
+  } else {
+    if (shared_.lags > 0) move_hyperparameters(random);
+    move_whitened(random);
+    whitened_target_.colour(current_.position);
+  }
+  parameters_ = shared_.parameters;
+  shared_.stand_in->to_parameters(parameters_);
+  shared_.collapsed.leverages(leverages_);
+  if (iteration_ < warmup_) adapt();
+}
+
+/// A NUTS transition is reversible under the stand-in, which leaves only W in the acceptance ratio.
+void GeneralChain::move_hyperparameters(Random& random) {
+  proposed_hyperparameters_ = hyperparameters_;
+  report_ = collapsed_nuts_.transition(shared_.collapsed, proposed_hyperparameters_, random);
+  proposed_.position = current_.position;
+  // Fresh noise mixes faster, but changes W more.
+  if (moves_ == Moves::kRotation) random.fill_normal(proposed_.position.tail(shared_.lags));
+  double log_ratio = -kInfinity;
+  if (shared_.collapsed.condition(proposed_hyperparameters_)) {
+    proposed_.evaluate(whitened_target_);
+    ++passes_;
+    if (std::isfinite(proposed_.log_density)) {
+      log_ratio = log_weight(proposed_) - log_weight(current_);
+    }
+  }
+  proposal_acceptance_ = std::exp(std::min(log_ratio, 0.0));
+  if (random.accepts(log_ratio)) {
+    hyperparameters_.swap(proposed_hyperparameters_);
+    std::swap(current_, proposed_);
+  } else {
+    condition();
+  }
+}
+
+void GeneralChain::move_whitened(Random& random) {
+  NutsReport report;
+  if (moves_ == Moves::kRotation) {
+    report = rotation_.transition(whitened_target_, current_, random);
+    if (iteration_ < warmup_) rotation_.tune(report.acceptance);
+  } else {
+    report = chosen_nuts_->transition(whitened_target_, current_.position, random);
+    current_.evaluate(whitened_target_);
+    ++passes_;
+  }
+  passes_ += report.gradients;
+  if (shared_.lags == 0 || prior_.dimension() == 0) report_ = report;
+  report_.diverged |= report.diverged;
+}
+
+void GeneralChain::move_jointly(Random& random) {
+  joint_position_.tail(prior_.dimension()) = hyperparameters_;
+  report_ = chosen_nuts_->transition(joint_target_, joint_position_, random);
+  hyperparameters_ = joint_position_.tail(prior_.dimension());
+  passes_ = report_.gradients;
+  proposal_acceptance_ = 1;
+  condition();
+}
+
+void GeneralChain::adapt() {
+  const auto after = [&](double share) { return std::lround(share * warmup_); };
+  if (++iteration_ == warmup_) rotation_.settle();
+  if (warmup_ < kShortestStagedWarmup || iteration_ <= after(kSettled)) return;
+
+  ++observed_;
+  if (iteration_ <= after(kFirstStageEnd)) {
+    shared_.joint.evaluate(parameters_, shared_.gradient);
+    parameter_sum_ += parameters_;
+    gradient_sum_ += shared_.gradient;
+  } else if (iteration_ <= after(kSecondStageEnd)) {
+    misfit_sum_ += (current_.gradient + current_.position).cwiseAbs2();
+    acceptance_sum_ += proposal_acceptance_;
+  }
+
+  if (iteration_ == after(kFirstStageEnd)) {
+    // With the mean gradient, the stand-in is centred on the mean of a skewed posterior.
+    shared_.set_stand_in(std::make_shared<StandIn>(shared_.joint, parameter_sum_ / observed_,
+                                                   gradient_sum_ / observed_, leave_if_stopped));
+    condition();
+    find_footing(10 + std::sqrt(parameters_.size()));
+    rotation_.settle();
+    observed_ = 0;
+  } else if (iteration_ == after(kSecondStageEnd)) {
+    const double misfit = misfit_sum_.lpNorm<Eigen::Infinity>() / observed_;
+    choose(model_.moves_.value_or(acceptance_sum_ < kLeastAcceptance * observed_ ? Moves::kJoint
+                                  : misfit > kLargestMisfit ? Moves::kWhitened
+                                                            : Moves::kRotation));
+  }
+}
+
+void GeneralChain::choose(Moves moves) {
+  moves_ = moves;
+  const Index left = warmup_ - iteration_;
+  if (moves == Moves::kWhitened) {
+    chosen_nuts_.emplace(parameters_.size(), left);
+  } else if (moves == Moves::kJoint) {
+    chosen_nuts_.emplace(joint_position_.size(), left);
+    whitened_target_.colour(current_.position);
+    joint_target_.locate(hyperparameters_, joint_position_);
+  }
+}
+
+void GeneralChain::record(Recorder recorder) const {
+  recorder << parameters_ << hyperparameters_ << shared_.collapsed.variances() << leverages_
+           << proposal_acceptance_ << static_cast<double>(passes_) << static_cast<double>(moves_);
+  report_.record(recorder);
+}
+
+}  // namespace lagwise

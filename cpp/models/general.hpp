@@ -1,0 +1,88 @@
+#pragma once
+
+#include <optional>
+
+#include "mcmc/rotation.hpp"
+#include "models/general_targets.hpp"
+
+namespace lagwise {
+
+/// How a chain moves. Each kind leaves the true posterior unchanged, and copes with a poorer
+/// stand-in than the one before, at a greater cost.
+enum class Moves {
+  kRotation,  // hyperparameters proposed under the stand-in, then the rest by rotation
+  kWhitened,  // the same proposal, then the rest by NUTS
+  kJoint      // NUTS over all the parameters at once
+};
+
+/// A lag model with any likelihood, sampled exactly with the help of a Gaussian stand-in.
+class GeneralModel final : public Model {
+ public:
+  /// Unless `moves` is given, each chain chooses its own in warm-up.
+  GeneralModel(const Regression& regression, std::shared_ptr<const Prior> prior,
+               std::optional<Moves> moves, const Poll& poll);
+
+  Layout layout() const override;
+  std::unique_ptr<Chain> start_chain(Index number, Index warmup, Random& random) const override;
+
+  const std::shared_ptr<const StandIn>& first_stand_in() const { return first_stand_in_; }
+
+ private:
+  friend class GeneralChain;
+
+  const Regression& regression_;
+  std::shared_ptr<const Prior> prior_;
+  std::optional<Moves> moves_;
+  std::shared_ptr<const StandIn> first_stand_in_;
+};
+
+/// Warm-up has three stages. The first uses the stand-in that was made at the mode, and ends by
+/// making another from its draws. The second judges that one and ends by choosing the moves, which
+/// the third tunes.
+class GeneralChain final : public Chain {
+ public:
+  /// `whitened` is (u, e). It is shrunk towards zero only if the density there is not finite.
+  GeneralChain(const GeneralModel& model, VectorIn hyperparameters, VectorIn whitened,
+               Index warmup);
+
+  void step(Random& random) override;
+  void record(Recorder recorder) const override;
+
+  const Vector& hyperparameters() const { return hyperparameters_; }
+  const Vector& parameters() const { return parameters_; }
+
+ private:
+  void condition();
+  void find_footing(double tolerance);
+  void move_hyperparameters(Random& random);
+  void move_whitened(Random& random);
+  void move_jointly(Random& random);
+  void adapt();
+  void choose(Moves moves);
+
+  const GeneralModel& model_;
+  const Prior& prior_;
+  GeneralWorkspace shared_;
+  WhitenedTarget whitened_target_;
+  JointTarget joint_target_;
+
+  Vector hyperparameters_, proposed_hyperparameters_, joint_position_;
+  EvaluatedPoint current_, proposed_;
+
+  Moves moves_ = Moves::kRotation;
+  Nuts collapsed_nuts_;
+  RotationSampler rotation_;
+  std::optional<Nuts> chosen_nuts_;
+
+  Index warmup_, iteration_ = 0;
+  Index observed_ = 0;  // the draws of this stage that are in the sums below
+  Vector parameter_sum_, gradient_sum_, misfit_sum_;
+  double acceptance_sum_ = 0;
+
+  NutsReport report_;
+  double proposal_acceptance_ = 1;
+  Index passes_ = 0;
+  Vector parameters_, leverages_;
+};
+
+}  // namespace lagwise

@@ -1,0 +1,76 @@
+#include "models/general_targets.hpp"
+
+namespace lagwise {
+
+GeneralWorkspace::GeneralWorkspace(const Regression& regression, const Prior& prior,
+                                   std::shared_ptr<const StandIn> first)
+    : joint(regression),
+      collapsed(prior),
+      others(regression.unpenalised()),
+      lags(prior.size()),
+      parameters(regression.size()),
+      gradient(regression.size()),
+      slopes(lags) {
+  set_stand_in(std::move(first));
+}
+
+void GeneralWorkspace::set_stand_in(std::shared_ptr<const StandIn> next) {
+  stand_in = std::move(next);
+  collapsed.set_products(stand_in->lag_products());
+}
+
+double GeneralWorkspace::evaluate() {
+  stand_in->to_parameters(parameters);
+  const double value = joint.evaluate(parameters, gradient);
+  stand_in->pull_back(gradient);
+  return std::isfinite(gradient.sum()) ? value : -kInfinity;
+}
+
+void WhitenedTarget::colour(VectorIn position) const {
+  shared_.parameters.head(shared_.others) = position.head(shared_.others);
+  shared_.collapsed.colour(position.tail(shared_.lags), shared_.parameters.tail(shared_.lags));
+}
+
+double WhitenedTarget::log_density(VectorIn position, VectorOut gradient) {
+  const Index others = shared_.others, lags = shared_.lags;
+  const auto noise = position.tail(lags);
+  const auto coefficients = shared_.parameters.tail(lags);
+  colour(position);
+  double value = shared_.evaluate();
+  shared_.stand_in->lag_slopes(coefficients, shared_.slopes);
+  value -= shared_.stand_in->lag_value(coefficients, shared_.slopes) + 0.5 * noise.squaredNorm();
+
+  gradient.head(others) = shared_.gradient.head(others);
+  shared_.slopes = shared_.gradient.tail(lags) - shared_.slopes;
+  shared_.collapsed.pull_back(shared_.slopes, gradient.tail(lags));
+  gradient.tail(lags) -= noise;
+  return value;
+}
+
+void JointTarget::colour(VectorIn position) {
+  const Index others = shared_.others, lags = shared_.lags;
+  shared_.parameters.head(others) = position.head(others);
+  prior_.colour(position.tail(position.size() - others - lags), position.segment(others, lags),
+                shared_.parameters.tail(lags));
+}
+
+void JointTarget::locate(VectorIn hyperparameters, VectorOut position) {
+  constexpr double kLargestNoise = 8;
+  position << shared_.parameters, hyperparameters;
+  auto noise = position.segment(shared_.others, shared_.lags);
+  prior_.whiten(hyperparameters, shared_.parameters.tail(shared_.lags), noise);
+  // Where a variance all but vanishes, rounding has replaced the noise.
+  for (double& value : noise) value = std::abs(value) < kLargestNoise ? value : 0;
+}
+
+double JointTarget::log_density(VectorIn position, VectorOut gradient) {
+  const Index others = shared_.others, lags = shared_.lags, rest = position.size() - others - lags;
+  colour(position);
+  const double value = shared_.evaluate();
+  gradient.head(others) = shared_.gradient.head(others);
+  return value + prior_.log_density(position.tail(rest), position.segment(others, lags),
+                                    shared_.gradient.tail(lags), gradient.tail(rest),
+                                    gradient.segment(others, lags));
+}
+
+}  // namespace lagwise

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "models/collapsed.hpp"
+#include "models/stand_in.hpp"
+#include "priors/non_centred.hpp"
+
+/// The true posterior of a regression, in the coordinates that its samplers move in. Each starts
+/// with the stand-in's u.
+namespace lagwise {
+
+/// What a chain's targets share.
+struct GeneralWorkspace {
+  GeneralWorkspace(const Regression& regression, const Prior& prior,
+                   std::shared_ptr<const StandIn> first);
+
+  void set_stand_in(std::shared_ptr<const StandIn> next);
+
+  /// Takes (u, d) in `parameters` and leaves the parameters there. Returns the log joint, and
+  /// leaves its gradient by (u, d).
+  double evaluate();
+
+  LogJoint joint;
+  CollapsedPosterior collapsed;  // under the stand-in
+  std::shared_ptr<const StandIn> stand_in;
+  Index others, lags;  // the sizes of u and d
+  Vector parameters, gradient, slopes;
+};
+
+/// The density of (u, e) given the hyperparameters that `collapsed` is conditioned on, where
+/// d = colour(e). Under the stand-in it is standard normal, and its log ratio to that, log W, is
+/// the same function of the parameters at all hyperparameters.
+class WhitenedTarget final : public Target {
+ public:
+  explicit WhitenedTarget(GeneralWorkspace& shared) : shared_(shared) {}
+
+  double log_density(VectorIn position, VectorOut gradient) override;
+
+  /// Leaves (u, d) in the workspace's `parameters`.
+  void colour(VectorIn position) const;
+
+ private:
+  GeneralWorkspace& shared_;
+};
+
+/// The density of (u, the prior's noise, hyperparameters). These coordinates suit data that say
+/// little about the curve, which is where a stand-in fails.
+class JointTarget final : public Target {
+ public:
+  JointTarget(GeneralWorkspace& shared, const Prior& prior) : shared_(shared), prior_(prior) {}
+
+  double log_density(VectorIn position, VectorOut gradient) override;
+
+  /// Leaves (u, d) in the workspace's `parameters`.
+  void colour(VectorIn position);
+  /// The position of the (u, d) that are there, with these hyperparameters.
+  void locate(VectorIn hyperparameters, VectorOut position);
+
+ private:
+  GeneralWorkspace& shared_;
+  NonCentred prior_;
+};
+
+}  // namespace lagwise

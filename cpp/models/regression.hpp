@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+
+#include "families/likelihood.hpp"
+#include "models/linear_predictor.hpp"
+
+namespace lagwise {
+
+/// Called between passes over the rows. It stops the work by throwing.
+using Poll = std::function<void()>;
+
+/// A linear predictor with its offset, and independent normal priors on its covariates.
+struct PredictorData {
+  Design design;
+  Vector offset;
+  Vector prior_means, prior_precisions;
+};
+
+/// The constant data of a regression with any likelihood. Its parameters are, in order: the mean's
+/// covariates, the side predictor's, the likelihood's scalars, and the lag coefficients.
+struct Regression {
+  /// A family with no side predictor takes a `side` with no columns. With `constant_side`, the one
+  /// side coefficient is the log odds of a uniform probability, and its precision should be zero.
+  Regression(Observations observed, const PredictorData& mean_data, const PredictorData& side_data);
+
+  Index first_scalar() const { return mean.covariates() + side.covariates(); }
+  /// The number of parameters before the lag coefficients.
+  Index unpenalised() const { return start.size() - mean.lag_size(); }
+  Index size() const { return start.size(); }
+
+  Observations observations;
+  LinearPredictor mean, side;
+  Vector mean_offset, side_offset;
+  Index banded_size, bandwidth;
+  Vector start;                            // where the priors peak
+  Vector prior_precisions;                 // of the normal priors, which are centred on `start`
+  std::vector<ScalarPrior> scalar_priors;  // of the last parameters before the lag coefficients
+};
+
+/// The log likelihood plus the log prior of all but the lag coefficients. One for each chain.
+class LogJoint {
+ public:
+  explicit LogJoint(const Regression& regression);
+
+  const Regression& regression() const { return regression_; }
+
+  double evaluate(VectorIn parameters, VectorOut gradient);
+
+  /// The derivatives by each row's mean predictor, at the point last evaluated.
+  const Vector& scores() const { return slopes_.mean; }
+
+  /// The expected information, with a last row and column of zeros for a linear term. It takes a
+  /// pass over the rows for each dense column, and a few for the whole band.
+  BorderedMatrix information(VectorIn parameters, const Poll& poll);
+
+  /// One outcome for each row, drawn from the model.
+  Vector simulate(VectorIn parameters, Random& random);
+
+ private:
+  void predict(VectorIn parameters, bool with_offsets);
+  void pull_back(VectorOut gradient);
+
+  const Regression& regression_;
+  std::unique_ptr<Likelihood> likelihood_;
+  Predictors predictors_, slopes_;
+  Vector workspace_;
+};
+
+}  // namespace lagwise

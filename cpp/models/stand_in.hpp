@@ -1,0 +1,48 @@
+#pragma once
+
+#include "models/regression.hpp"
+
+namespace lagwise {
+
+/// A quadratic that stands in for a LogJoint, written as
+///
+///   -u'u / 2 + s'd - d'S d / 2,
+///
+/// where d are the lag coefficients, and u are the other parameters, whitened given d. It only
+/// guides proposals, so its quality affects the speed and never the posterior.
+class StandIn {
+ public:
+  /// It has this gradient at `centre`, and the expected information there as its curvature.
+  StandIn(LogJoint& joint, const Vector& centre, const Vector& gradient, const Poll& poll);
+
+  /// [S s; s' *], as CollapsedPosterior takes it.
+  const Matrix& lag_products() const { return lag_products_; }
+
+  /// out = s - S d.
+  void lag_slopes(VectorIn lags, VectorOut out) const;
+  /// s'd - d'S d / 2, given those slopes.
+  double lag_value(VectorIn lags, VectorIn slopes) const;
+
+  /// Overwrites (u, d) with the parameters that they stand for.
+  void to_parameters(VectorOut point) const;
+  /// Overwrites a gradient by the parameters with that by (u, d).
+  void pull_back(VectorOut gradient) const;
+
+  /// The parameters at its peak, under independent normal priors on d.
+  Vector peak(VectorIn lag_precisions) const;
+
+ private:
+  bool is_positive_definite() const;
+
+  Vector centre_;
+  Index count_, lags_;
+  std::unique_ptr<Projection> projection_;
+  Matrix lag_products_;
+  Vector shift_;
+};
+
+/// The posterior mode under independent normal priors on the lag coefficients, by Fisher scoring.
+/// It stops well within a posterior standard deviation of the mode.
+Vector find_mode(LogJoint& joint, VectorIn lag_precisions, const Poll& poll);
+
+}  // namespace lagwise

@@ -1,0 +1,57 @@
+"""Picks the sampler and the order of the autoregression that suit a model."""
+
+from collections.abc import Callable
+from functools import partial
+
+from lagwise.design.design import Design
+from lagwise.design.specification import Specification
+from lagwise.families import FAMILIES
+from lagwise.models import general
+from lagwise.models.draws import Draws
+from lagwise.models.gaussian import sample_gaussian
+from lagwise.models.gibbs import sample_gibbs
+from lagwise.models.lag_knots import choose_lag_knots
+from lagwise.models.problem import Problem
+from lagwise.models.profile_likelihood import gaussian_log_likelihood
+from lagwise.models.regression import Regression
+from lagwise.models.sampling import Sampling
+
+_GAUSSIAN_WARMUPS = {"nuts": 300, "gibbs": 300}
+_SERIAL_REMARK = (
+    "The counts are autocorrelated beyond what the model's terms explain, so the fit has ar=1, "
+    "which allows for that in the intervals. ar=0 turns it off."
+)
+
+
+def _is_plain_gaussian(specification: Specification) -> bool:
+    return specification.family == "gaussian" and not (specification.scale or specification.weights)
+
+
+def warmups(specification: Specification) -> dict[str, int]:
+    """The model's samplers, the default first, each with its usual warm-up."""
+    return _GAUSSIAN_WARMUPS if _is_plain_gaussian(specification) else general.WARMUPS
+
+
+def sample(
+    design: Design, specification: Specification, sampling: Sampling
+) -> tuple[Draws, Design, int]:
+    """The draws, the design with any knots that were chosen, and the order that was used."""
+    family, is_plain = specification.family, _is_plain_gaussian(specification)
+    is_serial = specification.ar is None and design.is_time_series and design.strata is None
+    order = specification.ar or int(is_serial and not FAMILIES[family].counts)
+    log_likelihood: Callable[..., float] = gaussian_log_likelihood
+    if not is_plain:
+        log_likelihood = partial(general.maximum_log_likelihood, family=family)
+    design, remarks = choose_lag_knots(design, partial(log_likelihood, order=order))
+    problem = Problem.of(design)
+    if is_plain:
+        sampler = sample_gibbs if sampling.sampler == "gibbs" else sample_gaussian
+        draws = sampler(problem, int(order), sampling)
+    else:
+        regression = Regression.of(problem, family, int(order))
+        if is_serial and not order and general.is_autocorrelated(regression):
+            regression = regression.with_order(order := 1)
+            remarks.append(_SERIAL_REMARK)
+        draws = general.sample_general(problem, regression, sampling)
+    draws.remarks[:0] = problem.remarks() + remarks
+    return draws, design, int(order)

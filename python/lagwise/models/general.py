@@ -1,0 +1,68 @@
+"""Fits with any likelihood: counts, heavy tails, uneven noise (see cpp/models/general.hpp)."""
+
+import numpy as np
+from scipy.special import expit
+
+from lagwise.families import FAMILIES
+from lagwise.models.boundaries import boundary_remarks
+from lagwise.models.draws import Draws, Fields, kept_iterations
+from lagwise.models.problem import Problem
+from lagwise.models.regression import Regression
+from lagwise.models.sampling import Sampling
+from lagwise.models.scalars import label_scalars
+from lagwise.native import core
+
+WARMUPS = {"nuts": 300, "joint_nuts": 500}
+
+_UNPENALISED_SD = 100.0
+_SERIAL_THRESHOLD = 2.0  # standard errors, which 2% of independent series pass
+_SERIAL_LAGS = 8
+_SERIAL_DECAY = 0.7
+
+
+def maximum_log_likelihood(problem: Problem, family: str, order: int) -> float:
+    """With unpenalised lag terms, and up to a constant that does not depend on their bases."""
+    return Regression.of(problem, family, order).at_mode(_UNPENALISED_SD)[0]
+
+
+def is_autocorrelated(regression: Regression) -> bool:
+    """A score test for a slowly moving level, at the mode of a model with independent rows. Its
+    standard error comes from the products themselves, so overdispersion does not trip it."""
+    scores, predecessors = regression.at_mode(1.0)[1], regression.observations.predecessors
+    recent = np.zeros_like(scores)
+    for lag in range(1, _SERIAL_LAGS + 1):
+        recent[lag:] += _SERIAL_DECAY**lag * scores[:-lag] * (predecessors[lag:] >= lag)
+    products = scores * recent
+    return bool(products.sum() > _SERIAL_THRESHOLD * np.linalg.norm(products))
+
+
+def sample_general(problem: Problem, regression: Regression, sampling: Sampling) -> Draws:
+    stored = problem.stored_per_draw + 2 * len(regression.side.prior_means)
+    with sampling.run(stored) as run:
+        fields = core.sample_general(
+            regression, problem.priors, sampling.sampler == "joint_nuts", run
+        )
+    draws = _label_draws(problem, regression, kept_iterations(fields, sampling))
+    settled = {name: values[:, sampling.warmup :] for name, values in fields.items()}
+    draws.remarks += boundary_remarks(problem, regression, settled)
+    return draws
+
+
+def _label_draws(problem: Problem, regression: Regression, fields: Fields) -> Draws:
+    draws, family = Draws(), FAMILIES[regression.observations.family]
+    covariates, side, unit = fields["covariates"], fields["side"], regression.unit
+    if regression.fitted is not None:
+        covariates = regression.fitted + unit * covariates
+    draws.add_predictor(problem, fields, covariates, unit)
+
+    if (scaled := regression.side_covariates) is not None:
+        if family.side == "scale":
+            side = side + np.log(unit) * scaled.constant()
+        draws.add_covariates(scaled, scaled.to_original(side), f"{family.side}:")
+    elif family.side == "scale":
+        draws.posterior.add("sigma", unit * np.exp(side[..., 0]))
+    elif family.side == "zero":
+        draws.posterior.add("theta", expit(side[..., 0]))
+    label_scalars(draws, family, regression.observations.order, fields["scalars"])
+    draws.add_statistics(fields)
+    return draws

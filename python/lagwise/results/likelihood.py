@@ -1,0 +1,150 @@
+"""The distribution of each row's outcome in each draw, from the core's families."""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from lagwise.arrays import Floats
+from lagwise.design.design import Design
+from lagwise.families import FAMILIES
+from lagwise.models.observations import Observations, Selection, log_scale_offsets
+from lagwise.models.scalars import log_odds, unconstrained
+from lagwise.native import core
+from lagwise.results.parameters import pooled
+from lagwise.results.predictor import Predictor
+
+
+class Quantity(IntEnum):
+    """In the order of cpp/families/likelihood.hpp."""
+
+    LOG_LIKELIHOOD = 0
+    EXPECTED = 1
+    ZERO_PROBABILITY = 2
+    DRAW = 3
+
+
+def describe_rows(
+    observations: Observations,
+    quantity: Quantity,
+    mean: Floats,
+    side: Floats | None = None,
+    scalars: Sequence[Floats] = (),
+    *,
+    given_past: bool = True,
+    history: Floats | None = None,
+    rng: np.random.Generator | None = None,
+) -> tuple[Floats, Floats]:
+    """The quantity as (rows, draws), and the history for the rows that follow.
+
+    `mean` is (rows, draws) on the link scale, and `side` broadcasts to that.
+    """
+    nothing = np.zeros((0, mean.shape[1]))
+    result, after = core.describe_rows(
+        observations,
+        quantity,
+        given_past,
+        mean,
+        nothing if side is None else np.broadcast_to(side, mean.shape),
+        np.array(scalars) if scalars else nothing,
+        nothing if history is None else history,
+        [0] if rng is None else rng.integers(2**32, size=4).tolist(),
+    )
+    return result, after
+
+
+class Likelihood:
+    """Each method takes one of `blocks()` and returns (rows, draws).
+
+    Under an autoregression, `given_past` conditions each row on the observed rows before it.
+    Taking the blocks in order is fastest, since each then starts where the last one stopped.
+    """
+
+    def __init__(self, posterior: xr.Dataset, design: Design, family: str) -> None:
+        """`design` may be that of other rows, with no outcome."""
+        names = ("sigma", "theta", "shape", "nu", "ar", "ar_share")
+        named = {name: pooled(posterior[name]) for name in names if name in posterior}
+        order = named["ar"][0].size if "ar" in named else 0
+        self.design, self.predictor = design, Predictor.of(posterior, design)
+        self.observations = Observations.of(design, family, order)
+        self._scalars = unconstrained(named, FAMILIES[family], order)
+        self._side_offsets = log_scale_offsets(design)
+        self._constant_side = None
+        if "sigma" in named or "theta" in named:
+            is_scale = "sigma" in named
+            self._constant_side = np.log(named["sigma"]) if is_scale else log_odds(named["theta"])
+        self._histories: dict[bool, dict[int, Floats]] = {True: {}, False: {}}
+
+    def blocks(self) -> Iterator[Selection]:
+        """Selections of the rows that keep each result small: slices, or with strata, the row
+        numbers of whole strata."""
+        if (strata := self.design.strata) is None:
+            yield from self.predictor.blocks()
+            return
+        rows, ends = np.argsort(strata, kind="stable"), np.cumsum(np.bincount(strata))
+        first = 0
+        for block in self.predictor.blocks():
+            if block.stop > first:
+                yield rows[first : (first := ends[np.searchsorted(ends, block.stop)])]
+
+    def log_likelihood(self, rows: Selection) -> Floats:
+        """With its constants, given the past. With strata, a row for each of them, in order."""
+        return self._describe(Quantity.LOG_LIKELIHOOD, rows, True)
+
+    def expected(self, rows: Selection, *, given_past: bool = False) -> Floats:
+        """The outcome's mean. With strata, all of these are given the stratum's total."""
+        return self._describe(Quantity.EXPECTED, rows, given_past)
+
+    def zero_probability(self, rows: Selection) -> Floats:
+        """The probability of a count of zero, given the past."""
+        return self._describe(Quantity.ZERO_PROBABILITY, rows, True)
+
+    def simulate(
+        self, rows: Selection, rng: np.random.Generator, *, given_past: bool = False
+    ) -> Floats:
+        """Random outcomes. Unless `given_past`, each column is a series with its own past."""
+        return self._describe(Quantity.DRAW, rows, given_past, rng)
+
+    def _describe(
+        self,
+        quantity: Quantity,
+        rows: Any,
+        given_past: bool,
+        rng: np.random.Generator | None = None,
+    ) -> Floats:
+        if not self.observations.order or not (given_past or quantity is Quantity.DRAW):
+            return self._call(quantity, rows, given_past, None, rng)[0]
+        first, end, _ = rows.indices(self.design.rows.used)
+        known = self._histories[given_past]
+        run_start = first - int(self.observations.predecessors[first])
+        place = max((row for row in known if run_start < row <= first), default=run_start)
+        history = known[place] if place > run_start else None
+        length = next(self.predictor.blocks()).stop
+        for start in range(place, first, length):
+            skipped = slice(start, min(start + length, first))
+            history = self._call(quantity, skipped, given_past, history, rng)[1]
+        result, after = self._call(quantity, rows, given_past, history, rng)
+        self._histories[given_past] = {end: after} | ({} if history is None else {first: history})
+        return result
+
+    def _call(
+        self,
+        quantity: Quantity,
+        rows: Any,
+        given_past: bool,
+        history: Floats | None,
+        rng: np.random.Generator | None,
+    ) -> tuple[Floats, Floats]:
+        side = self.predictor.side(rows) if self._constant_side is None else self._constant_side
+        return describe_rows(
+            self.observations.select(rows),
+            quantity,
+            self.predictor.mean(rows),
+            None if side is None else side + self._side_offsets[rows, None],
+            self._scalars,
+            given_past=given_past,
+            history=history,
+            rng=rng,
+        )
