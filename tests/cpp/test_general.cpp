@@ -1,0 +1,264 @@
+#include "families/blocks.hpp"
+#include "models/general.hpp"
+#include "support/default_prior.hpp"
+#include "support/dense.hpp"
+#include "support/designs.hpp"
+#include "support/joint.hpp"
+#include "support/records.hpp"
+
+namespace lagwise::testing {
+namespace {
+
+constexpr Index kLagSize = 4;
+constexpr double kPriorSd = 0.4;
+const Poll kNoPoll = [] {};
+
+/// The priors of docs/families.md, on the core's scales.
+double log_spread(Random& random) { return std::log(random.exponential()); }
+double log_nu(Random& random) { return std::log(10 * random.gamma(2)); }
+double log_odds(Random& random) { return std::log(1 / random.uniform() - 1); }
+
+struct Case {
+  const char* family;
+  std::vector<double (*)(Random&)> scalars = {};
+  Index side = 0;  // columns; a single one of a count family is the constant zero probability
+  Index order = 0;
+  bool stratified = false;
+  double level = 1;  // the offset
+
+  bool is(const std::string& name) const { return name == family; }
+  bool constant_side() const { return side == 1 && (is("zip") || is("zinb")); }
+};
+
+const Case kPoisson{"poisson"}, kNegbin{"negbin", {log_spread}}, kZip{"zip", {}, 1};
+const Case kSparse{"poisson", {}, 0, 0, false, std::log(0.2)};
+const std::vector<Case> kRowCases = {kPoisson,
+                                     kSparse,
+                                     kNegbin,
+                                     kZip,
+                                     {"zip", {}, 2},
+                                     {"zinb", {log_spread}, 1},
+                                     {"binomial"},
+                                     {"zinb", {log_spread}, 2},
+                                     {"gaussian", {}, 2},
+                                     {"student", {log_nu}, 1}};
+const std::vector<Case> kSerialCases = {{"poisson", {log_spread, log_odds}, 0, 1},
+                                        {"negbin", {log_spread, log_odds, log_odds}, 0, 1},
+                                        {"zip", {log_spread, log_odds}, 1, 1},
+                                        {"zinb", {log_spread, log_odds, log_odds}, 2, 1},
+                                        {"binomial", {log_spread, log_odds}, 0, 1},
+                                        {"gaussian", {log_odds}, 2, 1},
+                                        {"student", {log_nu, log_odds, log_odds, log_odds}, 2, 3}};
+const std::vector<Case> kStratifiedCases = {{"poisson", {}, 0, 0, true},
+                                            {"negbin", {log_spread}, 0, 0, true},
+                                            {"binomial", {}, 0, 0, true}};
+
+std::vector<Case> all_cases() {
+  std::vector<Case> cases = kRowCases;
+  cases.insert(cases.end(), kSerialCases.begin(), kSerialCases.end());
+  cases.insert(cases.end(), kStratifiedCases.begin(), kStratifiedCases.end());
+  return cases;
+}
+
+void announce(const Case& c) {
+  std::printf("  %s, side %td, order %td%s\n", c.family, c.side, c.order,
+              c.stratified ? ", strata" : "");
+}
+
+PredictorData with_prior(Design design, double offset, double precision) {
+  const Index rows = design.rows(), columns = design.covariates.cols();
+  return {std::move(design), Vector::Constant(rows, offset), Vector::Zero(columns),
+          Vector::Constant(columns, precision)};
+}
+
+/// Its outcome is drawn where the priors peak.
+Regression make_regression(const Case& c, Index rows, Random& random, Index banded = 2) {
+  const DesignShape shape{rows, banded, 1, {{3, kLagSize}}, {rows / 2}};
+  Design mean = random_design(shape, random), side = random_design({rows, 0, c.side}, random);
+  mean.lags[0].basis *= 0.15;
+  if (c.constant_side()) side.covariates.coeffs() = 1;
+
+  const double trials = c.is("binomial") && !c.stratified ? 4 : 1;
+  Observations observations{
+      c.family, Vector::Zero(rows), Vector::Constant(rows, trials), {}, continues(shape),
+      c.order,  c.constant_side()};
+  for (Index row = 1; row < rows; ++row) {
+    observations.predecessors[row] *= observations.predecessors[row - 1] + 1;
+  }
+  if (c.stratified) {
+    const Index strata = rows / 4;
+    observations.strata.resize(rows);
+    for (Index row = 0; row < rows; ++row) observations.strata[row] = row % strata;
+    observations.outcome.head(strata).setConstant(c.is("binomial") ? 1 : 9);
+  }
+  const double precision = 1 / square(kPriorSd);
+  Regression regression(observations, with_prior(mean, c.level, precision),
+                        with_prior(side, 0, c.constant_side() ? 0 : precision));
+  regression.observations.outcome = LogJoint(regression).simulate(regression.start, random);
+  return regression;
+}
+
+Vector near_start(const Regression& regression, Random& random) {
+  return regression.start + 0.3 * normal_vector(regression.size(), random);
+}
+
+void check_gradient(Target& target, const Vector& position) {
+  Vector gradient(position.size()), unused(position.size());
+  target.log_density(position, gradient);
+  const auto density = [&](const Vector& at) { return target.log_density(at, unused); };
+  CHECK_CLOSE(gradient, numerical_gradient(density, position), 1e-6);
+}
+
+TEST(gradients_match_finite_differences) {
+  const auto prior = make_default_prior(kLagSize);
+  for (const Case& c : all_cases()) {
+    const Regression regression = make_regression(c, 300, random);
+    const GeneralModel model(regression, prior, {}, kNoPoll);
+    GeneralWorkspace shared(regression, *prior, model.first_stand_in());
+    Vector joint_position = normal_vector(regression.size() + prior->dimension(), random);
+    prior->initialise(random, joint_position.tail(prior->dimension()));
+    CHECK(shared.collapsed.condition(joint_position.tail(prior->dimension())));
+
+    WhitenedTarget whitened(shared);
+    JointTarget joint(shared, *prior);
+    check_gradient(whitened, joint_position.head(regression.size()));
+    check_gradient(joint, joint_position);
+  }
+}
+
+TEST(information_is_the_variance_of_the_score) {
+  constexpr int kSeries = 1500;
+  for (const Case& c : all_cases()) {
+    Regression regression = make_regression(c, 60, random, 12);
+    const Vector point = near_start(regression, random);
+    const Index size = point.size();
+    regression.prior_precisions.setZero();
+    regression.scalar_priors.clear();
+    Matrix scores(kSeries, size), information = Matrix::Zero(size, size);
+    for (int series = 0; series < kSeries; ++series) {
+      regression.observations.outcome = LogJoint(regression).simulate(point, random);
+      LogJoint joint(regression);
+      Vector score(size);
+      joint.evaluate(point, score);
+      scores.row(series) = score;
+      if (series % 10 == 0) {
+        information += dense(joint.information(point, kNoPoll)).topLeftCorner(size, size) * 10;
+      }
+    }
+    const Vector scales = information.diagonal().cwiseSqrt().cwiseInverse();
+    const Matrix error =
+        scales.asDiagonal() * (cross(scores, scores) - information) * scales.asDiagonal();
+    announce(c);
+    // Beyond chance, this leaves room for the families whose information is approximate.
+    CHECK_CLOSE(error, Matrix::Zero(size, size), 0.4);
+    CHECK_CLOSE(scores.colwise().sum().transpose().cwiseProduct(scales), Vector::Zero(size), 5.5);
+  }
+}
+
+/// The (u, e) that give these parameters, which are an affine function of them.
+Vector whitened_position(GeneralWorkspace& shared, const Vector& parameters) {
+  const auto map = [&](const Vector& position) {
+    WhitenedTarget(shared).colour(position);
+    shared.stand_in->to_parameters(shared.parameters);
+    return shared.parameters;
+  };
+  const Index size = parameters.size();
+  const Vector origin = map(Vector::Zero(size));
+  Matrix slopes(size, size);
+  for (Index k = 0; k < size; ++k) slopes.col(k) = map(Vector::Unit(size, k)) - origin;
+  return slopes.triangularView<Eigen::Upper>().solve(parameters - origin);
+}
+
+/// The stand-in is made once, from other data, so it is far poorer than in use.
+JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& random) {
+  const int steps = moves == Moves::kRotation ? 6 : 2;
+  const auto prior = make_default_prior(kLagSize);
+  Regression regression = make_regression(c, 16, random);
+  const GeneralModel model(regression, prior, moves, kNoPoll);
+  GeneralWorkspace shared(regression, *prior, model.first_stand_in());
+  Vector& outcome = regression.observations.outcome;
+  announce(c);
+
+  return joint_test(replicates, [&] {
+    Vector hyperparameters, parameters;
+    // Leaving out data that overflow selects on the data alone, which keeps the test valid.
+    do {
+      hyperparameters = draw_default_hyperparameters(kLagSize, random);
+      parameters = kPriorSd * normal_vector(regression.size(), random);
+      parameters.tail(kLagSize) = draw_default_coefficients(hyperparameters, random);
+      Index place = regression.first_scalar();
+      if (c.constant_side()) parameters[place - 1] = log_odds(random);
+      for (const auto draw : c.scalars) parameters[place++] = draw(random);
+      outcome = shared.joint.simulate(parameters, random);
+    } while (!(outcome.array().abs() < 1e6).all());
+
+    // The terms that the core leaves out would otherwise swamp those that move.
+    const bool has_factorials = !c.is("gaussian") && !c.is("student") && !c.stratified;
+    const double constant = has_factorials ? log_factorials(outcome.array()).sum() : 0;
+    const auto statistics = [&](const Vector& at, const Vector& hyper) {
+      Vector unused(at.size());
+      return Statistics()
+          .add("parameters", at)
+          .add("hyperparameters", hyper)
+          .add("noise", default_noise(hyper, at.tail(kLagSize)))
+          .add("log joint", LogJoint(regression).evaluate(at, unused) - constant);
+    };
+    require(shared.collapsed.condition(hyperparameters), "no stand-in");
+    GeneralChain chain(model, hyperparameters, whitened_position(shared, parameters), 0);
+    for (int step = 0; step < steps; ++step) chain.step(random);
+    return Replicate{statistics(parameters, hyperparameters),
+                     statistics(chain.parameters(), chain.hyperparameters())};
+  });
+}
+
+constexpr Index kReplicates = 1500;
+
+TEST(joint_distribution_of_each_family) {
+  for (const Case& c : kRowCases) {
+    CHECK_PASSED(test_jointly(c, Moves::kRotation, kReplicates, random));
+  }
+}
+
+TEST(joint_distribution_with_serial_dependence) {
+  for (const Case& c : kSerialCases) {
+    CHECK_PASSED(test_jointly(c, Moves::kRotation, kReplicates, random));
+  }
+}
+
+TEST(joint_distribution_with_strata) {
+  for (const Case& c : kStratifiedCases) {
+    CHECK_PASSED(test_jointly(c, Moves::kRotation, kReplicates, random));
+  }
+}
+
+TEST(joint_distribution_of_the_fallbacks) {
+  for (const Moves moves : {Moves::kWhitened, Moves::kJoint}) {
+    for (const Case& c : {kSparse, kZip}) CHECK_PASSED(test_jointly(c, moves, kReplicates, random));
+  }
+}
+
+TEST(a_missing_jacobian_is_caught) {
+  // Data from this prior are what a sampler with one Jacobian too few would need.
+  const Case wrong{"negbin", {[](Random& from) { return std::log(from.gamma(2)); }}};
+  CHECK_REFUTED(test_jointly(wrong, Moves::kRotation, 2 * kReplicates, random));
+}
+
+TEST(nothing_allocates_after_warm_up) {
+  constexpr Index kWarmup = 60;
+  for (const Case& c : all_cases()) {
+    const Regression regression = make_regression(c, 40, random);
+    for (const Moves moves : {Moves::kRotation, Moves::kWhitened, Moves::kJoint}) {
+      const GeneralModel model(regression, make_default_prior(kLagSize), moves, kNoPoll);
+      const auto chain = model.start_chain(0, kWarmup, random);
+      const auto run = [&](Index steps) {
+        while (steps--) chain->step(random);
+      };
+      run(kWarmup);
+      CHECK(allocations_in([&] { run(5); }) == 0);
+      CHECK(Record(model, *chain)["moves"][0] == static_cast<double>(moves));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lagwise::testing

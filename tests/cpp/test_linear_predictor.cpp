@@ -1,0 +1,79 @@
+#include "families/blocks.hpp"
+#include "linalg/convolution.hpp"
+#include "models/linear_predictor.hpp"
+#include "support/check.hpp"
+#include "support/designs.hpp"
+
+namespace lagwise::testing {
+namespace {
+
+TEST(sliding_sums_of_every_size) {
+  const Vector series = normal_vector(300, random);
+  for (Index tap_count = 0; tap_count < 75; ++tap_count) {
+    for (const Index size : {1, 2, 7, 8, 9, 16, 23, 31, 33, 41, 51, 63, 64, 65, 150}) {
+      const Vector taps = normal_vector(tap_count, random);
+      Vector actual = normal_vector(size + 1, random), expected = actual;
+      for (Index i = 0; i < size; ++i) expected[i] += series.segment(i, tap_count).dot(taps);
+      add_sliding_sums(series.data(), taps, actual.head(size));
+      CHECK_CLOSE(actual, expected, 1e-13);
+    }
+  }
+}
+
+void check_against_dense(const Design& design, Random& random) {
+  const LinearPredictor predictor(design);
+  const Matrix whole = dense(design);
+  const Index covariates = predictor.covariates(), lags = predictor.lag_size();
+  const Vector coefficients = normal_vector(whole.cols(), random);
+  const Vector scores = normal_vector(whole.rows(), random);
+  Vector out = scores, gradient(whole.cols()), workspace(predictor.workspace_size());
+  const Index allocations = allocations_in([&] {
+    predictor.add_to(coefficients.head(covariates), coefficients.tail(lags), out, workspace);
+    predictor.pull_back(scores, gradient.head(covariates), gradient.tail(lags), workspace);
+  });
+  CHECK(allocations == 0);
+  CHECK_CLOSE(out, scores + whole.lazyProduct(coefficients), 1e-12);
+  CHECK_CLOSE(gradient, whole.transpose().lazyProduct(scores), 1e-12);
+}
+
+TEST(products_match_the_dense_design) {
+  check_against_dense(random_design({130, 9, 3, {{51, 5}, {1, 1}}}, random), random);
+  check_against_dense(random_design({90, 40, 0, {{70, 3}, {6, 8}}, {1, 20, 21}}, random), random);
+  check_against_dense(random_design({5, 0, 2}, random), random);
+}
+
+TEST(windows_may_be_apart_repeated_or_out_of_order) {
+  for (const Index length : {40, 4000}) {
+    Design design = random_design({60, 0, 0, {{11, 4}}}, random);
+    design.lags[0].series = normal_vector(length + 11, random);
+    for (auto& start : design.lags[0].starts) start = static_cast<Index>(length * random.uniform());
+    check_against_dense(design, random);
+  }
+}
+
+TEST(log_rising_matches_a_sum_of_logarithms) {
+  for (const double base : {1e-150, 1e-3, 0.5, 1.0, 7.3, 1e4, 1e15}) {
+    const Block counts = Block::LinSpaced(40, 0, 39);
+    const LogRising rising(Block::Constant(40, base), counts);
+    double value = 0, slope = 0;
+    for (Index count = 0; count < 40; ++count) {
+      CHECK_CLOSE(rising.value[count], value, 1e-10);
+      CHECK_CLOSE(base * rising.slope[count], base * slope, 1e-10);
+      value += std::log(base + count);
+      slope += 1 / (base + count);
+    }
+  }
+}
+
+TEST(logistic_keeps_its_tails) {
+  Block x(9);
+  x << -600, -40, -1, -1e-9, 0, 1e-9, 1, 40, 900;
+  const Logistic link(x);
+  for (Index k = 0; k < x.size(); ++k) {
+    CHECK_CLOSE(link.probability[k] * (1 + std::exp(-x[k])), 1, 1e-13);
+    CHECK_CLOSE(link.softplus[k] / (x[k] > 500 ? x[k] : std::log1p(std::exp(x[k]))), 1, 1e-13);
+  }
+}
+
+}  // namespace
+}  // namespace lagwise::testing
