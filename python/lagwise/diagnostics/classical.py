@@ -45,8 +45,8 @@ def spectral_density(draws: Floats) -> tuple[Floats, Integers]:
 def spectral_size(draws: Floats) -> Floats:
     """Each chain's effective size, as `coda::effectiveSize`. A chain that never moves has none."""
     density, _ = spectral_density(draws)
-    spread: Floats = draws.var(axis=2, ddof=1)
-    return draws.shape[2] * spread / np.where(density > 0, density, np.inf)
+    spread = draws.var(axis=2, ddof=1)
+    return np.asarray(draws.shape[2] * spread / np.where(density > 0, density, np.inf))
 
 
 def geweke_z(draws: Floats) -> Floats:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from lagwise.diagnostics import tables
 from lagwise.diagnostics.chains import convergence_problems, divergences
+from lagwise.diagnostics.checks import check_model
 from lagwise.results.parameters import flatten
 
 if TYPE_CHECKING:
@@ -35,8 +36,13 @@ class Diagnostics:
 
     @property
     def problems(self) -> tuple[str, ...]:
-        """Sentences that each say what is wrong and what to do."""
-        return self._fit.convergence_problems
+        """Sentences that say what is wrong and what to do: of the chains, then the model."""
+        return (*self._fit.convergence_problems, *filter(None, self.checks["problem"]))
+
+    @property
+    def checks(self) -> pd.DataFrame:
+        """The posterior predictive checks that apply: `observed`, `expected`, `z` and `problem`."""
+        return check_model(self._fit)
 
     @property
     def remarks(self) -> tuple[str, ...]:

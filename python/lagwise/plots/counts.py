@@ -25,6 +25,8 @@ def plot_counts(fit: "Fit", level: float) -> Figure:
     axes.plot(places, table["mean"], "o", color=COLOUR, ms=4, label=label)
     every = -(-len(table) * (2 + max(map(len, table.index))) // _CHARACTERS_ACROSS)
     axes.set_xticks(places[::every], table.index[::every], fontsize="small")
-    axes.set(xlabel="Count", ylabel="Rows")
+    shown = table["observed"].sum()
+    sample = f", of a sample of {shown:,}" if shown < fit.rows.used else ""
+    axes.set(xlabel="Count", ylabel=f"Rows{sample}")
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure

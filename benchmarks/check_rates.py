@@ -1,0 +1,115 @@
+"""How often each check of `diagnostics()` fires, on clean and on faulty series, and the coverage of
+the total effect before and after the remedy that it prints. Default settings unless a case says.
+
+Usage: python benchmarks/check_rates.py [--repetitions 200] [--only REGEX]
+"""
+
+import argparse
+import re
+import warnings
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+import lagwise as lw
+from workloads import CURVES, autoregression, simulate
+
+SHAPES = list(CURVES.values())
+
+
+def plain(**settings):
+    return lambda seed: simulate(SHAPES[seed % len(SHAPES)], seed, **settings)
+
+
+def counts(family, **settings):
+    return plain(family=family, size=1500, **settings)
+
+
+def with_noise(noise):
+    def make(seed):
+        series = simulate(SHAPES[seed % len(SHAPES)], seed)
+        signal = np.convolve(series.x, series.curve)[: len(series.x)]
+        random = np.random.default_rng([1, seed])
+        return replace(series, y=signal + 0.1 * noise(random, series.x))
+
+    return make
+
+
+GROWING = with_noise(lambda random, x: np.exp(0.5 * x) * random.standard_normal(len(x)))
+TWO_SIDED = with_noise(lambda random, x: (0.3 + np.abs(x)) * random.standard_normal(len(x)))
+HEAVY = with_noise(lambda random, x: random.standard_t(3, len(x)))
+SERIAL = with_noise(lambda random, x: autoregression(random, len(x), 0.5))
+
+# The series, the arguments of the fit, and the check that should fire.
+CASES = {
+    "clean gaussian": (plain(), {}, None),
+    **{
+        f"clean {family}": (counts(family), {"family": family}, None)
+        for family in ("poisson", "negbin", "zip")
+    },
+    "clean sparse poisson": (plain(family="poisson", mean_count=0.2), {"family": "poisson"}, None),
+    "noise sd exp(x / 2)": (GROWING, {}, "uneven noise"),
+    "noise sd 0.3 + |x|": (TWO_SIDED, {}, "uneven noise"),
+    "t(3) noise": (HEAVY, {}, "heavy tails"),
+    "AR(0.5) noise, ar=0": (SERIAL, {"ar": 0}, "autocorrelation"),
+    "AR(0.8) log rate, ar=0": (
+        counts("poisson", rate_ar=0.8),
+        {"family": "negbin", "ar": 0},
+        "autocorrelation",
+    ),
+    "negbin as poisson": (counts("negbin"), {"family": "poisson"}, "overdispersion"),
+    "zip as poisson": (counts("zip"), {"family": "poisson"}, "zeros"),
+    "zip as negbin": (counts("zip"), {"family": "negbin"}, "zeros"),
+    "broad curve cut at lag 20": (
+        lambda seed: simulate(CURVES["broad"], seed),
+        {"max_lag": 20},
+        "max_lag of x",
+    ),
+}
+
+
+def covers(fit, series):
+    total = fit.cumulative().iloc[-1]
+    return total["lower"] <= series.curve.sum() <= total["upper"]
+
+
+def measure(make, arguments, target, repetitions):
+    """The share of fits in which each thing happened."""
+    events = Counter()
+    for seed in range(repetitions):
+        series, sampling = make(seed), {"seed": seed, "threads": 1}
+        fit = lw.fit_series(series.x, series.y, **{"max_lag": 50, **arguments}, **sampling)
+        diagnostics, remedied = fit.diagnostics(), fit
+        problems = diagnostics.checks["problem"]
+        events.update(problems.index[problems != ""])
+        if target and problems[target]:
+            call = problems[target].partition(" Try ")[2].removesuffix(")") + ", **sampling)"
+            remedied = eval(call, {"lw": lw, "x": series.x, "y": series.y, "sampling": sampling})
+        events["converged"] += diagnostics.converged
+        events["ok"] += diagnostics.ok
+        events["covers"] += covers(fit, series)
+        events["remedy covers"] += covers(remedied, series)
+    return Counter({event: count / repetitions for event, count in events.items()})
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repetitions", type=int, default=200)
+    parser.add_argument("--only", default="", metavar="REGEX")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", lw.ConvergenceWarning)
+    print("| Series | Converged | `ok` | Checks that fired | Coverage | After the remedy |")
+    print("| --- " * 6 + "|")
+    for name, (make, arguments, target) in CASES.items():
+        if re.search(options.only, name):
+            shares = measure(make, arguments, target, options.repetitions)
+            keys = ("converged", "ok", "covers", "remedy covers")
+            converged, ok, before, after = (f"{shares.pop(key):.3f}" for key in keys)
+            fired = ", ".join(f"{check} {share:.3f}" for check, share in shares.most_common())
+            cells = name.replace("|", r"\|"), converged, ok, fired, before, after if target else ""
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

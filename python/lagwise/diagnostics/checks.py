@@ -1,0 +1,77 @@
+"""Runs the posterior predictive checks that apply to a fit."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from lagwise.diagnostics.count_checks import excess_zeros, overdispersion
+from lagwise.diagnostics.finding import Finding
+from lagwise.diagnostics.lag_checks import autocorrelation, lasting_effect
+from lagwise.diagnostics.noise_checks import heavy_tails, uneven_noise
+from lagwise.diagnostics.remedies import call, specification_of
+from lagwise.diagnostics.replicates import PlainSample, Sample
+from lagwise.families import FAMILIES
+
+if TYPE_CHECKING:
+    from lagwise.results.fit import Fit
+
+_FEWEST_DRAWS = 40
+_MOST_DRAWS = 200
+_SIMULATED_COUNTS = 500_000
+
+_TABLES: "WeakKeyDictionary[Fit, pd.DataFrame]" = WeakKeyDictionary()
+
+
+def check_model(fit: "Fit") -> pd.DataFrame:
+    """A row for each check. Its `problem` is empty unless the check failed."""
+    if fit not in _TABLES:
+        with np.errstate(all="ignore"):  # a statistic that is not a number fails nothing
+            findings = [finding for finding in _findings(fit) if finding]
+        _TABLES[fit] = pd.DataFrame(
+            [(f.observed, f.expected, f.z, _problem(fit, f, findings)) for f in findings],
+            pd.Index([finding.check for finding in findings], name="check"),
+            ["observed", "expected", "z", "problem"],
+        )
+    return _TABLES[fit].copy()
+
+
+def _findings(fit: "Fit") -> Iterator[Finding | None]:
+    if fit.posterior.sizes["chain"] * fit.posterior.sizes["draw"] < _FEWEST_DRAWS:
+        return
+    specification, design = specification_of(fit), fit.design
+    family, has_strata = specification.family, bool(specification.strata)
+    draws = int(np.clip(_SIMULATED_COUNTS // fit.rows.used, _FEWEST_DRAWS, _MOST_DRAWS))
+    if fit.frequencies is not None:
+        yield overdispersion(PlainSample(fit, draws), specification)
+    if design is None:
+        return
+
+    is_count = FAMILIES[family].counts
+    sample = Sample(fit, design, draws if is_count else _FEWEST_DRAWS)
+    has_trials = design.trials is not None and design.trials.max() > 1
+    # An autoregression of counts brings its own overdispersion.
+    if (family in ("poisson", "zip") or has_trials) and not specification.ar:
+        yield overdispersion(sample, specification)
+    if family in ("poisson", "negbin") and not has_strata:
+        yield excess_zeros(sample, specification)
+    if not is_count:
+        yield uneven_noise(fit, sample, specification)
+    if family == "gaussian":
+        yield heavy_tails(sample, specification)
+    if design.is_time_series and not has_strata:
+        yield autocorrelation(sample, specification)
+    for term in fit.terms:
+        yield lasting_effect(fit, term)
+
+
+def _problem(fit: "Fit", finding: Finding, findings: list[Finding]) -> str:
+    if not finding.failed:
+        return ""
+    changes = dict(finding.changes)
+    if finding.check in (together := ("uneven noise", "heavy tails")):  # each can mimic the other
+        for other in findings:
+            changes |= other.changes if other.failed and other.check in together else {}
+    return f"{finding.fault}. Try {call(fit, **changes)}" if changes else f"{finding.fault}."

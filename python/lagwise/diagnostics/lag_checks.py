@@ -1,0 +1,84 @@
+"""Whether something lasts longer than the model allows: an error, or an exposure's effect."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lagwise import limits
+from lagwise.design.lag_terms import LagTerm
+from lagwise.design.specification import Specification
+from lagwise.diagnostics.finding import Finding, standard_score
+from lagwise.diagnostics.remedies import LagCall, quoted
+from lagwise.diagnostics.replicates import Sample
+from lagwise.families import FAMILIES
+
+if TYPE_CHECKING:
+    from lagwise.results.fit import Fit
+
+_LAGS = 12
+_FEWEST_PAIRS = 20
+_LARGEST_CORRELATION_Z = 3.4  # the largest of _LAGS
+_MATERIAL_CORRELATION = 0.1
+
+_LARGEST_EFFECT_Z = 3.0
+_MATERIAL_EFFECT = 0.1  # of the curve's peak
+
+
+def autocorrelation(sample: Sample, specification: Specification) -> Finding | None:
+    """The standard errors come from the products themselves, so uneven noise does not trip it."""
+    is_count, order = FAMILIES[specification.family].counts, specification.ar or 0
+    if is_count:
+        errors = (sample.outcome - sample.expected) / np.sqrt(sample.count_variance + 0.1)
+    else:
+        errors = sample.scaled_noise
+    variance, tests = (errors**2).mean(axis=0), []
+    for lag in range(1, _LAGS + 1):
+        paired = sample.predecessors[lag:] >= lag
+        if (pairs := paired.sum()) < _FEWEST_PAIRS:
+            break
+        products = errors[lag:] * errors[:-lag]
+        totals = paired @ products
+        scores = totals / np.sqrt(paired @ np.square(products, out=products))
+        tests.append((lag, float(np.mean(totals / variance)) / pairs, float(scores.mean())))
+    if not tests:
+        return None
+
+    # Counts have no term for negative correlation, which only makes intervals cautious.
+    size = (lambda value: value) if is_count else abs
+    failures = [
+        (lag, correlation, z)
+        for lag, correlation, z in tests
+        if size(z) > _LARGEST_CORRELATION_Z and size(correlation) > _MATERIAL_CORRELATION
+    ]
+    lag, correlation, z = max(failures or tests, key=lambda test: size(test[2]))
+    fault = (
+        f"The residuals are autocorrelated ({correlation:.2f} at lag {lag}), so the intervals "
+        "cannot be trusted"
+    )
+    changes: dict[str, Any] = {"ar": 1 if is_count else min(max(lag, order + 1), limits.AR_ORDER)}
+    if order >= changes["ar"]:
+        changes = {}
+        time = quoted(specification.time or "time")
+        fault += f"; add terms for the trend, season or weekday, such as ns({time}, df=20)"
+    return Finding("autocorrelation", correlation, 0, z, bool(failures), fault, changes)
+
+
+def lasting_effect(fit: "Fit", term: LagTerm) -> Finding | None:
+    """Compares the mean effect over the last tenth of the lags with zero, and with the peak."""
+    call = LagCall.of(fit, term)
+    if call is None or term.shape != "linear" or term.max_lag <= max(term.min_lag, 0):
+        return None
+    curves = fit.curve_draws(term.name)
+    ends = curves[:, -max(len(term.lags) // 10, 1) :].mean(axis=1)
+    z, share = abs(standard_score(ends)), abs(ends.mean()) / np.abs(curves.mean(axis=0)).max()
+    longer = min(max(2 * term.max_lag, term.max_lag + 5), limits.LAG)
+    return Finding(
+        f"max_lag of {term.name}",
+        share,
+        0,
+        z,
+        z > _LARGEST_EFFECT_Z and share > _MATERIAL_EFFECT,
+        f"The effect of {term.name} has not died out by max_lag={term.max_lag}, where it is still "
+        f"{share:.0%} of its peak, so the total may be incomplete",
+        {"formula": call.formula_with(longer)},
+    )
