@@ -1,6 +1,6 @@
 """Does missing="fill" keep its intervals honest, and is it more accurate than dropping rows?
 
-Each simulated series is fitted whole, and twice more with gaps in its exposure.
+Each simulated series is fitted whole, and then with gaps in its exposure.
 """
 
 import argparse
@@ -16,6 +16,12 @@ GAP_LENGTHS = {1: 155, 2: 28, 3: 7, 4: 1, 5: 3}  # how often each occurs in Chic
 MISSING_SHARE = 0.05
 # The outcome's noise is 0.1. At strength 1 the exposure explains most of its variance.
 SETTINGS = [(0.5, 0.25), (0.5, 1.0), (0.9, 0.25), (0.9, 1.0)]
+WAYS = {
+    "complete": {},
+    "drop": {"missing": "drop"},
+    "fill": {"missing": "fill"},
+    "fill, ar=1": {"missing": "fill", "ar": 1},
+}
 
 
 def with_gaps(x, rng):
@@ -36,13 +42,13 @@ def scores(shape, seed, exposure_ar, strength):
         exposure_ar=exposure_ar,
     )
     gappy = with_gaps(series.x, np.random.default_rng([seed, 1]))
-    for way, x in {"complete": series.x, "drop": gappy, "fill": gappy}.items():
+    for way, options in WAYS.items():
         fit = lw.fit(
             "y ~ dl(x, 30)",
-            {"x": x, "y": series.y},
-            missing="fill" if way == "fill" else "drop",
-            chains=2,
-            draws=400,
+            {"x": series.x if way == "complete" else gappy, "y": series.y},
+            **options,
+            chains=1,
+            draws=500,
             seed=seed,
             threads=1,
             check=False,
@@ -65,8 +71,8 @@ def main():
     count = parser.parse_args().series
     results = pd.DataFrame(
         row
-        for setting in SETTINGS
-        for seed in range(count)
+        for place, setting in enumerate(SETTINGS)
+        for seed in range(place * count, (place + 1) * count)
         for row in scores(SHAPES[seed % len(SHAPES)], seed, *setting)
     )
     table = results.groupby(["exposure_ar", "strength", "way"]).mean()

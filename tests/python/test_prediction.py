@@ -153,3 +153,47 @@ def test_memory_does_not_grow_with_rows_times_draws(fit):
 def test_bad_options(fit, new, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         fit.predict(new, **options)
+
+
+def counts(days=400):
+    rng = np.random.default_rng(0)
+    table = daily(days).assign(size=rng.integers(5, 50, days), month=lambda t: t.date.dt.month)
+    rate = np.exp(np.convolve(table.x, 0.2 * CURVE)[:days])
+    return table.assign(
+        y=rng.poisson(table["size"] * rate),
+        zeros=rng.poisson(5 * rate) * (rng.random(days) > 0.2 + 0.4 * (table.g == "a")),
+        hits=rng.binomial(table["size"], rate / (1 + rate)),
+        noisy=np.log(rate) + rng.normal(size=days) / np.sqrt(table["size"]),
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "model"),
+    [
+        ("y ~ dl(x, 3) + offset(log(size))", {"family": "negbin", "ar": 1}),
+        ("zeros ~ dl(x, 3)", {"family": "zip", "zero": "~ g"}),
+        ("hits ~ dl(x, 3)", {"family": "binomial", "trials": "size"}),
+        ("noisy ~ dl(x, 3)", {"weights": "size"}),
+        ("noisy ~ dl(x, 3)", {"family": "student", "scale": "~ log(size)"}),
+    ],
+)
+def test_each_family_predicts_on_the_outcomes_scale_after_loading(formula, model, tmp_path):
+    table, name = counts(), formula.split()[0]
+    lw.fit(formula, table, time="date", **model, **QUICK).save(tmp_path / "fit.nc")
+    fit, new, observed = lw.load(tmp_path / "fit.nc"), table.drop(columns=name), table[name][3:]
+    found = fit.predict(new, 0.9, interval="observation")[3:]
+    errors = observed - found["mean"]
+    assert abs(errors.mean()) < 3 * errors.sem()
+    assert 0.85 < observed.between(found.lower, found.upper).mean() < 0.995
+    assert name == "noisy" or (found[["lower", "upper"]] % 1 == 0).all(axis=None)
+    assert fit.predict(new[:2], interval="observation").isna().all(axis=None)
+
+
+def test_strata_give_ratios_only():
+    table = counts()
+    formula = "y ~ dl(x, 3) + offset(log(size))"
+    fit = lw.fit(formula, table, family="poisson", time="date", strata="month", **QUICK)
+    found = fit.contrast(table.assign(x=table.x + 1), table, ratio=True)
+    np.testing.assert_allclose(found.iloc[-1], fit.total(ratio=True).iloc[0][found.columns])
+    with pytest.raises(ValueError, match="conditions the baseline out"):
+        fit.predict(table)
