@@ -175,3 +175,33 @@ def test_out_is_written_once_unless_asked(monkeypatch):
     run("fit", "data.csv", "y ~ x", *QUICK, "--out", str(folder), "--overwrite")
     assert {path.name for path in folder.iterdir()} == {"report.html", "summary.csv", "fit.nc"}
     assert not lw.load(folder / "fit.nc").terms
+
+
+def test_a_saved_fit_answers_predicts_and_contrasts(table):
+    fit = lw.fit(FORMULA, table, time="date", seed=1)
+    fit.save("fit.nc")
+    text = run("report", "fit.nc", "--window", "1", "2", "--per", "100").stdout
+    assert (
+        f"Effect over lags 1 to 2: {fit.total(per=100, lags=(1, 2))['mean'].item():.0f} (" in text
+    )
+    assert "Lag of the peak: 0.0 (95% interval 0 to 0)" in text
+
+    predicted = printed_table(run("predict", "fit.nc", "data.csv"))
+    assert predicted.loc[2, "date"] == "2020-01-01"
+    np.testing.assert_allclose(predicted[["mean", "lower", "upper"]], fit.predict(table))
+
+    Path("more.csv").write_text("A title\n" + table.assign(x=table["x"] + 1).to_csv(index=False))
+    change = printed_table(run("predict", "fit.nc", "more.csv", "--baseline", "data.csv"))
+    np.testing.assert_allclose(change["mean"][3:], fit.total()["mean"].item())
+
+
+def test_compare_prefers_the_exposure_that_matters(table):
+    for name in "zx":
+        lw.fit(f"y ~ dl({name}, 3)", table, seed=1).save(f"{name}.nc")
+    assert printed_table(run("compare", "z.nc", "x.nc", "--csv")).index.tolist() == ["x.nc", "z.nc"]
+
+
+def test_trials_and_strata_reach_the_model(table):
+    arguments = Model(trials="20", strata=["x,z", "date"]).specification(FORMULA, table)
+    assert (arguments.trials, arguments.strata) == (20, ("x", "z", "date"))
+    assert Model(trials="z").specification(FORMULA, table).trials == "z"

@@ -31,12 +31,18 @@ class Effects:
             "words and the report use ratios for counts and logged outcomes.",
         ),
     ] = None
+    window: Annotated[
+        tuple[int, int] | None,
+        option("Output", "Also print the effect over these lags.", metavar="FIRST LAST"),
+    ] = None
     csv: Annotated[bool, option("Output", "Print only the curve, as CSV.", "--csv")] = False
 
     def __post_init__(self) -> None:
         from lagwise.report.scale import check_scale
 
         check_scale(self.per, self.level)
+        if self.window and self.csv:
+            raise ValueError("--csv prints only the curve, so it takes no --window")
 
     def table(self, fit: "Fit", cumulative: bool = False) -> "pd.DataFrame":
         """The curve; with several terms, one after another under their names."""
@@ -48,6 +54,7 @@ class Effects:
         return pd.concat(tables, names=["term"]) if len(names) > 1 else tables[names[0]]
 
     def show(self, fit: "Fit") -> None:
+        from lagwise.report.answers import answers
         from lagwise.report.finding import finding
         from lagwise.report.scale import Scale
 
@@ -60,6 +67,10 @@ class Effects:
                 note(sentence)
             return
         show(fit)
+        for term in fit.terms:
+            show(f"\nFor a change of {self.per:+g} in {term.name}:")
+            for question, answer in answers(fit, term, scale, self.window):
+                show(f"  {question}: {answer}")
         if fit.sampling.check and fit.terms and not fit.convergence_problems:
             show_paragraphs(finding(fit, scale))
 

@@ -93,8 +93,7 @@ def _clock(fields: pd.DataFrame) -> "pd.Series[Any]":
     UnreadableDates.unless(hour <= np.where(half == "", 24, 12), "there is no such hour")
     hour = hour.where(half == "", hour % 12 + 12 * (half == "pm"))
     microseconds = np.rint(1e6 * (3600 * hour + 60 * minute + second).to_numpy())
-    clock: pd.Series[Any] = pd.Series(microseconds.astype(np.int64).view("m8[us]"), fields.index)
-    return clock
+    return pd.Series(microseconds.astype(np.int64).view("m8[us]"), fields.index)
 
 
 def _with_zone(local: "pd.Series[Any]", zones: "pd.Series[str]") -> "pd.Series[Any]":
@@ -107,7 +106,7 @@ def _with_zone(local: "pd.Series[Any]", zones: "pd.Series[str]") -> "pd.Series[A
     if np.ptp(minutes) == 0:
         return local.dt.tz_localize(60 * int(minutes[0]))
     # Across a clock change, days are evenly spaced by the local clock, and hours by UTC.
-    universal = local - minutes.astype("m8[m]")
+    universal: pd.Series[Any] = local - minutes.astype("m8[m]")
     local_step, universal_step = (
         np.gcd.reduce(np.diff(each.to_numpy().view(np.int64))) for each in (local, universal)
     )

@@ -77,7 +77,7 @@ def _describe_curve(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]:
         yield from _describe_timing(draws[:, is_lag], lags[is_lag], scale)
     if not is_lag.all():
         leads = draws[:, ~is_lag]
-        if _clear_signs(leads, scale.level).any() or _excludes_zero(leads.sum(axis=1), scale.level):
+        if clear_signs(leads, scale.level).any() or _excludes_zero(leads.sum(axis=1), scale.level):
             yield (
                 f"The outcome is also associated with later values of {term.exposure}, which "
                 "cannot have caused it: suspect confounding, anticipation or reverse causation."
@@ -91,7 +91,7 @@ def _true_lags(term: LagTerm) -> Flags:
     return (term.lags >= 0) | (term.max_lag < 0)
 
 
-def _clear_signs(draws: Floats, level: float) -> Floats:
+def clear_signs(draws: Floats, level: float) -> Floats:
     """Each lag's sign, or 0 where it is unclear. Of many intervals some miss zero by chance, so
     they share the allowed error. Few draws lie that far out, so a normal tail must agree."""
     tail, means = (1 - level) / (2 * draws.shape[1]), draws.mean(axis=0)
@@ -101,7 +101,7 @@ def _clear_signs(draws: Floats, level: float) -> Floats:
 
 
 def _describe_timing(draws: Floats, lags: Integers, scale: Scale) -> Iterator[str]:
-    signs = _clear_signs(draws, scale.level)
+    signs = clear_signs(draws, scale.level)
     if not signs.any():
         yield "No single lag stands out clearly."
         return

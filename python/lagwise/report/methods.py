@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from lagwise.results.fit import Fit
 
 _PRIORS = {
-    "adaptive": "an adaptive smoothing prior, which learns how far the curve may bend at each lag",
+    "adaptive": "an adaptive smoothing prior, which learns how smooth the curve is, and where",
     "logknots": "a natural spline with knots evenly spaced in the log of the lag, and a wide prior",
     "almon": "a polynomial in the lag, with a wide prior",
     "free": "one free coefficient for each lag, with a wide prior",

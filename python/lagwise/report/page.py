@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lagwise.design.lag_terms import LagTerm
 from lagwise.families import FAMILIES
+from lagwise.report.answers import answers
 from lagwise.report.finding import finding
 from lagwise.report.methods import methods
 from lagwise.report.parts import Cells, Picture
@@ -25,6 +26,7 @@ _LONGEST_BLOCK = 25  # a spline's or a large factor's coefficients mean little o
 class _TermSection:
     name: str
     picture: Picture
+    answers: list[tuple[str, str]]
     by_lag: Cells
 
 
@@ -80,6 +82,7 @@ def _term_section(fit: "Fit", term: LagTerm, scale: Scale) -> _TermSection:
     return _TermSection(
         term.name,
         Picture.of(lambda: fit.plot(*settings), caption),
+        list(answers(fit, term, scale)),
         Cells.of("Lag", scale, by_lag),
     )
 
@@ -106,7 +109,7 @@ def _estimate_pictures(fit: "Fit", scale: Scale) -> list[Picture]:
 def _check_pictures(fit: "Fit", scale: Scale) -> list[Picture]:
     caption = "The chains' draws. They should overlap, with no drift."
     pictures = [Picture.of(fit.plot_trace, caption)]
-    if fit.frequencies is not None:
+    if FAMILIES[fit.family].counts:
         caption = "How often each count was seen, and how often the model expects it."
         pictures.append(Picture.of(lambda: fit.plot_counts(level=scale.level), caption))
     return pictures

@@ -1,0 +1,27 @@
+"""`lagwise compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lagwise.cli.console import exit_unless_converged, show, show_csv
+from lagwise.cli.options import load_fit, option
+
+
+def command(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FIT", help="Saved fits of the same outcome and rows.")
+    ],
+    csv: Annotated[bool, option("Output", "Print the table as CSV.", "--csv")] = False,
+) -> None:
+    """Rank saved fits by how well they predict a row that was left out, best first."""
+    from lagwise.comparison import compare
+
+    fits = {str(path): load_fit(path) for path in files}
+    table = compare(fits)
+    if csv:
+        show_csv(table)
+    else:
+        show(table.to_string(float_format="{:.2f}".format))
+    exit_unless_converged(*fits.values())

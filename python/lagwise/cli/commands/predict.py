@@ -1,0 +1,50 @@
+"""`lagwise predict`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from lagwise.cli.console import exit_unless_converged, note, show_csv
+from lagwise.cli.options import FitFile, Level, Reading, TableFile, load_fit, option
+
+
+def command(
+    saved: FitFile,
+    file: TableFile,
+    reading: Reading,
+    level: Level = 0.95,
+    interval: Annotated[
+        Literal["mean", "observation"],
+        option("Output", "What the interval bounds.", metavar="mean|observation"),
+    ] = "mean",
+    baseline: Annotated[
+        Path | None,
+        option("Contrast", "The same rows in another scenario, to subtract.", metavar="FILE"),
+    ] = None,
+    ratio: Annotated[bool, option("Contrast", "Divide, and do not subtract.", "--ratio")] = False,
+    total: Annotated[bool, option("Contrast", "Compare sums over the rows.", "--total")] = False,
+) -> None:
+    """Predict each row of a table from a saved fit, as CSV.
+
+    A row that lacks history or a covariate is left blank.
+    """
+    if baseline is None and (ratio or total):
+        raise ValueError("--ratio and --total need --baseline")
+    if baseline is not None and interval != "mean":
+        raise ValueError("a contrast compares means, so it takes no --interval")
+    fit, table = load_fit(saved), reading.read(file)
+    if baseline is None:
+        result = fit.predict(table, level, interval=interval)
+    else:
+        other = reading.read(baseline)
+        if len(other) == len(table):
+            other = other.set_axis(table.index)  # a title in one file shifts its lines
+        result = fit.contrast(table, other, level, ratio, total=total)
+    note(result.attrs["rows"])
+    if fit.recipe and not total:
+        model = fit.recipe.specification
+        for name in (model.time, model.group):
+            if name and name in table:
+                result.insert(0, name, table[name], allow_duplicates=True)
+        result = result.rename_axis(str(table.index.name or "row"))
+    show_csv(result)
+    exit_unless_converged(fit)

@@ -1,0 +1,47 @@
+"""The usual questions about a curve, each with its answer as text."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from lagwise.design.lag_terms import LagTerm
+from lagwise.report.finding import clear_signs
+from lagwise.report.scale import Scale, rounded
+
+if TYPE_CHECKING:
+    from lagwise.results.fit import Fit
+
+
+def answers(
+    fit: "Fit", term: LagTerm, scale: Scale, window: tuple[int, int] | None = None
+) -> Iterator[tuple[str, str]]:
+    """A curve that may be zero throughout has no peak, end or reversal to speak of."""
+    settings = term.name, scale.per, scale.level, scale.ratio
+    whole = (max(term.min_lag, 0) if term.max_lag >= 0 else term.min_lag, term.max_lag)
+    for first, last in dict.fromkeys([whole, window or whole]):
+        total = fit.total(*settings, lags=(first, last)).iloc[0]
+        yield f"{scale.measure} over lags {first} to {last}", _with_interval(total, scale)
+    draws = fit.curve_draws(term.name)[:, term.lags >= 0]
+    if draws.shape[1] < 2 or not clear_signs(draws, scale.level).any():
+        return
+    for question, table in (
+        ("Lag of the peak", fit.peak_lag(term.name, level=scale.level)),
+        ("Lag by which it is nine-tenths over", fit.duration(term.name, 0.9, scale.level)),
+    ):
+        mean, lower, upper = table.iloc[0][["mean", "lower", "upper"]]
+        yield question, f"{mean:.1f} ({scale.interval} {lower:.0f} to {upper:.0f})"
+    reversal = fit.displacement(*settings)
+    later = reversal.table.iloc[1]
+    yield f"{scale.measure} after lag {reversal.split}", _with_interval(later, scale)
+    yield "Probability that this opposes the earlier lags", _probability(reversal.probability)
+
+
+def _with_interval(row: "pd.Series[float]", scale: Scale) -> str:
+    width = row["upper"] - row["lower"]
+    mean, lower, upper = (rounded(row[name], width) for name in ("mean", "lower", "upper"))
+    return f"{mean} ({scale.interval} {lower} to {upper})"
+
+
+def _probability(value: float) -> str:
+    return "under 0.01" if value < 0.01 else "over 0.99" if value > 0.99 else f"{value:.2f}"
