@@ -41,6 +41,8 @@ def sample(
     order = specification.ar or int(is_serial and not FAMILIES[family].counts)
     log_likelihood: Callable[..., float] = gaussian_log_likelihood
     if not is_plain:
+        if any("sigma_squared" in term.options for term in design.terms):
+            raise ValueError("sigma_squared= needs family='gaussian', without scale= or weights=")
         log_likelihood = partial(general.maximum_log_likelihood, family=family)
     design, remarks = choose_lag_knots(design, partial(log_likelihood, order=order))
     problem = Problem.of(design)
