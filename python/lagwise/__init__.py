@@ -9,6 +9,7 @@ from lagwise.version import __version__
 # Each is imported when first used, so that `import lagwise` and `lagwise --help` are quick.
 _MODULES = {
     "Fit": "results.fit",
+    "compare": "comparison",
     "fit": "fitting",
     "fit_series": "fitting",
     "fit_zip": "plain_zip",
@@ -22,6 +23,7 @@ __all__ = [
     "DataError",
     "Fit",
     "__version__",
+    "compare",
     "fit",
     "fit_series",
     "fit_zip",
@@ -31,6 +33,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from lagwise.comparison import compare
     from lagwise.files.reading import read_table
     from lagwise.fitting import fit, fit_series
     from lagwise.plain_zip import fit_zip
