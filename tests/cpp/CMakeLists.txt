@@ -1,6 +1,6 @@
 # Each test_*.cpp is one program and one CTest test, built for the first instruction set. Those of
 # kernels that depend on the vector width are built for every set that this processor runs.
-set(vector_tests test_linalg)
+set(vector_tests test_linalg test_linear_predictor)
 
 include(CheckCXXSourceRuns)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)

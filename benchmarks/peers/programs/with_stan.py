@@ -1,6 +1,7 @@
 """The Stan programs of this folder, through CmdStan."""
 
 import hashlib
+import os
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,8 @@ VERSION = "CmdStan {}.{}".format(*cmdstanpy.cmdstan_version())
 # Like lagwise, Stan gets this processor's widest vectors. STAN_FLAGS names the copy of CmdStan's
 # main object that is built to match.
 BUILD = {"STAN_NO_RANGE_CHECKS": True, "CXXFLAGS_OPTIM": "-march=native", "STAN_FLAGS": "_native"}
+# Conda's flags come after CmdStan's -O3, and would lower it to -O2.
+os.environ["CPPFLAGS"] = os.environ.get("CPPFLAGS", "") + " -O3"
 
 
 def build(model, cache):
