@@ -1,7 +1,9 @@
 """Each check fires on its fault, and the call that it prints runs and cures it.
 benchmarks/check_rates.py measures the rates."""
 
+import runpy
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -141,3 +143,34 @@ def test_the_plot_of_counts_shows_missing_zeros():
     pyplot.close("all")
     with pytest.raises(ValueError, match="model of counts"):
         lw.fit_series(series.x, series.y, 8, **QUICK).plot_counts()
+
+
+def test_a_loaded_fit_has_the_same_checks_and_comparison(tmp_path):
+    series = counts("negbin")
+    for place, fit in enumerate(
+        [lw.fit_zip(series.y, **QUICK), lw.fit_series(series.x, series.y, 3, family="zip", **QUICK)]
+    ):
+        fit.save(path := tmp_path / f"{place}.nc")
+        loaded = lw.load(path)
+        assert "overdispersion" in failures(loaded)
+        assert loaded.diagnostics().problems == fit.diagnostics().problems
+        assert lw.compare({"a": fit, "b": loaded})["elpd_diff"].max() < 1e-9
+
+
+def run_example(name, path, folder, capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / name))["main"](path, folder)
+    pyplot.close("all")
+    assert len(list(folder.glob("*.png"))) >= 2
+    return capsys.readouterr().out
+
+
+def test_the_cholera_example(shared, tmp_path, capsys):
+    text = run_example("cholera.py", shared / "data/uvira_cholera.csv", tmp_path, capsys)
+    assert "the data support is negbin" in text
+    assert "The checks of negbin ar=1" in text
+
+
+def test_the_frozen_juice_example(shared, tmp_path, capsys):
+    text = run_example("frozen_juice.py", shared / "data/frozen_juice.csv", tmp_path, capsys)
+    assert text.count("The noise is uneven") == 1
+    assert "uneven, heavy tails:\nNo problem." in text

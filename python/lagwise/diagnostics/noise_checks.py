@@ -1,5 +1,6 @@
 """Whether a continuous outcome's noise is uneven or heavy-tailed."""
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -60,7 +61,8 @@ def uneven_noise(fit: "Fit", sample: Sample, specification: Specification) -> Fi
     np.put_along_axis(ranked, np.abs(noise.T).argsort(axis=1), normal[None], axis=1)
     scores = ranked.mean(axis=0)
     bases = {name: _basis(values[kept]) for name, values in _causes(fit, sample, specification)}
-    bases = {name: basis for name, basis in bases.items() if basis.size}
+    present = f"+{re.sub(r'[~ ]', '', specification.scale or '')}+"
+    bases = {k: b for k, b in bases.items() if b.size and f"+{k.replace(' ', '')}+" not in present}
     if not bases:
         return None
 
@@ -87,7 +89,7 @@ def uneven_noise(fit: "Fit", sample: Sample, specification: Specification) -> Fi
         bool(causes),
         f"The noise is uneven: its size changes with {' and '.join(causes)}, so the intervals "
         "can be too narrow",
-        {"scale": "~ " + " + ".join(dict.fromkeys(terms))},
+        {"scale": "~ " + " + ".join(terms)},
     )
 
 
