@@ -11,7 +11,7 @@ from pathlib import Path
 
 import lagwise as lw
 
-FORMULA = "cholera ~ dl(volume, 12) + ns(date, per_year=4) + C(date.dt.dayofweek)"
+FORMULA = "cholera ~ dl(volume, 12) + ns(date, per_year=4)"
 FAMILIES = ["poisson", "negbin", "zip", "zinb"]
 PER = -1000  # cubic metres of water a day
 
