@@ -181,6 +181,11 @@ def test_headers_of_r_and_of_histories(read):
     assert list(read("id,y,0,1,2\n" + "1,2,3,4,5\n" * 5)) == ["id", "y", "0", "1", "2"]
 
 
+def test_a_row_of_missing_values_is_no_header(read):
+    table = read("city,x,y\nBern,1,2\nBern,NA,NA\n" + "Bern,3,4\n" * 4)
+    assert (list(table), len(table)) == (["city", "x", "y"], 6)
+
+
 def test_a_merged_label_belongs_to_each_of_its_rows(read):
     table = read(workbook(lambda book: book.active.merge_cells("B2:B5")))
     assert table["city"].tolist()[:6] == ["Zürich"] * 5 + ["Genève"]

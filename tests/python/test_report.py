@@ -179,3 +179,20 @@ def test_timing_is_given_only_for_a_clear_curve(fit):
 
     assert list(questions([0] * 6)) == ["Effect over lags 0 to 5"]
     assert questions([0, 1, 0, 0, -0.5, 0])["Lag of the peak"] == "1.0 (95% interval 1 to 1)"
+    outweighed = questions([1, -0.6, -0.6, -0.6, -0.6, -0.6])
+    assert "Effect after lag 0" in outweighed
+    assert outweighed["Probability that this opposes the earlier lags"] == "over 0.99"
+
+
+def test_no_size_is_claimed_where_the_prior_sets_it(table):
+    history = pd.DataFrame(np.eye(3)[np.arange(400) % 3], columns=["h0", "h1", "h2"])
+    history["y"] = history.to_numpy() @ [1, 3, 5] + table["z"]
+    text = words(lw.fit("y ~ dl([h0, h1, h2])", history, seed=1))
+    assert "no size is claimed" in text
+    assert "associated" not in text
+
+
+def test_a_term_of_leads_alone(table):
+    fit = lw.fit("y ~ dl(z, -1, min_lag=-3)", table, seed=1)
+    assert "lags -3 to -1" in words(fit)
+    assert list(dict(answers(fit, fit.term(), Scale.of(fit)))) == ["Effect over lags -3 to -1"]

@@ -75,7 +75,10 @@ def _find_header(head: pd.DataFrame) -> int:
     is_full = (counts >= usual) | ((counts + 1 >= usual) & ~filled[:, first_used])
     is_data = has_number & (2 * counts > usual)
     starts = np.flatnonzero(is_data[:-2] & is_data[1:-1] & is_data[2:] & is_full[:-2])
-    above = np.flatnonzero((is_full & ~has_number)[: starts[0] if starts.size else 0])
+    has_missing = np.asarray(head.isin(["NA", "N/A", "NaN", "#N/A", "."]).any(axis=1))
+    above = np.flatnonzero(
+        (is_full & ~has_number & ~has_missing)[: starts[0] if starts.size else 0]
+    )
     if above.size == 0:
         place = int(np.argmax(is_full))
         if has_number[place] and not (filled[place] & ~numeric[place] & numeric.any(axis=0)).any():

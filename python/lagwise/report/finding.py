@@ -1,5 +1,6 @@
 """What a fit found, in plain words. Nothing is claimed that the intervals do not support."""
 
+import re
 from collections.abc import Iterator
 from itertools import combinations
 from statistics import NormalDist
@@ -54,7 +55,16 @@ def _change(draws: Floats, scale: Scale) -> str:
     return f"{mean} ({scale.interval} {lower} to {upper})"
 
 
+def is_identified(fit: "Fit", term: LagTerm) -> bool:
+    """Where the data are silent, an interval can miss zero on the strength of the prior alone."""
+    pattern = rf"The data identify only .* of {re.escape(term.name)}[:;]"
+    return not any(re.match(pattern, remark) for remark in fit.remarks)
+
+
 def _describe_curve(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]:
+    if not is_identified(fit, term):
+        yield f"The data alone do not determine the curve of {term.name}, so no size is claimed."
+        return
     draws, lags = fit.curve_draws(term.name, scale.per), term.lags
     is_lag = _true_lags(term)
     total = draws[:, is_lag].sum(axis=1)
@@ -113,16 +123,17 @@ def _describe_timing(draws: Floats, lags: Integers, scale: Scale) -> Iterator[st
         )
         if (signs == sign).any()
     ]
-    rest = "" if signs.all() else "; at the other lags its sign is uncertain"
+    rest = "" if signs.all() else "; the other lags, taken singly, are less certain"
     yield f"The change is clearly {', and '.join(parts)}{rest}."
-    which = "The largest of these estimates" if np.count_nonzero(signs) > 1 else "The estimate"
-    yield f"{which}, at lag {lags[peak]}, is {_change(draws[:, peak], scale)}."
+    largest = ", the largest of these," if np.count_nonzero(signs) > 1 else ""
+    yield f"At lag {lags[peak]}{largest} it is {_change(draws[:, peak], scale)}."
 
 
 def _compare_subgroups(fit: "Fit", scale: Scale) -> Iterator[str]:
     """That one subgroup's interval excludes zero and another's does not is no difference."""
     for exposure in dict.fromkeys(term.exposure for term in fit.terms):
         terms = [t for t in fit.terms if t.exposure == exposure and t.subgroup is not None]
+        terms = [term for term in terms if is_identified(fit, term)]
         if len(terms) > _MOST_COMPARED:
             yield "These subgroups have not been compared; their differences may be chance."
             continue

@@ -18,7 +18,8 @@ _PRIORS = {
     "free": "one free coefficient for each lag, with a wide prior",
 }
 _SAMPLERS = {
-    "nuts": "the No-U-Turn sampler",
+    "nuts": "Hamiltonian Monte Carlo with No-U-Turn trajectories",
+    "joint_nuts": "the No-U-Turn sampler over all parameters",
     "gibbs": "Gibbs sampling",
     "metropolis": "random-walk Metropolis",
     "exact": "independent sampling from the exact posterior",

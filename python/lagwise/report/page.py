@@ -78,6 +78,8 @@ def _term_section(fit: "Fit", term: LagTerm, scale: Scale) -> _TermSection:
         f"{scale.measure} for a change of {scale.per:+g} in {term.exposure}: at each lag, and "
         f"accumulated up to each lag. The band joins the {scale.interval}s of the single lags."
     )
+    if term.min_lag < 0 <= term.max_lag:
+        caption += " The running sum starts at the leads, which the finding's total leaves out."
     by_lag = {scale.measure: fit.curve(*settings), "Cumulative": fit.cumulative(*settings)}
     return _TermSection(
         term.name,
