@@ -54,13 +54,15 @@ std::pair<double, Vector> at_mode(py::handle source, double lag_precision) {
   });
 }
 
-py::dict sample_general(py::handle source, const py::list& priors, bool jointly, py::handle run) {
+py::dict sample_general(py::handle source, const py::list& priors, bool jointly, Index sweeps,
+                        py::handle run) {
   const Regression regression = to_regression(source);
   const auto prior = to_prior(priors);
-  const auto moves = jointly ? std::optional(Moves::kJoint) : std::nullopt;
-  return sample(
-      interruptibly([&](const Poll& poll) { return GeneralModel(regression, prior, moves, poll); }),
-      run);
+  const GeneralSettings settings{jointly ? std::optional(Moves::kJoint) : std::nullopt, sweeps};
+  return sample(interruptibly([&](const Poll& poll) {
+                  return GeneralModel(regression, prior, settings, poll);
+                }),
+                run);
 }
 
 /// Each matrix has a column for each draw. Returns the quantity and the history after these rows;
@@ -97,7 +99,7 @@ std::pair<Matrix, Matrix> describe_rows(py::handle source, int quantity, bool gi
 const Exports exports([](py::module_& module) {
   module.def("at_mode", at_mode, py::arg("regression"), py::arg("lag_precision"));
   module.def("sample_general", sample_general, py::arg("regression"), py::arg("priors"),
-             py::arg("jointly"), py::arg("run"));
+             py::arg("jointly"), py::arg("sweeps"), py::arg("run"));
   module.def("describe_rows", describe_rows, py::arg("observations"), py::arg("quantity"),
              py::arg("given_past"), py::arg("mean"), py::arg("side"), py::arg("scalars"),
              py::arg("history"), py::arg("seed"));

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "families/dependence.hpp"
 
 namespace lagwise {
@@ -8,14 +10,19 @@ class AutoregressiveErrors final : public Dependence {
   explicit AutoregressiveErrors(const Observations& observations)
       : order_(observations.order),
         rows_(observations.rows()),
-        reach_(observations.predecessors.cwiseMin(order_)),
+        predecessors_(observations.predecessors),
         table_(Matrix::Zero(order_ + 1, order_ + 1)),
         table_change_(table_),
         jacobian_(Matrix::Zero(table_.size(), order_)),
         scales_(rows_),
         forecasts_(rows_),
+        forecast_changes_(rows_),
         errors_(Vector::Zero(order_ + rows_)),
-        error_changes_(errors_) {}
+        error_changes_(errors_) {
+    for (Index t = 0; t < rows_; ++t) {
+      if (predecessors_[t] < order_) early_rows_.push_back(t);
+    }
+  }
 
   std::vector<ScalarPrior> scalar_priors() const override {
     return std::vector(order_, ScalarPrior::uniform_probability());
@@ -51,38 +58,38 @@ class AutoregressiveErrors final : public Dependence {
   }
 
   void predict(const Predictors& at, Span rows, Predictors& conditional) override {
-    for (Index t = rows.first; t < rows.first + rows.size; ++t) {
-      forecasts_[t] = forecast(table_, errors_, t);
-      conditional.mean[t] = at.mean[t] + scales_[t] * forecasts_[t];
-      conditional.side[t] = at.side[t] + table_(0, reach_[t]);
-    }
+    rows.in(forecasts_).setZero();
+    rows.in(conditional.side) = rows.of(at.side);
+    add_forecasts(table_, errors_, rows, forecasts_);
+    add_log_scales(table_, rows, conditional.side);
+    rows.in(conditional.mean) = rows.of(at.mean) + rows.of(scales_) * rows.of(forecasts_);
   }
 
   void push_forward(Predictors& direction) override {
+    const Span all{0, rows_};
     flat(table_change_).noalias() = jacobian_ * direction.scalars.tail(order_);
     error_changes_.tail(rows_) =
         -direction.mean.cwiseQuotient(scales_) - errors_.tail(rows_).cwiseProduct(direction.side);
-    for (Index t = 0; t < rows_; ++t) {
-      direction.mean[t] +=
-          scales_[t] * (forecasts_[t] * direction.side[t] + forecast(table_, error_changes_, t) +
-                        forecast(table_change_, errors_, t));
-      direction.side[t] += table_change_(0, reach_[t]);
-    }
+    forecast_changes_ = forecasts_.cwiseProduct(direction.side);
+    add_forecasts(table_, error_changes_, all, forecast_changes_);
+    add_forecasts(table_change_, errors_, all, forecast_changes_);
+    direction.mean += scales_.cwiseProduct(forecast_changes_);
+    add_log_scales(table_change_, all, direction.side);
   }
 
   void pull_back(Predictors& gradient) override {
+    Vector& by_forecast = forecast_changes_ = gradient.mean.cwiseProduct(scales_);
     table_change_.setZero();
     error_changes_.setZero();
-    for (Index t = 0; t < rows_; ++t) {
-      const Index m = reach_[t];
-      const double by_forecast = gradient.mean[t] * scales_[t];
+    for_each_run({0, rows_}, [&](Span run, Index m) {
+      table_change_(0, m) += run.of(gradient.side).sum();
       for (Index j = 1; j <= m; ++j) {
-        error_changes_[order_ + t - j] += by_forecast * table_(j, m);
-        table_change_(j, m) += by_forecast * errors_[order_ + t - j];
+        const Span earlier{order_ + run.first - j, run.size};
+        earlier.in(error_changes_) += table_(j, m) * run.of(by_forecast);
+        table_change_(j, m) += (run.of(by_forecast) * earlier.of(errors_)).sum();
       }
-      table_change_(0, m) += gradient.side[t];
-      gradient.side[t] += by_forecast * forecasts_[t];
-    }
+    });
+    gradient.side += by_forecast.cwiseProduct(forecasts_);
     gradient.mean -= error_changes_.tail(rows_).cwiseQuotient(scales_);
     gradient.side -= error_changes_.tail(rows_).cwiseProduct(errors_.tail(rows_));
     gradient.scalars.tail(order_).noalias() = jacobian_.transpose() * flat(table_change_);
@@ -94,17 +101,36 @@ class AutoregressiveErrors final : public Dependence {
  private:
   static Eigen::Map<Vector> flat(Matrix& table) { return {table.data(), table.size()}; }
 
-  double forecast(const Matrix& table, const Vector& errors, Index t) const {
-    double total = 0;
-    for (Index m = reach_[t], j = 1; j <= m; ++j) total += table(j, m) * errors[order_ + t - j];
-    return total;
+  /// Cuts the rows into runs that share a number of predecessors, counted up to the order.
+  void for_each_run(Span rows, const auto& visit) const {
+    const Index end = rows.first + rows.size;
+    Index first = rows.first;
+    for (auto early = std::ranges::lower_bound(early_rows_, first);
+         early != early_rows_.end() && *early < end; first = *early++ + 1) {
+      if (*early > first) visit(Span{first, *early - first}, order_);
+      visit(Span{*early, 1}, predecessors_[*early]);
+    }
+    if (end > first) visit(Span{first, end - first}, order_);
+  }
+
+  void add_forecasts(const Matrix& table, const Vector& errors, Span rows, Vector& out) const {
+    for_each_run(rows, [&](Span run, Index m) {
+      for (Index j = 1; j <= m; ++j) {
+        run.in(out) += table(j, m) * errors.segment(order_ + run.first - j, run.size).array();
+      }
+    });
+  }
+
+  void add_log_scales(const Matrix& table, Span rows, Vector& out) const {
+    for_each_run(rows, [&](Span run, Index m) { run.in(out) += table(0, m); });
   }
 
   Index order_, rows_;
-  IndexVector reach_;
+  const IndexVector& predecessors_;
+  std::vector<Index> early_rows_;  // those with fewer predecessors than the order
   // Column m is for a row with m predecessors: the change in its log scale, then their weights.
   Matrix table_, table_change_, jacobian_;
-  Vector scales_, forecasts_;
+  Vector scales_, forecasts_, forecast_changes_;
   Vector errors_, error_changes_;  // these start with the history
 };
 

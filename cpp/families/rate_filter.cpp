@@ -4,6 +4,9 @@
 namespace lagwise {
 namespace {
 
+// Nearer to 1, the level can trade places with the intercept, which gives a second mode.
+constexpr double kLargestPhi = 0.98;
+
 /// The forecast of a latent level with mean 1 and autocorrelation phi, by the gamma-Poisson update:
 ///
 ///   gain_t = share / (size + e_t)
@@ -11,7 +14,8 @@ namespace {
 ///
 /// e_t is the count expected at level 1, and `share` is the part of the overdispersion that belongs
 /// to the level. It is 1 unless the family has overdispersion of its own. The recursion is linear
-/// in the level, so all else is vectorised. The scalars are logit(phi) and, if free, logit(share).
+/// in the level, so all else is vectorised. The scalars are the logits of phi / kLargestPhi and,
+/// if it is free, of the share.
 class RateFilter final : public Dependence {
  public:
   explicit RateFilter(const Observations& observations)
@@ -35,7 +39,7 @@ class RateFilter final : public Dependence {
 
   void start(const Predictors& at) override {
     size_ = size_of(at.scalars[0]);
-    phi_ = logistic(at.scalars[1]);
+    phi_ = kLargestPhi * logistic(at.scalars[1]);
     share_ = has_share_ ? logistic(at.scalars[2]) : 1;
     if (observations_.predecessors[0] == 0) levels_[0] = 1;
   }
@@ -70,7 +74,7 @@ class RateFilter final : public Dependence {
         rows.in(by_mean_) += rate * rows.of(by_side_);
       }
       rows.in(by_scalars_.col(0)) = 2 * size_ * inverse * step;
-      rows.in(by_scalars_.col(1)) = (1 - phi_) * (phi * (before - 1) + step);
+      rows.in(by_scalars_.col(1)) = (1 - phi_ / kLargestPhi) * (phi * (before - 1) + step);
       if (has_share_) rows.in(by_scalars_.col(2)) = (1 - share_) * step;
     });
   }

@@ -157,16 +157,18 @@ class Student final : public Normal {
 
   void terms(const RowBlock& rows, RowTerms& out) const override {
     const double nu = 1 + std::exp(rows.shape);
-    const LogRising rising(Block::Constant(1, nu / 2), Block::Constant(1, 0.5));
+    if (nu != last_nu_) rising_.emplace(Block::Constant(1, nu / 2), Block::Constant(1, 0.5));
+    last_nu_ = nu;
     const Block inverse_scale = exponential_of(-rows.side);
     const Block residual = (rows.outcome - rows.mean) * inverse_scale;
     const Block pull = (nu + 1) * residual / (nu + residual.square());
     Block log_kernel;
     logarithms_of_one_plus(residual.square() * (1 / nu), log_kernel);
-    out.value = rising.value[0] - 0.5 * std::log(nu / 2) - 0.5 * (nu + 1) * log_kernel - rows.side;
+    out.value =
+        rising_->value[0] - 0.5 * std::log(nu / 2) - 0.5 * (nu + 1) * log_kernel - rows.side;
     out.by[kMean] = pull * inverse_scale;
     out.by[kSide] = pull * residual - 1;
-    out.by[kShape] = 0.5 * (nu - 1) * (rising.slope[0] + out.by[kSide] * (1 / nu) - log_kernel);
+    out.by[kShape] = 0.5 * (nu - 1) * (rising_->slope[0] + out.by[kSide] * (1 / nu) - log_kernel);
   }
   void information(const RowBlock& rows, RowInformation& out) const override {
     const double nu = 1 + std::exp(rows.shape);
@@ -182,6 +184,11 @@ class Student final : public Normal {
     const double widening = std::sqrt(half / random.gamma(half));
     return rows.mean[row] + std::exp(rows.side[row]) * widening * random.normal();
   }
+
+ private:
+  // The normalising constant costs as much as a block of rows. Each chain has its own family.
+  mutable double last_nu_ = 0;
+  mutable std::optional<LogRising> rising_;
 };
 
 }  // namespace

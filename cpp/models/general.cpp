@@ -7,10 +7,10 @@ namespace {
 constexpr double kSettled = 0.08, kFirstStageEnd = 0.3, kSecondStageEnd = 0.5;
 constexpr Index kShortestStagedWarmup = 50;
 
-// A stand-in is too poor for rotation if, in some whitened coordinate, the mean square of the
-// gradient of log W passes this. It is too poor to propose hyperparameters below that acceptance.
-constexpr double kLargestMisfit = 0.25;
-constexpr double kLeastAcceptance = 0.35;
+// Rotation needs a stand-in whose proposals of hyperparameters are mostly accepted, and for which
+// the mean square of the gradient of log W is small in each whitened coordinate.
+constexpr double kGoodAcceptance = 0.75, kLargestMisfit = 0.25;
+constexpr double kLeastAcceptance = 0.35;  // below it, the stand-in is no help with hyperparameters
 
 double log_weight(const EvaluatedPoint& point) {
   return point.log_density + 0.5 * point.position.squaredNorm();
@@ -35,8 +35,9 @@ Vector first_precisions(const Prior& prior) {
 }  // namespace
 
 GeneralModel::GeneralModel(const Regression& regression, std::shared_ptr<const Prior> prior,
-                           std::optional<Moves> moves, const Poll& poll)
-    : regression_(regression), prior_(std::move(prior)), moves_(moves) {
+                           GeneralSettings settings, const Poll& poll)
+    : regression_(regression), prior_(std::move(prior)), settings_(settings) {
+  require(settings.sweeps >= 1 && settings.sweeps <= 1024, "sweeps is out of range");
   require(prior_->size() == regression.mean.lag_size(),
           "the prior needs one variance for each lag column");
   LogJoint joint(regression);
@@ -80,9 +81,9 @@ GeneralChain::GeneralChain(const GeneralModel& model, VectorIn hyperparameters, 
       joint_position_(whitened.size() + hyperparameters.size()),
       current_(whitened.size()),
       proposed_(whitened.size()),
-      collapsed_nuts_(prior_.dimension(), warmup),
+      collapsed_nuts_(prior_.dimension(), warmup * model.settings_.sweeps),
       rotation_(whitened.size()),
-      warmup_(warmup),
+      warmup_(warmup * model.settings_.sweeps),
       parameter_sum_(Vector::Zero(whitened.size())),
       gradient_sum_(parameter_sum_),
       misfit_sum_(parameter_sum_),
@@ -91,7 +92,7 @@ GeneralChain::GeneralChain(const GeneralModel& model, VectorIn hyperparameters, 
   current_.position = whitened;
   condition();
   find_footing(warmup ? 10 + std::sqrt(whitened.size()) : kInfinity);
-  if (warmup < kShortestStagedWarmup) choose(model.moves_.value_or(Moves::kWhitened));
+  if (warmup_ < kShortestStagedWarmup) choose(model.settings_.moves.value_or(Moves::kWhitened));
 }
 
 void GeneralChain::condition() {
@@ -118,6 +119,15 @@ void GeneralChain::find_footing(double tolerance) {
 
 void GeneralChain::step(Random& random) {
   passes_ = 0;
+  bool diverged = false;
+  for (Index count = 0; count < model_.settings_.sweeps; ++count) {
+    sweep(random);
+    diverged |= report_.diverged;
+  }
+  report_.diverged = diverged;
+}
+
+void GeneralChain::sweep(Random& random) {
   prior_.refresh(random, hyperparameters_);
   if (moves_ == Moves::kJoint) {
     move_jointly(random);
@@ -176,7 +186,7 @@ void GeneralChain::move_jointly(Random& random) {
   joint_position_.tail(prior_.dimension()) = hyperparameters_;
   report_ = chosen_nuts_->transition(joint_target_, joint_position_, random);
   hyperparameters_ = joint_position_.tail(prior_.dimension());
-  passes_ = report_.gradients;
+  passes_ += report_.gradients;
   proposal_acceptance_ = 1;
   condition();
 }
@@ -206,9 +216,11 @@ void GeneralChain::adapt() {
     observed_ = 0;
   } else if (iteration_ == after(kSecondStageEnd)) {
     const double misfit = misfit_sum_.lpNorm<Eigen::Infinity>() / observed_;
-    choose(model_.moves_.value_or(acceptance_sum_ < kLeastAcceptance * observed_ ? Moves::kJoint
-                                  : misfit > kLargestMisfit ? Moves::kWhitened
-                                                            : Moves::kRotation));
+    const double acceptance = acceptance_sum_ / observed_;
+    Moves best = Moves::kRotation;
+    if (misfit > kLargestMisfit || acceptance < kGoodAcceptance) best = Moves::kWhitened;
+    if (acceptance < kLeastAcceptance) best = Moves::kJoint;
+    choose(model_.settings_.moves.value_or(best));
   }
 }
 

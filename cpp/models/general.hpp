@@ -15,12 +15,16 @@ enum class Moves {
   kJoint      // NUTS over all the parameters at once
 };
 
+struct GeneralSettings {
+  std::optional<Moves> moves = {};  // by default each chain chooses its own in warm-up
+  Index sweeps = 1;                 // of the moves, in each step of a chain
+};
+
 /// A lag model with any likelihood, sampled exactly with the help of a Gaussian stand-in.
 class GeneralModel final : public Model {
  public:
-  /// Unless `moves` is given, each chain chooses its own in warm-up.
   GeneralModel(const Regression& regression, std::shared_ptr<const Prior> prior,
-               std::optional<Moves> moves, const Poll& poll);
+               GeneralSettings settings, const Poll& poll);
 
   Layout layout() const override;
   std::unique_ptr<Chain> start_chain(Index number, Index warmup, Random& random) const override;
@@ -32,7 +36,7 @@ class GeneralModel final : public Model {
 
   const Regression& regression_;
   std::shared_ptr<const Prior> prior_;
-  std::optional<Moves> moves_;
+  GeneralSettings settings_;
   std::shared_ptr<const StandIn> first_stand_in_;
 };
 
@@ -52,6 +56,7 @@ class GeneralChain final : public Chain {
   const Vector& parameters() const { return parameters_; }
 
  private:
+  void sweep(Random& random);
   void condition();
   void find_footing(double tolerance);
   void move_hyperparameters(Random& random);
@@ -74,8 +79,8 @@ class GeneralChain final : public Chain {
   RotationSampler rotation_;
   std::optional<Nuts> chosen_nuts_;
 
-  Index warmup_, iteration_ = 0;
-  Index observed_ = 0;  // the draws of this stage that are in the sums below
+  Index warmup_, iteration_ = 0;  // in sweeps
+  Index observed_ = 0;            // the draws of this stage that are in the sums below
   Vector parameter_sum_, gradient_sum_, misfit_sum_;
   double acceptance_sum_ = 0;
 

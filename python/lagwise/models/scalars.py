@@ -9,6 +9,8 @@ from lagwise.arrays import Floats
 from lagwise.families import Family
 from lagwise.models.draws import Draws
 
+_LARGEST_COUNT_AR = 0.98  # as in cpp/families/rate_filter.cpp
+
 
 def label_scalars(draws: Draws, family: Family, order: int, scalars: Floats) -> None:
     """`scalars` is (chain, iteration, scalar)."""
@@ -17,7 +19,7 @@ def label_scalars(draws: Draws, family: Family, order: int, scalars: Floats) -> 
     elif family.counts and (family.shape or order):
         draws.posterior.add("shape", np.exp(-2 * scalars[..., 0]))
     if order and family.counts:
-        draws.posterior.add("ar", expit(scalars[..., 1]))
+        draws.posterior.add("ar", _LARGEST_COUNT_AR * expit(scalars[..., 1]))
         if family.shape:
             draws.posterior.add("ar_share", expit(scalars[..., 2]))
     elif order:
@@ -32,7 +34,9 @@ def unconstrained(named: Mapping[str, Floats], family: Family, order: int) -> li
     elif family.counts and (family.shape or order):
         scalars.append(-0.5 * np.log(named["shape"]))
     if order and family.counts:
-        scalars += [log_odds(named[name]) for name in ["ar", "ar_share"][: 1 + bool(family.shape)]]
+        scalars.append(log_odds(named["ar"] / _LARGEST_COUNT_AR))
+        if family.shape:
+            scalars.append(log_odds(named["ar_share"]))
     elif order:
         scalars += list(2 * np.arctanh(_partials(named["ar"].reshape(-1, order))).T)
     return scalars
@@ -40,7 +44,7 @@ def unconstrained(named: Mapping[str, Floats], family: Family, order: int) -> li
 
 def log_odds(probability: Floats) -> Floats:
     """Finite even for a draw that was rounded to 0 or 1."""
-    return np.asarray(logit(probability).clip(-700, 700))
+    return np.asarray(logit(probability.clip(0, 1)).clip(-700, 700))
 
 
 def _coefficients(partials: Floats) -> Floats:
