@@ -1,12 +1,18 @@
 #include "bindings/convert.hpp"
 #include "bindings/exports.hpp"
 #include "priors/adaptive.hpp"
+#include "priors/repeated.hpp"
 
 namespace lagwise::bindings {
 namespace {
 
 const PriorKind adaptive("adaptive", [](const py::dict& settings) -> std::shared_ptr<const Prior> {
   return std::make_shared<AdaptivePrior>(settings["knots"].cast<int>());
+});
+
+const PriorKind repeated_kind("repeated", [](const py::dict& settings) {
+  return std::shared_ptr<const Prior>(std::make_shared<RepeatedPrior>(
+      to_prior(settings["parts"].cast<py::list>()), settings["copies"].cast<int>()));
 });
 
 const PriorKind joint_kind("joint", [](const py::dict& settings) {

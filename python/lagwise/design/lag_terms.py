@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from lagwise import limits
 from lagwise.arrays import Flags, Floats, Integers
+from lagwise.design.exposure_basis import ExposureBasis
 from lagwise.errors import whole_number
 
 
@@ -56,6 +57,7 @@ class LagTerm:
     shape: str
     options: Mapping[str, Any]
     subgroup: str | None = None
+    basis: ExposureBasis | None = None  # of a non-linear term
 
     @property
     def lags(self) -> Integers:
@@ -75,10 +77,16 @@ class Windows:
     active: Flags | None = None
 
     def histories(self, rows: slice = slice(None)) -> Floats:
-        """The exposure at each lag, shortest first, with a row for each of `rows`."""
+        """The series at each lag, shortest first along the last axis, for each of `rows`."""
         if len(self.series) < self.width:  # then no row is usable
-            return np.empty((0, self.width))
-        return sliding_window_view(self.series, self.width)[self.starts[rows], ::-1]
+            return np.empty((0, *self.series.shape[1:], self.width))
+        return sliding_window_view(self.series, self.width, axis=0)[self.starts[rows], ..., ::-1]
+
+    def effect(self, rows: slice, curves: Floats) -> Floats:
+        """(rows, draws). `curves` has a column for each draw, and if the series has several
+        columns, their curves one below another."""
+        effects: Floats = self.histories(rows).reshape(-1, len(curves)) @ curves
+        return effects if self.active is None else effects * self.active[rows, None]
 
     def seen(self) -> Floats:
         """The values that some row of the term sees, each once."""

@@ -83,16 +83,22 @@ class Draws:
         for scaled, coefficients, hyperparameters in problem.spans():
             name, prior = scaled.term.name, scaled.prior
             curve = unit * scaled.curve(fields["coefficients"][..., coefficients])
-            covariates += scaled.centring(curve)
-            self.posterior.add_named_by_user(name, curve, {"lag": scaled.term.lags}, term=name)
+            scaled.uncentre(curve, covariates)
+            labels: dict[str, Any] = (
+                {"function": np.arange(len(scaled.series))} if scaled.term.basis else {}
+            )
+            labels["lag"] = scaled.term.lags
+            self.posterior.add_named_by_user(name, curve, labels, term=name)
 
             logs = fields["hyperparameters"][..., hyperparameters]
             for label, place in prior.reported.items():
                 self.smoothness.add(f"{name}_{label}", np.exp(logs[..., place]), hyperparameter=1)
             self.smoothness.add(f"{name}_dimension", fields["leverages"][..., coefficients].sum(-1))
             if prior.places is not None:
-                spreads = np.sqrt(fields["variances"][..., coefficients])
-                self.smoothness.add(f"{name}_bend_sd", spreads, {f"{name}_place": prior.places})
+                bends = np.flatnonzero(np.isfinite(prior.places))
+                spreads = np.sqrt(fields["variances"][..., coefficients.start + bends])
+                labels = {f"{name}_place": prior.places[bends]}
+                self.smoothness.add(f"{name}_bend_sd", spreads, labels)
         self.add_covariates(problem.covariates, covariates, "")
 
     def add_covariates(self, scaled: ScaledCovariates, coefficients: Floats, prefix: str) -> None:

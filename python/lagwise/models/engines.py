@@ -8,6 +8,7 @@ from lagwise.design.specification import Specification
 from lagwise.families import FAMILIES
 from lagwise.models import general
 from lagwise.models.draws import Draws
+from lagwise.models.far_lags import add_far_knots
 from lagwise.models.gaussian import sample_gaussian
 from lagwise.models.gibbs import sample_gibbs
 from lagwise.models.lag_knots import choose_lag_knots
@@ -15,6 +16,7 @@ from lagwise.models.problem import Problem
 from lagwise.models.profile_likelihood import gaussian_log_likelihood
 from lagwise.models.regression import Regression
 from lagwise.models.sampling import Sampling
+from lagwise.models.shapes import with_exposure_bases
 
 _GAUSSIAN_WARMUPS = {"nuts": 300, "gibbs": 300}
 _SERIAL_REMARK = (
@@ -44,7 +46,10 @@ def sample(
         if any("sigma_squared" in term.options for term in design.terms):
             raise ValueError("sigma_squared= needs family='gaussian', without scale= or weights=")
         log_likelihood = partial(general.maximum_log_likelihood, family=family)
+    design = with_exposure_bases(design)
     design, remarks = choose_lag_knots(design, partial(log_likelihood, order=order))
+    design, added = add_far_knots(design, FAMILIES[family].counts)
+    remarks += added
     problem = Problem.of(design)
     if is_plain:
         sampler = sample_gibbs if sampling.sampler == "gibbs" else sample_gaussian

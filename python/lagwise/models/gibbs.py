@@ -51,7 +51,6 @@ def _as_published(scaled: ScaledTerm) -> ScaledTerm:
     return replace(
         scaled,
         prior=replace(prior, basis=prior.splines, core=penalty, dimension=_PER_TERM),
-        columns=replace(scaled.columns, basis=prior.splines[::-1]),
     )
 
 

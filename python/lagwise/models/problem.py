@@ -46,16 +46,16 @@ class Problem:
 
     @property
     def lag_size(self) -> int:
-        return sum(term.prior.basis.shape[1] for term in self.terms)
+        return sum(term.size for term in self.terms)
 
     @property
     def stored_per_draw(self) -> int:
-        lags = sum(len(term.term.lags) for term in self.terms)
+        lags = sum(len(term.series) * len(term.term.lags) for term in self.terms)
         return 2 * len(self.covariates.baseline) + 4 * self.lag_size + lags + 8
 
     @property
     def columns(self) -> Columns:
-        lags = [term.columns for term in self.terms]
+        lags = [block for term in self.terms for block in term.columns()]
         return Columns(self.covariates.matrix, self.covariates.banded_size, lags)
 
     @property
@@ -68,7 +68,7 @@ class Problem:
         for term in self.terms:
             yield (
                 term,
-                slice(size, size := size + term.prior.basis.shape[1]),
+                slice(size, size := size + term.size),
                 slice(dimension, dimension := dimension + term.prior.dimension),
             )
 
@@ -79,9 +79,10 @@ class Problem:
         """Say which curves have directions on which the data are silent."""
         scaled, rows = self.covariates, self.design.rows.used
         columns = with_strata(scaled.matrix, scaled.banded_size, scaled.strata)
-        for term in self.terms:
-            basis = np.linalg.qr(term.columns.basis).Q
-            alone = replace(columns, lags=[replace(term.columns, basis=basis)])
+        for term in (term for term in self.terms if term.term.basis is None):
+            spanning, sizes, _ = np.linalg.svd(term.prior.basis, full_matrices=False)
+            basis = spanning[:, sizes > 1e-10 * sizes[0]]
+            alone = replace(columns, lags=term.columns(basis))
             products: Floats = core.project(alone, np.zeros(rows))[2][:-1, :-1]
             sizes, directions = np.linalg.eigh(products)
             silent = basis @ directions[:, sizes < 1e-9 * rows]

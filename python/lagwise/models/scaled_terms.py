@@ -4,52 +4,68 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Floats, Integers
 from lagwise.design.lag_terms import LagTerm, Windows
 from lagwise.errors import DataError
 from lagwise.models.columns import LagColumns
 from lagwise.models.scaled_covariates import ScaledCovariates, spread
 from lagwise.priors import build_prior
-from lagwise.priors.lag_prior import LagPrior
+from lagwise.priors.lag_prior import LagPrior, repeated
 
 
 @dataclass(frozen=True)
 class ScaledTerm:
+    """A linear term has one series. A surface has one for each function of the exposure, all with
+    the same windows and lag basis."""
+
     term: LagTerm
     prior: LagPrior
-    columns: LagColumns
+    series: tuple[Floats, ...]
+    starts: Integers
     centre: float
     spread: float
     baseline: Floats  # covariates' coefficients that add one to each of the term's rows
 
-    def curve(self, coefficients: Floats) -> Floats:
-        """The effect of one of the user's units at each lag."""
-        return coefficients @ (self.prior.basis.T / self.spread)
+    @property
+    def size(self) -> int:
+        return len(self.series) * int(self.prior.basis.shape[1])
 
-    def centring(self, curve: Floats) -> Floats:
-        """What the covariates' coefficients gain when the exposure is no longer centred."""
-        return np.asarray(-self.centre * curve.sum(axis=-1)[..., None] * self.baseline)
+    def columns(self, basis: Floats | None = None) -> list[LagColumns]:
+        """By default in the prior's basis."""
+        longest_first = (self.prior.basis if basis is None else basis)[::-1]
+        return [LagColumns(series, self.starts, longest_first) for series in self.series]
+
+    def curve(self, coefficients: Floats) -> Floats:
+        """The effect at each lag of one of the user's units, or of each function of a surface."""
+        if self.term.basis is not None:
+            coefficients = coefficients.reshape(*coefficients.shape[:-1], len(self.series), -1)
+        return np.tensordot(coefficients, self.prior.basis.T / self.spread, 1)
+
+    def uncentre(self, curve: Floats, covariates: Floats) -> None:
+        """Add what the covariates' coefficients gain when the exposure is no longer centred."""
+        if self.centre:
+            columns = np.flatnonzero(self.baseline)
+            shift = self.centre * curve.sum(axis=-1)
+            covariates[..., columns] -= shift[..., None] * self.baseline[columns]
 
 
 def scale_term(term: LagTerm, windows: Windows, covariates: ScaledCovariates) -> ScaledTerm:
-    if term.shape != "linear":
-        raise ValueError(f"shape must be 'linear', not {term.shape!r}")
-    prior = build_prior(term.prior, term.lags, term.options)
-    seen = windows.seen()
-    if seen.min() == seen.max():
-        raise DataError(
-            f"the exposure {term.name!r} is constant ({seen[0]:g}) in the rows used, so it has no "
-            "effect to estimate"
-        )
-    centre, scale = float(seen.mean()) if covariates.can_centre else 0.0, spread(seen)
-    series, starts, baseline = (
-        (windows.series - centre) / scale,
-        windows.starts,
-        covariates.baseline,
-    )
+    prior, baseline = build_prior(term.prior, term.lags, term.options), covariates.baseline
+    if term.basis is not None:
+        prior, centre, scale = repeated(prior, term.basis.groups), 0.0, 1.0
+        series = list(np.ascontiguousarray(term.basis(windows.series).T))
+    else:
+        seen = windows.seen()
+        if seen.min() == seen.max():
+            raise DataError(
+                f"the exposure {term.name!r} is constant ({seen[0]:g}) in the rows used, so it has "
+                "no effect to estimate"
+            )
+        centre, scale = float(seen.mean()) if covariates.can_centre else 0.0, spread(seen)
+        series = [(windows.series - centre) / scale]
+    starts = windows.starts
     if windows.active is not None:
-        starts = np.where(windows.active, starts, len(series))
-        series = np.append(series, np.zeros(windows.width))
+        starts = np.where(windows.active, starts, len(windows.series))
+        series = [np.append(each, np.zeros(windows.width)) for each in series]
         baseline = covariates.to_original(covariates.least_squares(windows.active.astype(float)))
-    columns = LagColumns(series, starts, prior.basis[::-1])
-    return ScaledTerm(term, prior, columns, centre, scale, baseline)
+    return ScaledTerm(term, prior, tuple(series), starts, centre, scale, baseline)

@@ -1,32 +1,36 @@
-"""Lag curves and their running sums."""
+"""Each term's figure: a row of panels."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lagwise.plots.style import draw_band, draw_no_effect, literal, new_figure
+from lagwise.plots.surfaces import PANELS, draw_surface
 
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
 
 
-def plot_curves(fit: "Fit", term: str | None, per: float, level: float, ratio: bool) -> Figure:
+def plot_curves(
+    fit: "Fit", term: str | None, per: float, level: float, ratio: bool, at: Any, reference: Any
+) -> Figure:
     terms = fit.terms if term is None and fit.terms else [fit.term(term)]
-    tables = [
-        (fit.curve(each.name, per, level, ratio), fit.cumulative(each.name, per, level, ratio))
-        for each in terms
-    ]
     step = fit.recipe.step if fit.recipe and fit.recipe.specification.time else None
-    figure, grid = new_figure(len(terms), 2)
-    for each, pair, row in zip(terms, tables, grid, strict=True):
-        for axes, table, title in zip(row, pair, ("effect at each lag", "cumulative"), strict=True):
-            draw_band(axes, table)
+    lag = f"Lag ({step})" if step and step.unit != "number" else "Lag"
+    figure, grid = new_figure(len(terms), PANELS if any(each.basis for each in terms) else 2)
+    for each, row in zip(terms, grid, strict=True):
+        if each.basis is not None:
+            draw_surface(row, fit, each.name, at, reference, level, ratio, lag)
+            continue
+        tables = {"effect at each lag": fit.curve, "cumulative": fit.cumulative}
+        for axes, (title, table) in zip(row, tables.items(), strict=False):
+            draw_band(axes, table(each.name, per, level, ratio))
             draw_no_effect(axes, ratio)
             axes.set_title(f"{literal(each.name)}: {title}", loc="left")
-            axes.set_xlabel(f"Lag ({step})" if step and step.unit != "number" else "Lag")
-            axes.set_ylabel(
-                f"{'Ratio' if ratio else 'Effect'} per {per:g}, {level * 100:g}% interval"
-            )
+            measure = f"{'Ratio' if ratio else 'Effect'} per {per:g}, {level * 100:g}% interval"
+            axes.set(xlabel=lag, ylabel=measure)
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        for axes in row[len(tables) :]:
+            axes.remove()
     return figure

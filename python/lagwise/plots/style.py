@@ -26,7 +26,7 @@ def literal(text: object) -> str:
 
 
 def draw_band(
-    axes: Axes, table: pd.DataFrame, colour: str = COLOUR, label: str | None = None
+    axes: Axes, table: pd.DataFrame, colour: Any = COLOUR, label: str | None = None
 ) -> None:
     """The mean and the interval of a table with the usual four columns."""
     if len(table) == 1:

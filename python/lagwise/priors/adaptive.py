@@ -14,7 +14,16 @@ MOST_KNOTS = 63  # with the slow part, a whole number of vector registers
 _SCALARS = 7
 
 
-def widening_knots(count: int, most: int = MOST_KNOTS) -> Integers:
+def default_knots(lags: Integers, most: int = MOST_KNOTS) -> Integers:
+    """The lags at which the curve may bend: at most `most` on each side of lag 0."""
+    return np.sort(np.concatenate([side[_widening(len(side), most)] for side in _sides(lags)]))
+
+
+def _sides(lags: Integers) -> list[Integers]:
+    return [side for side in (lags[lags >= 0], lags[lags < 0][::-1]) if side.size]
+
+
+def _widening(count: int, most: int) -> Integers:
     """Places among `count` lags: one at each of the first, then ever wider steps up to the last."""
     if count <= most:
         return np.arange(count)
@@ -33,19 +42,15 @@ def adaptive(lags: Integers, lag_knots: Sequence[int] | None = None) -> LagPrior
 
     Leads get a curve of their own, so that an effect at lag 0 cannot leak into the placebo test.
     """
-    given = None if lag_knots is None else np.asarray(lag_knots)
-    if given is not None and (given.ndim != 1 or not np.isin(given, lags).all()):
+    given = default_knots(lags) if lag_knots is None else np.asarray(lag_knots)
+    if given.ndim != 1 or not np.isin(given, lags).all():
         raise ValueError(f"lag_knots must list lags from {lags[0]} to {lags[-1]}, not {lag_knots}")
-    sides = [side for side in (lags[lags >= 0], lags[lags < 0][::-1]) if side.size]
-    return side_by_side([_outwards(lags, side, given) for side in sides])
+    return side_by_side([_outwards(lags, side, given) for side in _sides(lags)])
 
 
-def _outwards(lags: Integers, side: Integers, given: Integers | None) -> LagPrior:
+def _outwards(lags: Integers, side: Integers, given: Integers) -> LagPrior:
     """The prior on the lags of `side`, which run away from lag 0."""
-    if given is None:
-        knots = widening_knots(len(side))
-    else:
-        knots = np.union1d([0, len(side) - 1], np.flatnonzero(np.isin(side, given)))
+    knots = np.union1d([0, len(side) - 1], np.flatnonzero(np.isin(side, given)))
     slow = 1 - (np.arange(len(side)) / len(side)) ** 3
     basis = np.zeros((len(lags), len(knots) + 1))
     basis[side - lags[0]] = np.column_stack([hats(np.arange(len(side)), knots), slow / slow.sum()])

@@ -33,3 +33,18 @@ def side_by_side(priors: Sequence[LagPrior]) -> LagPrior:
         priors[0].reported,
         np.concatenate(places),
     )
+
+
+def repeated(prior: LagPrior, groups: Mapping[str, int]) -> LagPrior:
+    """A curve in the same basis for each function of a surface. Each group of functions has one
+    set of hyperparameters."""
+    parts = [
+        {"kind": "repeated", "parts": [dict(prior.core)], "copies": n} for n in groups.values()
+    ]
+    reported = {
+        f"{group}_{name}".lstrip("_"): number * prior.dimension + place
+        for number, group in enumerate(groups)
+        for name, place in prior.reported.items()
+    }
+    core = {**prior.core, "kind": "joint", "parts": parts}
+    return LagPrior(prior.basis, core, len(groups) * prior.dimension, reported)

@@ -22,11 +22,10 @@ from lagwise.diagnostics.verdict import Diagnostics, convergence_problems, diagn
 from lagwise.errors import ConvergenceWarning, whole_number
 from lagwise.models.draws import Draws
 from lagwise.models.sampling import Sampling
-from lagwise.results import prediction, questions
+from lagwise.results import attribution, curves, prediction, questions, surfaces
 from lagwise.results.arviz import to_arviz
 from lagwise.results.intervals import summarise
-from lagwise.results.parameters import flatten, pooled
-from lagwise.results.predictor import term_variable
+from lagwise.results.parameters import flatten
 from lagwise.results.text import describe
 from lagwise.version import __version__
 
@@ -121,32 +120,18 @@ class Fit:
             raise ValueError(f"term must be one of {', '.join(map(repr, names))}, not {name!r}")
         return self.terms[names.index(str(name))]
 
-    def curve_draws(self, term: str | None = None, per: float = 1) -> Floats:
-        """(draws, lags): the effect of `per` more units of exposure, on the link scale."""
-        if not np.isfinite(per):
-            raise ValueError(f"per must be a finite number, not {per!r}")
-        return per * pooled(term_variable(self.posterior, self.term(term).name))
-
     def effect_table(
         self, draws: Floats, index: "pd.Index[Any]", level: float, ratio: bool
     ) -> pd.DataFrame:
         """Summarise draws of effects on the link scale, or with `ratio` their exponentials."""
         return summarise(np.exp(draws) if ratio else draws, index, level)
 
-    def curve(
-        self, term: str | None = None, per: float = 1, level: float = 0.95, ratio: bool = False
-    ) -> pd.DataFrame:
-        """The effect at each lag of `per` more units of exposure. `ratio` gives relative risks."""
-        lags = pd.Index(self.term(term).lags, name="lag")
-        return self.effect_table(self.curve_draws(term, per), lags, level, ratio)
-
-    def cumulative(
-        self, term: str | None = None, per: float = 1, level: float = 0.95, ratio: bool = False
-    ) -> pd.DataFrame:
-        """As `curve`, for the sum of the effects up to each lag."""
-        lags = pd.Index(self.term(term).lags, name="lag")
-        return self.effect_table(self.curve_draws(term, per).cumsum(axis=1), lags, level, ratio)
-
+    curve = curves.curve
+    curve_draws = curves.curve_draws
+    cumulative = curves.cumulative
+    response = surfaces.response
+    minimum = surfaces.minimum
+    attributable = attribution.attributable
     total = questions.total
     peak_lag = questions.peak_lag
     duration = questions.duration
@@ -185,14 +170,22 @@ class Fit:
         return to_arviz(self, log_likelihood)
 
     def plot(
-        self, term: str | None = None, per: float = 1, level: float = 0.95, ratio: bool = False
+        self,
+        term: str | None = None,
+        per: float = 1,
+        level: float = 0.95,
+        ratio: bool = False,
+        *,
+        at: Any = None,
+        reference: surfaces.Exposure = None,
     ) -> "Figure":
-        """Each term's curve and its running sum, with intervals. Without terms, histograms."""
+        """Each linear term's curve and its running sum, with intervals. A non-linear term gets its
+        response, its curves at the exposures `at`, and a heat map. Without terms, histograms."""
         from lagwise.plots.curves import plot_curves
 
         if not self.terms and term is None:
             return self.plot_posterior(level=level)
-        return plot_curves(self, term, per, level, ratio)
+        return plot_curves(self, term, per, level, ratio, at, reference)
 
     def plot_smoothness(self, term: str | None = None, level: float = 0.95) -> "Figure":
         """The curve, above how freely the model lets it bend at each lag."""

@@ -1,6 +1,7 @@
 """Predictions for the rows of a new table, and contrasts of two tables. Methods of `Fit`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -38,7 +39,8 @@ def predict(
 ) -> pd.DataFrame:
     """The expected outcome in each row of `table`, on the table's own index.
 
-    A row that lacks history or a covariate is NaN, and the result's `attrs["rows"]` says why.
+    A row that lacks history or a covariate is NaN, and the result's `attrs["rows"]` says why. If a
+    non-linear term sees exposures outside the fitted range, the column `outside` marks the rows.
 
     Args:
         interval: Whether `lower` and `upper` bound the `"mean"` or a new `"observation"`.
@@ -120,6 +122,7 @@ def _design(fit: "Fit", frame: pd.DataFrame, *, with_weights: bool = False) -> D
     design = build_design(
         fit.recipe, frame, scope={}, with_outcome=False, with_weights=with_weights
     )
+    design = replace(design, terms=fit.terms)
     if design.covariates.labels != fit.design.covariates.labels:
         differing = set(design.covariates.labels) ^ set(fit.design.covariates.labels)
         raise DataError(f"the table gives other columns than the fit's: {sorted(differing)[:5]}")
@@ -172,5 +175,18 @@ def _by_row(
     for rows in predictor.blocks():
         values[predictor.design.positions[rows]] = estimates(rows)
     result = pd.DataFrame(values, frame.index, _COLUMNS)
+    if (outside := _outside(predictor.design, len(frame))).any():
+        result["outside"] = outside
     result.attrs["rows"] = predictor.design.rows
     return result
+
+
+def _outside(design: Design, count: int) -> Flags:
+    """The caller's rows in which a non-linear term sees an exposure outside the fitted range."""
+    outside = np.zeros(count, bool)
+    for term, windows in zip(design.terms, design.windows, strict=True):
+        if term.basis is not None:
+            before = np.append(0, np.cumsum(term.basis.is_outside(windows.series)))
+            sees = before[windows.starts + windows.width] > before[windows.starts]
+            outside[design.positions] |= sees if windows.active is None else sees & windows.active
+    return outside

@@ -1,7 +1,7 @@
 """The linear predictors of a design's rows, in each draw."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -9,6 +9,7 @@ import xarray as xr
 from lagwise.arrays import Floats, slices
 from lagwise.design.covariates import Covariates
 from lagwise.design.design import Design
+from lagwise.design.lag_terms import Windows
 from lagwise.results.parameters import pooled
 
 
@@ -32,31 +33,38 @@ class Predictor:
 
     design: Design
     covariates: Floats
+    windows: tuple[Windows, ...]  # of the exposure, or of a surface's functions of it
     curves: tuple[Floats, ...]
     side_coefficients: Floats | None
 
     @staticmethod
     def of(posterior: xr.Dataset, design: Design) -> "Predictor":
+        curves = [pooled(term_variable(posterior, term.name)) for term in design.terms]
         return Predictor(
             design,
             _coefficients(posterior, design.covariates, "mean"),
-            tuple(pooled(term_variable(posterior, term.name)) for term in design.terms),
+            tuple(
+                windows
+                if term.basis is None
+                else replace(windows, series=term.basis(windows.series))
+                for term, windows in zip(design.terms, design.windows, strict=True)
+            ),
+            tuple(curve.reshape(len(curve), -1).T for curve in curves),
             _coefficients(posterior, design.side, "side") if design.side else None,
         )
 
     def blocks(self) -> Iterator[slice]:
         """Slices of the rows that keep each result small."""
-        return slices(self.design.rows.used, self.covariates.shape[1])
+        return slices(
+            self.design.rows.used, max([self.covariates.shape[1], *map(len, self.curves)])
+        )
 
     def mean(self, rows: slice) -> Floats:
         total: Floats = self.design.covariates.matrix[rows] @ self.covariates
         if self.design.offset is not None:
             total += self.design.offset[rows, None]
-        for windows, curve in zip(self.design.windows, self.curves, strict=True):
-            histories = windows.histories(rows)
-            if windows.active is not None:
-                histories *= windows.active[rows, None]
-            total += histories @ curve.T
+        for windows, curves in zip(self.windows, self.curves, strict=True):
+            total += windows.effect(rows, curves)
         return total
 
     def side(self, rows: slice) -> Floats | None:

@@ -11,7 +11,9 @@ import pandas as pd
 
 from lagwise.arrays import Floats, Integers
 from lagwise.errors import whole_number
+from lagwise.results.curves import stated
 from lagwise.results.intervals import summarise
+from lagwise.results.surfaces import Surface
 
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
@@ -53,7 +55,8 @@ def total(
     last = whole_number(window[1], "the last lag", first, found.max_lag)
     draws = fit.curve_draws(term, per, **options)[:, (first <= found.lags) & (found.lags <= last)]
     index = pd.Index([f"{first} to {last}"], name="lags")
-    return fit.effect_table(draws.sum(axis=1, keepdims=True), index, level, ratio)
+    table = fit.effect_table(draws.sum(axis=1, keepdims=True), index, level, ratio)
+    return stated(fit, table, term, **options)
 
 
 def peak_lag(
@@ -63,7 +66,7 @@ def peak_lag(
     lags, draws = _without_leads(fit, term, 1, options)
     mean = draws.mean(axis=0)
     peaks = (np.sign(mean[np.abs(mean).argmax()]) * draws).argmax(axis=1)
-    return _lag_table(lags[peaks], "peak lag", level)
+    return stated(fit, _lag_table(lags[peaks], "peak lag", level), term, **options)
 
 
 def duration(
@@ -80,7 +83,7 @@ def duration(
     sums = draws.cumsum(axis=1)
     unsettled = np.abs(sums - sums[:, -1:]) > (1 - share) * np.abs(sums).max(axis=1, keepdims=True)
     places = np.where(unsettled, np.arange(1, len(lags) + 1), 0).max(axis=1)
-    return _lag_table(lags[places], "over by lag", level)
+    return stated(fit, _lag_table(lags[places], "over by lag", level), term, **options)
 
 
 def displacement(
@@ -109,7 +112,8 @@ def displacement(
     early, net = sums[:, split - lags[0]], sums[:, -1]
     parts, index = np.column_stack([early, net - early, net]), pd.Index(["early", "later", "net"])
     probability = float(np.mean(np.sign(early) * np.sign(net - early) < 0))
-    return Displacement(probability, split, fit.effect_table(parts, index, level, ratio))
+    table = stated(fit, fit.effect_table(parts, index, level, ratio), term, **options)
+    return Displacement(probability, split, table)
 
 
 def difference(
@@ -130,9 +134,17 @@ def difference(
     one, other = (fit.term(_term_name(fit, name)) for name in (first, second))
     if (one.min_lag, one.max_lag) != (other.min_lag, other.max_lag):
         raise ValueError(f"{one.name} and {other.name} have different lags")
+    if options.get("at") is not None:  # each term has its own percentiles and minimum
+        surface = Surface.of(fit, one.name)
+        at, reference = (
+            surface.one(options["at"], "at"),
+            surface.reference(options.get("reference")),
+        )
+        options = {"at": at, "reference": reference}
     draws = fit.curve_draws(one.name, per, **options) - fit.curve_draws(other.name, per, **options)
     index = pd.Index(one.lags, name="lag")
-    return fit.effect_table(draws.cumsum(axis=1) if cumulative else draws, index, level, ratio)
+    table = fit.effect_table(draws.cumsum(axis=1) if cumulative else draws, index, level, ratio)
+    return stated(fit, table, one.name, **options)
 
 
 def _term_name(fit: "Fit", name: object) -> str:

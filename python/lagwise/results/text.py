@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _MOST_LAGS = 11
 _MOST_COLUMNS = 12
+_PERCENTILES = ["1%", "10%", "50%", "90%", "99%"]
 
 
 def describe(fit: "Fit") -> str:
@@ -54,6 +55,8 @@ def _title(fit: "Fit") -> str:
 
 
 def _describe_term(fit: "Fit", term: LagTerm) -> list[str]:
+    if term.basis is not None:
+        return _describe_surface(fit, term)
     curve = fit.curve(term.name)
     shown = curve.loc[curve["mean"].abs().nlargest(_MOST_LAGS).index.sort_values()]
     which = "by lag" if len(shown) == len(curve) else "at the lags where it is largest"
@@ -61,6 +64,17 @@ def _describe_term(fit: "Fit", term: LagTerm) -> list[str]:
     return [
         f"Effect of one unit of {term.name} {which}, with 95% intervals:",
         _table(pd.concat([shown, total])),
+    ]
+
+
+def _describe_surface(fit: "Fit", term: LagTerm) -> list[str]:
+    response, least = fit.response(term.name, _PERCENTILES), fit.minimum(term.name)
+    labels = [f"{x:.4g} ({share})" for x, share in zip(response.index, _PERCENTILES, strict=True)]
+    least_risk = "Exposure of least risk: {mean:.4g}, with 95% interval {lower:.4g} to {upper:.4g}."
+    return [
+        f"Effect of {term.name} over lags {term.min_lag} to {term.max_lag}, with 95% intervals:",
+        _table(response.set_axis(labels)),
+        least.attrs.get("remark") or least_risk.format_map(least.iloc[0]),
     ]
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from lagwise.design.covariates import Block, Covariates
 from lagwise.design.design import Design
+from lagwise.design.exposure_basis import ExposureBasis
 from lagwise.design.lag_terms import LagTerm, Windows
 from lagwise.design.recipe import Recipe, Unsaved
 from lagwise.design.rows import Rows
@@ -18,6 +19,7 @@ CLASSES: dict[str, Any] = {
         Block,
         Covariates,
         Design,
+        ExposureBasis,
         Fit,
         LagTerm,
         Recipe,

@@ -1,0 +1,148 @@
+"""How many of the events an exposure accounts for. A method of `Fit`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Floats, slices
+from lagwise.design.design import Design
+from lagwise.design.lag_terms import Windows
+from lagwise.families import FAMILIES
+from lagwise.results.intervals import summarise
+from lagwise.results.predictor import Predictor
+from lagwise.results.surfaces import Exposure, Surface
+
+if TYPE_CHECKING:
+    from lagwise.results.fit import Fit
+
+_EVERYWHERE = (-np.inf, np.inf)
+
+
+def attributable(
+    fit: "Fit",
+    term: str | None = None,
+    reference: Exposure = None,
+    level: float = 0.95,
+    *,
+    between: tuple[Any, Any] | None = None,
+    direction: Literal["backward", "forward"] = "backward",
+    number: bool = False,
+) -> pd.DataFrame:
+    """The fraction of the events that would not have happened at the reference exposure.
+
+    The rows are `total`, and `below` and `above` the reference. For a U-shaped response each draw
+    has its own minimum as the reference, so the intervals include that uncertainty.
+
+    Args:
+        between: Gives one row instead, for the exposures in this range, such as `("97.5%", None)`.
+        direction: `"backward"` asks what past exposures did to each row's events, and `"forward"`
+            what each exposure does to the events that follow.
+        number: Gives numbers of events, not fractions.
+    """
+    if direction not in ("backward", "forward"):
+        raise ValueError(f"direction must be 'backward' or 'forward', not {direction!r}")
+    if fit.design is None or not FAMILIES[fit.family].counts:
+        raise ValueError("attributable() needs the rows of a fit to counts or binomial outcomes")
+    surface = Surface.of(fit, term)
+    windows = fit.design.windows[[each.name for each in fit.terms].index(surface.term.name)]
+    events = fit.design.observed * (1 if windows.active is None else windows.active)
+    risks = _risks(fit, fit.design)
+    if risks is not None and direction == "forward":
+        raise ValueError("binomial outcomes have only direction='backward'")
+
+    base, is_drawn = surface.reference(reference), reference is None and surface.is_u_shaped
+    references = surface.minima if is_drawn else np.full(len(surface.draws), base)
+    totals = np.zeros((len(references), 3 if between is None else 1))
+    for value in np.unique(references):
+        chosen = np.flatnonzero(references == value)
+        ranges = _ranges(surface, between, value)
+        part = replace(surface, draws=surface.draws[chosen])
+        if direction == "backward":
+            effects = _backward(part, windows, events, value, [*ranges.values()])
+        else:
+            effects = _forward(part, windows, events, value, [*ranges.values()])
+        for rows, weights, by_range in effects:
+            if between is None:
+                by_range.insert(0, by_range[0] + by_range[1])
+            for column, effect in enumerate(by_range):
+                shares = -np.expm1(-effect)
+                if risks is not None:  # from a ratio of odds to a ratio of risks
+                    shares *= (1 - risks[rows, None]) / (1 - risks[rows, None] * shares)
+                totals[chosen, column] += weights @ shares
+
+    index = pd.Index(["total"] * (between is None) + [*ranges])
+    table = summarise(totals if number else totals / events.sum(), index, level)
+    table.attrs["reference"] = base
+    stated = f"reference: the minimum, near {base:.4g}" if is_drawn else f"reference {base:.4g}"
+    return table.rename_axis(columns=stated)
+
+
+def _ranges(surface: Surface, between: Any, reference: float) -> dict[str, tuple[float, float]]:
+    if between is None:
+        return {"below": (-np.inf, reference), "above": (reference, np.inf)}
+    if not isinstance(between, tuple | list) or len(between) != 2:
+        raise ValueError(f"between must be a pair (lowest, highest), not {between!r}")
+    low, high = (
+        unbounded if end is None or end == unbounded else surface.one(end, "between")
+        for end, unbounded in zip(between, _EVERYWHERE, strict=True)
+    )
+    if low > high:
+        raise ValueError(f"between must be a pair (lowest, highest), not {between!r}")
+    return {f"{low:.4g} to {high:.4g}": (low, high)}
+
+
+def _risks(fit: "Fit", design: Design) -> Floats | None:
+    """Each row's probability, where the effects are odds ratios and the baseline is known."""
+    if FAMILIES[fit.family].link != "logit" or design.strata is not None:
+        return None
+    mean = fit.posterior.mean(("chain", "draw"), keepdims=True, keep_attrs=True)
+    predictor = Predictor.of(mean, design)
+    log_odds = np.concatenate([predictor.mean(rows)[:, 0] for rows in predictor.blocks()])
+    return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2))
+
+
+def _changes(
+    surface: Surface, exposures: Floats, reference: float, ranges: list[tuple[float, float]]
+) -> list[Floats]:
+    """For each range, the functions less their reference values, and zero outside the range."""
+    change = surface.against(exposures, reference)
+    return [change * ((low <= exposures) & (exposures <= high))[:, None] for low, high in ranges]
+
+
+_Effects = Iterator[tuple[slice, Floats, list[Floats]]]  # rows, their events, and (rows, draws)
+
+
+def _backward(
+    surface: Surface,
+    windows: Windows,
+    events: Floats,
+    reference: float,
+    ranges: list[tuple[float, float]],
+) -> _Effects:
+    is_lag = (surface.term.lags >= 0) | (surface.term.max_lag < 0)
+    curves = (surface.draws * is_lag).reshape(len(surface.draws), -1).T
+    changes = [
+        replace(windows, series=each)
+        for each in _changes(surface, windows.series, reference, ranges)
+    ]
+    for rows in slices(len(events), max(curves.shape), 1 << 18):
+        yield rows, events[rows], [change.effect(rows, curves) for change in changes]
+
+
+def _forward(
+    surface: Surface,
+    windows: Windows,
+    events: Floats,
+    reference: float,
+    ranges: list[tuple[float, float]],
+) -> _Effects:
+    """Each exposure answers for the mean of the events in the rows that it reaches."""
+    width = int(((surface.term.lags >= 0) | (surface.term.max_lag < 0)).sum())
+    opened = np.bincount(windows.starts, events / width, len(windows.series))
+    weights = np.convolve(opened, np.ones(width))[: len(opened)]
+    changes = _changes(surface, windows.series, reference, ranges)
+    for rows in slices(len(weights), len(surface.draws), 1 << 18):
+        yield rows, weights[rows], [change[rows] @ surface.totals.T for change in changes]

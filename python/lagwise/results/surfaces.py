@@ -1,0 +1,144 @@
+"""A term's effect as a function of the exposure, against a reference. Methods of `Fit`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Floats
+from lagwise.design.exposure_basis import ExposureBasis
+from lagwise.design.lag_terms import LagTerm
+from lagwise.models.shapes import linear_basis
+from lagwise.results.intervals import summarise
+from lagwise.results.parameters import pooled
+from lagwise.results.predictor import term_variable
+
+if TYPE_CHECKING:
+    from lagwise.results.fit import Fit
+
+Exposure = float | str | None  # a number, or a percentile such as "99%"
+
+_GRID = 241  # exposures among which the minimum is sought
+_U_SHAPED = 0.8  # the probability that the minimum is not at an edge
+
+
+@dataclass(frozen=True)
+class Surface:
+    """The effect at exposure x and each lag is basis(x) @ draws, up to a constant."""
+
+    term: LagTerm
+    basis: ExposureBasis
+    draws: Floats  # (draws, functions, lags)
+
+    @staticmethod
+    def of(fit: "Fit", name: str | None) -> "Surface":
+        term = fit.term(name)
+        draws = pooled(term_variable(fit.posterior, term.name))
+        if term.basis is not None:
+            return Surface(term, term.basis, draws)
+        if fit.design is None:
+            raise ValueError(f"{term.name!r} is linear, and this fit has no exposures: use curve()")
+        windows = fit.design.windows[[each.name for each in fit.terms].index(term.name)]
+        return Surface(term, linear_basis(windows.seen()), draws[:, None])
+
+    @cached_property
+    def totals(self) -> Floats:
+        """(draws, functions): summed over the lags. Leads are a placebo, and are left out."""
+        return np.asarray(self.draws[..., (self.term.lags >= 0) | (self.term.max_lag < 0)].sum(-1))
+
+    @cached_property
+    def grid(self) -> Floats:
+        """From the 1st to the 99th percentile: beyond them the data are too thin for a minimum."""
+        return self.basis.span(
+            _GRID, trim=int(self.basis.percentiles[1] < self.basis.percentiles[99])
+        )
+
+    @cached_property
+    def minima(self) -> Floats:
+        """The exposure of least risk in each draw."""
+        return np.asarray(self.grid[(self.totals @ self.basis(self.grid).T).argmin(axis=1)])
+
+    @property
+    def edge_share(self) -> float:
+        return float(np.isin(self.minima, self.grid[[0, -1]]).mean())
+
+    @property
+    def is_u_shaped(self) -> bool:
+        return self.basis.threshold is None and 1 - self.edge_share >= _U_SHAPED
+
+    def reference(self, given: object) -> float:
+        """By default the minimum of a U shape, a threshold, or else the median exposure."""
+        if given is not None:
+            return self.one(given, "reference")
+        if self.is_u_shaped:
+            return float(np.median(self.minima))
+        median = float(self.basis.percentiles[50])
+        return median if self.basis.threshold is None else self.basis.threshold
+
+    def one(self, given: object, name: str) -> float:
+        if len(found := self.basis.locate(given, name)) != 1:
+            raise ValueError(f"{name} must be one exposure here, not {len(found)}")
+        return float(found[0])
+
+    def against(self, exposures: Floats, reference: float) -> Floats:
+        """(exposures, functions)."""
+        return self.basis(exposures) - self.basis(np.array([reference]))
+
+    def curves(self, at: object, reference: object) -> Floats:
+        """(draws, lags)."""
+        if at is None:
+            raise ValueError(
+                f"the lag curve of {self.term.name!r} depends on the exposure: give at=, such as "
+                "at='99%'; response() gives the effect over all lags"
+            )
+        change = self.against(np.array([self.one(at, "at")]), self.reference(reference))[0]
+        return np.asarray(change @ self.draws)
+
+    def stated(self, table: pd.DataFrame, at: Floats, reference: float) -> pd.DataFrame:
+        """The table with its reference in the header and `attrs`. If an exposure lies outside the
+        data, the column `outside` says which rows rest on it."""
+        outside = self.basis.is_outside(at) | self.basis.is_outside(np.array([reference]))
+        table = table.assign(outside=np.resize(outside, len(table))) if outside.any() else table
+        table.attrs["reference"] = reference
+        return table.rename_axis(columns=f"reference {reference:.4g}")
+
+
+def response(
+    fit: "Fit",
+    term: str | None = None,
+    at: Any = None,
+    reference: Exposure = None,
+    ratio: bool = False,
+    level: float = 0.95,
+) -> pd.DataFrame:
+    """The effect over all lags of each exposure in `at`, against that of `reference`.
+
+    Exposures are numbers, or percentiles such as `"99%"`. By default `at` spans the data, and the
+    reference is the minimum of a U-shaped response, a threshold, or else the median.
+    """
+    surface = Surface.of(fit, term)
+    base = surface.reference(reference)
+    exposures = surface.basis.span(101) if at is None else surface.basis.locate(at, "at")
+    draws = surface.totals @ surface.against(exposures, base).T
+    table = fit.effect_table(draws, pd.Index(exposures, name=surface.term.exposure), level, ratio)
+    return surface.stated(table, exposures, base)
+
+
+def minimum(fit: "Fit", term: str | None = None, level: float = 0.95) -> pd.DataFrame:
+    """The exposure of least risk, between the 1st and 99th percentiles.
+
+    If it may lie at the edge of that range, the header and `attrs["remark"]` say so.
+    """
+    surface = Surface.of(fit, term)
+    table = summarise(surface.minima[:, None], pd.Index([surface.term.name]), level)
+    table.attrs["edge_probability"] = surface.edge_share
+    if surface.edge_share > 1 - _U_SHAPED:
+        table.attrs["remark"] = (
+            f"With probability {surface.edge_share:.2f} the least risk is at the edge of the "
+            f"exposures ({surface.grid[0]:.4g} to {surface.grid[-1]:.4g}), so the response may "
+            "have no minimum."
+        )
+        return table.rename_axis(columns=f"at the edge with probability {surface.edge_share:.2f}")
+    return table
