@@ -105,7 +105,8 @@ def _with_zone(local: "pd.Series[Any]", zones: "pd.Series[str]") -> "pd.Series[A
     minutes = np.array([_offset_minutes(zone) for zone in distinct])[codes]
     UnreadableDates.unless(pd.Series(abs(minutes) < 1440, zones.index), "there is no such offset")
     if np.ptp(minutes) == 0:
-        return local.dt.tz_localize(timezone(timedelta(minutes=int(minutes[0]))))
+        zoned: pd.Series[Any] = local.dt.tz_localize(timezone(timedelta(minutes=int(minutes[0]))))
+        return zoned
     # Across a clock change, days are evenly spaced by the local clock, and hours by UTC.
     universal: pd.Series[Any] = local - minutes.astype("m8[m]")
     local_step, universal_step = (
