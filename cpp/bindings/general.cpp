@@ -54,6 +54,19 @@ std::pair<double, Vector> at_mode(py::handle source, double lag_precision) {
   });
 }
 
+/// [S s; s' *] of the lag coefficients: the log joint to second order around `centre`, with the
+/// other parameters integrated out.
+Matrix lag_products(py::handle source, const Vector& centre) {
+  const Regression regression = to_regression(source);
+  require(centre.size() == regression.size(), "the centre needs a value for each parameter");
+  return interruptibly([&](const Poll& poll) -> Matrix {
+    LogJoint joint(regression);
+    Vector gradient(centre.size());
+    joint.evaluate(centre, gradient);
+    return StandIn(joint, centre, gradient, poll).lag_products();
+  });
+}
+
 py::dict sample_general(py::handle source, const py::list& priors, bool jointly, Index sweeps,
                         py::handle run) {
   const Regression regression = to_regression(source);
@@ -98,6 +111,7 @@ std::pair<Matrix, Matrix> describe_rows(py::handle source, int quantity, bool gi
 
 const Exports exports([](py::module_& module) {
   module.def("at_mode", at_mode, py::arg("regression"), py::arg("lag_precision"));
+  module.def("lag_products", lag_products, py::arg("regression"), py::arg("centre"));
   module.def("sample_general", sample_general, py::arg("regression"), py::arg("priors"),
              py::arg("jointly"), py::arg("sweeps"), py::arg("run"));
   module.def("describe_rows", describe_rows, py::arg("observations"), py::arg("quantity"),

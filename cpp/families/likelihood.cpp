@@ -108,11 +108,22 @@ class RowLikelihood final : public Likelihood {
       for_each_block(all_, [&](Span rows) {
         rows.in(out) = describe_block(quantity, block(given, rows), random);
       });
+      if (quantity == Quantity::kLogLikelihood) out += constants(at);
     }
     if (dependence_) history = dependence_->history_after();
   }
 
  private:
+  /// They cost more than the rest of a log likelihood, and are the same in every draw.
+  const Vector& constants(const Predictors& at) {
+    if (constants_.size() == 0) {
+      constants_.resize(all_.size);
+      for_each_block(all_,
+                     [&](Span rows) { rows.in(constants_) = family_->constants(block(at, rows)); });
+    }
+    return constants_;
+  }
+
   void tabulate_counts() {
     std::map<double, double> table;
     for (const double count : observations_.outcome) ++table[count];
@@ -170,7 +181,7 @@ class RowLikelihood final : public Likelihood {
       exponentials(terms.value, result);
     } else {
       family_->terms(rows, terms);
-      result = terms.value + family_->constants(rows);
+      result = terms.value;
       if (family_->count_terms(rows.outcome, rows.shape, terms)) result += terms.value;
     }
     return result;
@@ -183,7 +194,7 @@ class RowLikelihood final : public Likelihood {
   std::unique_ptr<Dependence> dependence_;
   Vector distinct_counts_, frequencies_;
   Predictors conditional_;
-  Vector information_[kChannels][kChannels], series_;
+  Vector information_[kChannels][kChannels], series_, constants_;
 };
 
 }  // namespace
