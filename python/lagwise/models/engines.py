@@ -16,6 +16,7 @@ from lagwise.models.problem import Problem
 from lagwise.models.profile_likelihood import gaussian_log_likelihood
 from lagwise.models.regression import Regression
 from lagwise.models.sampling import Sampling
+from lagwise.models.serial import is_autocorrelated
 from lagwise.models.shapes import with_exposure_bases
 
 _GAUSSIAN_WARMUPS = {"nuts": 300, "gibbs": 300}
@@ -56,7 +57,7 @@ def sample(
         draws = sampler(problem, int(order), sampling)
     else:
         regression = Regression.of(problem, family, int(order))
-        if is_serial and not order and general.is_autocorrelated(regression):
+        if is_serial and not order and is_autocorrelated(regression):
             regression = regression.with_order(order := 1)
             remarks.append(_SERIAL_REMARK)
         draws = general.sample_general(problem, regression, sampling)

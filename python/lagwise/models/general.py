@@ -16,9 +16,6 @@ from lagwise.native import core
 WARMUPS = {"nuts": 300, "joint_nuts": 500}
 
 _UNPENALISED_SD = 100.0
-_SERIAL_THRESHOLD = 2.0  # standard errors, which 2% of independent series pass
-_SERIAL_LAGS = 8
-_SERIAL_DECAY = 0.7
 _BATCH, _FEWEST_BATCHES = 50, 40
 _SLOW_AUTOCORRELATION_TIME = 6.0
 _MOST_SWEEPS = 6
@@ -27,17 +24,6 @@ _MOST_SWEEPS = 6
 def maximum_log_likelihood(problem: Problem, family: str, order: int) -> float:
     """With unpenalised lag terms, and up to a constant that does not depend on their bases."""
     return Regression.of(problem, family, order).at_mode(_UNPENALISED_SD)[0]
-
-
-def is_autocorrelated(regression: Regression) -> bool:
-    """A score test for a slowly moving level, at the mode of a model with independent rows. Its
-    standard error comes from the products themselves, so overdispersion does not trip it."""
-    scores, predecessors = regression.at_mode(1.0)[1], regression.observations.predecessors
-    recent = np.zeros_like(scores)
-    for lag in range(1, _SERIAL_LAGS + 1):
-        recent[lag:] += _SERIAL_DECAY**lag * scores[:-lag] * (predecessors[lag:] >= lag)
-    products = scores * recent
-    return bool(products.sum() > _SERIAL_THRESHOLD * np.linalg.norm(products))
 
 
 def sample_general(problem: Problem, regression: Regression, sampling: Sampling) -> Draws:
@@ -69,6 +55,9 @@ def _sweeps_needed(fields: Fields, sampling: Sampling) -> int:
         for columns in slices(fields[name].shape[-1], sampling.chains * sampling.draws):
             draws = fields[name][:, -batches * _BATCH :, columns]
             draws = draws - draws.mean(axis=(0, 1))
+            bounds = 3 * np.abs(draws).mean(axis=(0, 1))  # or a heavy tail would decide alone
+            draws = draws.clip(-bounds, bounds, out=draws)
+            draws -= draws.mean(axis=(0, 1))
             squares = np.einsum("cdp,cdp->p", draws, draws)
             sums = draws.reshape(sampling.chains * batches, _BATCH, -1).sum(axis=1)
             slowest = max(slowest, ((sums**2).sum(axis=0) / (squares + 1e-300)).max())

@@ -44,6 +44,8 @@ class Regression:
     @staticmethod
     def of(problem: Problem, family: str, order: int) -> "Regression":
         design = problem.design
+        if not problem.terms and not problem.covariates.sources.size and design.strata is not None:
+            raise DataError("the strata absorb every covariate, which leaves nothing to estimate")
         observations = Observations.of(design, family, order)
         side_covariates = None if design.side is None else scale_covariates(design.side)
         side = _side_data(design, observations, side_covariates)
