@@ -56,6 +56,15 @@ def test_a_loaded_fit_is_whole(fit, path):
     assert_same_fit(lw.load(path), fit)
 
 
+def test_a_loaded_fit_can_be_compared_and_reported(tmp_path):
+    fit = lw.fit("y ~ dl(x, 3) + z + g", daily(), time="date", **QUICK)
+    loaded = reloaded(fit, tmp_path)
+    table = lw.compare({"fit": fit, "loaded": loaded}).select_dtypes("number")
+    assert table.iloc[0, 0] == table.iloc[1, 0]
+    loaded.report(tmp_path / "report.html")
+    assert fit.recipe.specification.formula in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_a_fit_of_plain_counts(tmp_path):
     fit = lw.fit_zip([0, 0, 0, 1, 3, 4, 2, 0, 5], **{**QUICK, "seed": 2**100})
     assert_same_fit(reloaded(fit, tmp_path), fit)
