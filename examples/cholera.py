@@ -26,11 +26,11 @@ def report(fits):
     return supported[0]
 
 
-def main(path, folder=None):
+def main(path, folder=None, **sampling):
     table = lw.read_table(path)
 
     def fit(family, ar):
-        return lw.fit(FORMULA, table, family=family, time="date", ar=ar, seed=1)
+        return lw.fit(FORMULA, table, family=family, time="date", ar=ar, seed=1, **sampling)
 
     print("The four families, with independent days:")
     independent = {family: fit(family, 0) for family in FAMILIES}

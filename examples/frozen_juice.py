@@ -22,11 +22,11 @@ MODELS = {
 }
 
 
-def main(path, folder=None):
+def main(path, folder=None, **sampling):
     table = lw.read_table(path)
     table["change"] = 100 * np.log(table["price"] / table["ppi"]).diff()
     fits = {
-        name: lw.fit(FORMULA, table, time="month", seed=1, **options)
+        name: lw.fit(FORMULA, table, time="month", seed=1, **options, **sampling)
         for name, options in MODELS.items()
     }
     for name, fit in fits.items():

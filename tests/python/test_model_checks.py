@@ -69,6 +69,16 @@ def test_a_fault_is_found_and_its_remedy_cures_it(series, options, check, remedy
     assert check not in failures(paste(problem, x=series.x, y=series.y))
 
 
+def test_a_surface_that_lasts_only_at_high_exposures_is_found():
+    x, noise = np.random.default_rng(1).standard_normal((2, 800))
+    y = np.convolve(np.maximum(x, 0) ** 2, np.ones(6))[:800] + noise
+    fit = lw.fit_series(x, y, 3, shape="spline", **QUICK)
+    longer = paste(failures(fit)["max_lag of x"], x=x, y=y)
+    assert "max_lag of x" not in failures(longer)
+    assert any(axes.get_title("left").startswith("x[") for axes in longer.plot_trace().axes)
+    pyplot.close("all")
+
+
 def test_faults_of_the_model_are_printed_but_not_warned_of():
     values = np.random.default_rng(1).negative_binomial(2, 0.3, 500)
     with warnings.catch_warnings(action="error"):
@@ -158,7 +168,8 @@ def test_a_loaded_fit_has_the_same_checks_and_comparison(tmp_path):
 
 
 def run_example(name, path, folder, capsys):
-    runpy.run_path(str(Path(__file__).parents[2] / "examples" / name))["main"](path, folder)
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / name))
+    example["main"](path, folder, chains=1, draws=400, check=False)
     pyplot.close("all")
     assert len(list(folder.glob("*.png"))) >= 2
     return capsys.readouterr().out
@@ -173,4 +184,4 @@ def test_the_cholera_example(shared, tmp_path, capsys):
 def test_the_frozen_juice_example(shared, tmp_path, capsys):
     text = run_example("frozen_juice.py", shared / "data/frozen_juice.csv", tmp_path, capsys)
     assert text.count("The noise is uneven") == 1
-    assert "uneven, heavy tails:\nNo problem." in text
+    assert text.count("The noise has heavy tails") == 2

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lagwise import limits
+from lagwise.arrays import Floats
 from lagwise.design.lag_terms import LagTerm
 from lagwise.design.specification import Specification
 from lagwise.diagnostics.finding import Finding, standard_score
 from lagwise.diagnostics.remedies import LagCall, quoted
 from lagwise.diagnostics.replicates import Sample
 from lagwise.families import FAMILIES
+from lagwise.results.surfaces import Surface
 
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
@@ -63,21 +65,33 @@ def autocorrelation(sample: Sample, specification: Specification) -> Finding | N
     return Finding("autocorrelation", correlation, 0, z, bool(failures), fault, changes)
 
 
+def lag_curves(fit: "Fit", term: LagTerm) -> Floats:
+    """(curve, draws, lags): a linear term's curve, or a surface's at a low and a high exposure."""
+    if term.basis is None:
+        return fit.curve_draws(term.name)[None]
+    surface = Surface.of(fit, term.name)
+    reference = surface.reference(None)
+    return np.stack([surface.curves(at, reference) for at in ("1%", "99%")])
+
+
 def lasting_effect(fit: "Fit", term: LagTerm) -> Finding | None:
     """Compares the mean effect over the last tenth of the lags with zero, and with the peak."""
     call = LagCall.of(fit, term)
-    if call is None or term.shape != "linear" or term.max_lag <= max(term.min_lag, 0):
+    if call is None or term.max_lag <= max(term.min_lag, 0):
         return None
-    curves = fit.curve_draws(term.name)
-    ends = curves[:, -max(len(term.lags) // 10, 1) :].mean(axis=1)
-    z, share = abs(standard_score(ends)), abs(ends.mean()) / np.abs(curves.mean(axis=0)).max()
+    curves = lag_curves(fit, term)
+    peak, tests = np.abs(curves.mean(axis=1)).max(), []
+    for ends in curves[..., -max(len(term.lags) // 10, 1) :].mean(axis=2):
+        z, share = abs(standard_score(ends)), abs(ends.mean()) / peak
+        tests.append((z > _LARGEST_EFFECT_Z and share > _MATERIAL_EFFECT, z, share))
+    failed, z, share = max(tests)
     longer = min(max(2 * term.max_lag, term.max_lag + 5), limits.LAG)
     return Finding(
         f"max_lag of {term.name}",
         share,
         0,
         z,
-        z > _LARGEST_EFFECT_Z and share > _MATERIAL_EFFECT,
+        failed,
         f"The effect of {term.name} has not died out by max_lag={term.max_lag}, where it is still "
         f"{share:.0%} of its peak, so the total may be incomplete",
         {"formula": call.formula_with(longer)},

@@ -11,6 +11,7 @@ from scipy import special
 from lagwise.arrays import Flags, Floats
 from lagwise.design.specification import Specification
 from lagwise.diagnostics.finding import Finding
+from lagwise.diagnostics.lag_checks import lag_curves
 from lagwise.diagnostics.remedies import LagCall, covariate_sources, quoted
 from lagwise.diagnostics.replicates import Sample
 
@@ -111,10 +112,8 @@ def _causes(
     for term, windows in zip(design.terms, design.windows, strict=True):
         if (call := LagCall.of(fit, term)) is None:
             continue
-        lags = [min(term.lags.tolist(), key=abs)]
-        if term.shape == "linear":
-            lags.append(int(term.lags[np.abs(fit.curve_draws(term.name).mean(axis=0)).argmax()]))
-        for lag in lags:
+        strengths = np.abs(lag_curves(fit, term).mean(axis=1)).max(axis=0)
+        for lag in (min(term.lags.tolist(), key=abs), int(term.lags[strengths.argmax()])):
             values = windows.series[windows.starts[sample.rows] + term.max_lag - lag]
             source = f"lag({call.exposure}, {lag})" if lag else call.exposure
             centre = np.round(np.median(values), 1 - int(np.floor(np.log10(values.std() or 1))))
