@@ -9,7 +9,8 @@ constexpr Index kShortestStagedWarmup = 50;
 
 // Rotation needs a stand-in whose proposals of hyperparameters are mostly accepted, and for which
 // the mean square of the gradient of log W is small in each whitened coordinate.
-constexpr double kGoodAcceptance = 0.75, kLargestMisfit = 0.25;
+// A run with several sweeps is one that mixed slowly before, so it is stricter.
+constexpr double kGoodAcceptance = 0.75, kLargestMisfit = 2, kStrictMisfit = 0.25;
 constexpr double kLeastAcceptance = 0.35;  // below it, the stand-in is no help with hyperparameters
 
 double log_weight(const EvaluatedPoint& point) {
@@ -218,7 +219,8 @@ void GeneralChain::adapt() {
     const double misfit = misfit_sum_.lpNorm<Eigen::Infinity>() / observed_;
     const double acceptance = acceptance_sum_ / observed_;
     Moves best = Moves::kRotation;
-    if (misfit > kLargestMisfit || acceptance < kGoodAcceptance) best = Moves::kWhitened;
+    const double allowed = model_.settings_.sweeps > 1 ? kStrictMisfit : kLargestMisfit;
+    if (misfit > allowed || acceptance < kGoodAcceptance) best = Moves::kWhitened;
     if (acceptance < kLeastAcceptance) best = Moves::kJoint;
     choose(model_.settings_.moves.value_or(best));
   }
