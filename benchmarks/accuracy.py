@@ -1,0 +1,142 @@
+"""The default prior's error and coverage, on the workloads and on other curves."""
+
+import json
+import warnings
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import lagwise as lw
+from tables import Table, matching
+from workloads import CURVES, WEAK_CURVES, Vector, bump, simulate
+
+REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference" / "peer_accuracy.json"
+SEEDS, REPETITIONS = 20, 200
+
+OTHER_CURVES: dict[str, Callable[[Vector], Vector]] = {
+    "ramp": lambda lag: 0.06 * np.maximum(0, 1 - lag / 20),
+    "spike_and_tail": lambda lag: 0.08 * (lag == 0) + 0.03 * np.exp(-lag / 10),
+    "oscillating": lambda lag: 0.08 * np.exp(-lag / 10) * np.cos(lag / 2.5),
+    "late": lambda lag: 0.05 * bump(lag, 32, 3),
+    "two_lags": lambda lag: 0.06 * ((lag == 1) | (lag == 2)),
+    "weekly": lambda lag: 0.08 * (lag % 7 == 0) * 0.7 ** (lag // 7),
+}
+ALL = CURVES | WEAK_CURVES | OTHER_CURVES | {"far": lambda lag: 0.1 * (lag == 100)}
+SHORT_RUN = {"chains": 2, "warmup": 200, "draws": 400, "check": False}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    curve: Vector
+    mean: Vector
+    is_covered: Vector
+    total_is_covered: bool
+    total_width: float
+    converged: bool
+
+
+def attempt(name: str, data: dict[str, Any], model: dict[str, Any], seed: int) -> Outcome:
+    series = simulate(ALL[name], seed, **data)
+    family = data.get("family", "gaussian")
+    with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
+        fit = lw.fit_series(
+            series.x, series.y, len(series.curve) - 1, family=family, seed=seed, threads=1, **model
+        )
+    curve, total = fit.curve(), fit.total().iloc[0]
+    return Outcome(
+        series.curve,
+        curve["mean"].to_numpy(),
+        ((curve["lower"] <= series.curve) & (series.curve <= curve["upper"])).to_numpy(),
+        total["lower"] <= series.curve.sum() <= total["upper"],
+        total["upper"] - total["lower"],
+        fit.sampling.check and not fit.convergence_problems,
+    )
+
+
+def repeat(name: str, count: int, model: dict[str, Any], **data: Any) -> list[Outcome]:
+    with ProcessPoolExecutor() as pool:
+        return list(pool.map(partial(attempt, name, data, model), range(count)))
+
+
+def error(outcomes: Iterable[Outcome]) -> float:
+    return float(np.sqrt(np.mean([(each.mean - each.curve) ** 2 for each in outcomes])))
+
+
+def coverage(outcomes: list[Outcome]) -> float:
+    """Over the lags where the curve exceeds a tenth of its largest size, or all if it is flat."""
+    sizes = np.abs(outcomes[0].curve)
+    lags = (sizes > sizes.max() / 10) | (sizes.max() == 0)
+    return float(np.mean([each.is_covered[lags] for each in outcomes]))
+
+
+def accuracy(options: Namespace) -> Table:
+    peers = json.loads(REFERENCE.read_text()) if REFERENCE.exists() else {}
+    table = Table(
+        f"Gaussian curves, default settings, seeds 0 to {SEEDS - 1}",
+        ["Curve", "RMSE x 1,000", "Ratio to mgcv", "Coverage", "Converged"],
+    )
+    ratios = []
+    for name, _ in matching(CURVES, options.only):
+        outcomes = repeat(name, SEEDS, {})
+        ratios.append(error(outcomes) / peers[name]["mgcv_adaptive"]["rmse"] if peers else np.nan)
+        converged = sum(each.converged for each in outcomes)
+        table.add(name, 1000 * error(outcomes), ratios[-1], coverage(outcomes), converged)
+    table.add("geometric mean", "", float(np.exp(np.mean(np.log(ratios)))), "", "")
+    return table
+
+
+def harder(options: Namespace) -> Table:
+    table = Table(
+        f"Other curves, and an exposure with autocorrelation 0.9; {SEEDS} series each",
+        ["Curve", "Exposure's autocorrelation", "RMSE x 1,000", "Over `rushworth`", "Coverage"],
+    )
+    cases = [(name, 0.5) for name in OTHER_CURVES] + [(name, 0.9) for name in CURVES | OTHER_CURVES]
+    for name, correlation in cases:
+        if matching({name: None}, options.only):
+            ours, published = (
+                repeat(name, SEEDS, SHORT_RUN | {"prior": prior}, exposure_ar=correlation)
+                for prior in ("adaptive", "rushworth")
+            )
+            ratio = error(ours) / error(published)
+            table.add(name, correlation, 1000 * error(ours), ratio, coverage(ours))
+    return table
+
+
+def totals(options: Namespace) -> Table:
+    table = Table(
+        f"The total effect's 95% interval, {REPETITIONS} Gaussian series each",
+        ["Curve", "Coverage of the total", "Width over `free`", "Coverage of the curve"],
+    )
+    for name, _ in matching(WEAK_CURVES | CURVES, options.only):
+        ours = repeat(name, REPETITIONS, SHORT_RUN)
+        free = repeat(name, REPETITIONS, SHORT_RUN | {"prior": "free", "warmup": 20})
+        widths = [np.mean([each.total_width for each in outcomes]) for outcomes in (ours, free)]
+        covered = np.mean([each.total_is_covered for each in ours])
+        table.add(name, covered, widths[0] / widths[1], coverage(ours))
+    return table
+
+
+def long_lags(options: Namespace) -> Table:
+    table = Table("Generous maximum lags", ["Measure", "Value"])
+    errors = np.zeros(2)
+    for seed in range(SEEDS):
+        series = simulate(CURVES["displacement"], seed, size=575, max_lag=125)
+        for place, max_lag in enumerate((50, 125)):
+            rows = slice(125 - max_lag, None)
+            fit = lw.fit_series(series.x[rows], series.y[rows], max_lag, seed=seed, check=False)
+            errors[place] += np.mean((fit.curve()["mean"].iloc[:51] - series.curve[:51]) ** 2)
+    table.add("RMSE at lags 0 to 50, `max_lag` 125 over 50", float(np.sqrt(errors[1] / errors[0])))
+
+    model = {"chains": 1, "draws": 300, "check": False}
+    means = np.array(
+        [each.mean for each in repeat("far", REPETITIONS, model, size=3000, max_lag=365)]
+    )
+    table.add("Share of fits that peak at lag 100, of 365", np.mean(means.argmax(axis=1) == 100))
+    table.add("Smallest height there, as a share of the truth", means[:, 100].min() / 0.1)
+    return table
