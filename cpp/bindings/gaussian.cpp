@@ -18,9 +18,13 @@ Design with_outcome(py::handle columns, Vector outcome) {
 
 py::tuple project(py::handle columns, Vector outcome) {
   const Design design = with_outcome(columns, std::move(outcome));
-  const BorderedMatrix products = cross_products(design);
-  Projection projection(products, design.covariates.cols());
-  projection.compute(products, kCollinearityTolerance);
+  const Projection projection = [&] {
+    const py::gil_scoped_release released;
+    const BorderedMatrix products = cross_products(design);
+    Projection result(products, design.covariates.cols());
+    result.compute(products, kCollinearityTolerance);
+    return result;
+  }();
   Eigen::Array<bool, Eigen::Dynamic, 1> kept(projection.count());
   for (Index column = 0; column < kept.size(); ++column) kept[column] = projection.is_kept(column);
   Vector coefficients = projection.coupling().bottomRows<1>();

@@ -12,6 +12,28 @@ namespace {
 // outcome's variance. Adding it keeps a series with no noise from driving sigma to zero.
 constexpr double kSmallestNoiseVariance = 1e-10;
 
+constexpr double kMostEntries = 4e8;
+
+struct Run {
+  Index begin, end;
+};
+
+/// Pairs of rows right - left apart, less `left` pairs at each end of a run. Where the two ends
+/// overlap, the pairs between them count negatively.
+BorderedMatrix piece_products(const Design& design, Index bandwidth, const std::vector<Run>& runs,
+                              Index left, Index right) {
+  std::vector<Index> added, removed;
+  for (const auto [begin, end] : runs) {
+    for (Index row = begin + right; row < end - left; ++row) added.push_back(row);
+    for (Index row = end - left; row < begin + right; ++row) removed.push_back(row);
+  }
+  BorderedMatrix products = cross_products(design, bandwidth, added, 0, right - left);
+  if (!removed.empty()) {
+    products.entries() -= cross_products(design, bandwidth, removed, 0, right - left).entries();
+  }
+  return products;
+}
+
 }  // namespace
 
 LaggedProducts::LaggedProducts(const Design& design, const IndexVector& continues, Index ar_order,
@@ -20,21 +42,29 @@ LaggedProducts::LaggedProducts(const Design& design, const IndexVector& continue
   require(order >= 0 && order <= 64, "the order of the autoregression is out of range");
   require(continues.size() == design.rows(), "each row needs one entry in continues");
   IndexVector predecessors(design.rows());
-  std::vector<std::vector<Index>> rows(order + 1);
-  for (Index row = 0; row < design.rows(); ++row) {
-    const bool linked = row > 0 && continues[row];
-    predecessors[row] = linked ? std::min<Index>(predecessors[row - 1] + 1, order) : 0;
-    rows[predecessors[row]].push_back(row);
+  std::vector<std::vector<Run>> runs(order + 1);  // by the order of their filter
+  row_counts.setZero(order + 1);
+  for (Index row = 0, first = 0; row < design.rows(); ++row) {
+    ++row_counts[predecessors[row] = std::min(row - first, order)];
+    if (row + 1 == design.rows() || !continues[row + 1]) {
+      runs[predecessors[row]].push_back({first, row + 1});
+      first = row + 1;
+    }
   }
   const Index bandwidth = design.bandwidth(predecessors, order);
-  row_counts.resize(order + 1);
-  for (Index count = 0; count <= order; ++count) {
-    row_counts[count] = static_cast<double>(rows[count].size());
-    for (Index left = 0; left <= count && !rows[count].empty(); ++left) {
-      for (Index right = left; right <= count; ++right) {
+  const Index size = covariates + design.lag_size();
+  double entries = 0;
+  for (Index m = 0; m <= order; ++m) {
+    if (!runs[m].empty())
+      entries += (m + 1.) * (m + 2) / 2 * size * (size - design.banded_size + bandwidth);
+  }
+  require(entries <= kMostEntries, "ar is too large for so many columns and gaps; lower it");
+
+  for (Index m = 0; m <= order; ++m) {
+    for (Index left = 0; left <= m && !runs[m].empty(); ++left) {
+      for (Index right = left; right <= m; ++right) {
         poll();
-        pieces.push_back(
-            {count, left, right, cross_products(design, bandwidth, rows[count], left, right)});
+        pieces.push_back({m, left, right, piece_products(design, bandwidth, runs[m], left, right)});
       }
     }
   }
@@ -81,9 +111,9 @@ void GaussianErrors::build_filters() {
 }
 
 void GaussianErrors::whiten(BorderedMatrix& products) const {
-  products.entries().setZero();
-  for (Index index = 0; const auto& piece : data_.pieces) {
-    products.entries() += piece_weights_[index++] * piece.products.entries();
+  products.entries() = piece_weights_[0] * data_.pieces[0].products.entries();
+  for (Index index = 1; index < piece_weights_.size(); ++index) {
+    products.entries() += piece_weights_[index] * data_.pieces[index].products.entries();
   }
 }
 

@@ -11,13 +11,13 @@ namespace lagwise {
 
 /// All that a Gaussian likelihood with autoregressive errors needs from the rows.
 ///
-/// Rows fall into unbroken runs, whose errors are independent of each other. A row with m
-/// predecessors in its run (counted up to the order) is predicted from those m, so the first row
-/// of a run has the stationary variance.
+/// Rows fall into unbroken runs, whose errors are independent of each other and start from the
+/// stationary distribution. A run's exact sum of squares is a quadratic form in the coefficients of
+/// one filter: that of the model's order, or of one less than the run's length if that is smaller.
 struct LaggedProducts {
-  /// Products of the rows `left` and `right` steps before those that have `predecessors`.
+  /// What multiplies coefficients `left` and `right` of the filter of this order.
   struct Piece {
-    Index predecessors, left, right;
+    Index order, left, right;
     BorderedMatrix products;
   };
 
@@ -31,7 +31,7 @@ struct LaggedProducts {
 
   Index order;
   Index covariates;
-  Vector row_counts;  // by number of predecessors
+  Vector row_counts;  // by number of predecessors in the run, counted up to the order
   std::vector<Piece> pieces;
 };
 

@@ -9,67 +9,72 @@ namespace {
 
 using Triple = Eigen::Array3d;
 
-/// The scalar hyperparameters on their natural scales.
-struct Scalars {
-  explicit Scalars(VectorIn hyperparameters) {
-    using P = AdaptivePrior;
-    Eigen::Array<double, 8, 1> powers;  // whole vectors, so that one exp serves all
-    powers << hyperparameters.head<P::kScalars>().array(), 0;
-    powers = powers.exp();
-    level = powers[P::kLevel], zeta = powers[P::kZeta], drift = powers[P::kDrift];
-    tail = powers[P::kTail];
-    const Triple odds = powers.segment<P::kOrder>(P::kSmoothness);
+/// Four neighbouring hyperparameters' exponentials, which cost no more than one.
+Eigen::Array4d powers(VectorIn hyperparameters, Index first) {
+  return hyperparameters.segment<4>(first).array().exp();
+}
+
+/// The partial autocorrelations.
+struct Smoothness {
+  explicit Smoothness(VectorIn hyperparameters) {
+    const Eigen::Array4d odds = powers(hyperparameters, AdaptivePrior::kSmoothness - 1);
     complements = 1 / (1 + odds);
-    const Triple q = odds * complements;
-    partials = {q[0], -q[0] * q[1], q.prod()};
+    const Eigen::Array4d q = odds * complements;
+    partials = {q[1], -q[1] * q[2], q[1] * q[2] * q[3]};
   }
 
-  /// The sum of the bends' variances. Smoother curves make more of each bend.
-  double total_variance() const { return square(level) * std::sqrt((1 - partials.square()).prod()); }
+  /// Scales the bends' variances, because smoother curves make more of each bend.
+  double gain() const { return std::sqrt((1 - partials.square()).prod()); }
 
   /// Turns derivatives by the partial autocorrelations into derivatives by u.
   Triple by_smoothness(const Triple& by_partials) const {
     const Triple by_logs = by_partials * partials;
-    return complements * Triple(by_logs.sum(), by_logs[1] + by_logs[2], by_logs[2]);
+    return {complements[1] * by_logs.sum(), complements[2] * (by_logs[1] + by_logs[2]),
+            complements[3] * by_logs[2]};
   }
 
-  double level, zeta, drift, tail;
-  Triple complements, partials;  // 1 - q, and the partial autocorrelations
+  Eigen::Array4d complements;  // 1 - q, from entry 1
+  Triple partials;
 };
 
 }  // namespace
 
 AdaptivePrior::AdaptivePrior(Index knots) : knots_(knots) {
   require(knots > 0, "the adaptive prior needs at least one knot");
-  falls_ = Vector::NullaryExpr(knots - 1, [](Index k) { return 0.1 + 3 * std::log1p(1. / (k + 1)); });
+  falls_ =
+      Vector::NullaryExpr(knots - 1, [](Index k) { return 0.1 + 3 * std::log1p(1. / (k + 1)); });
 }
 
 void AdaptivePrior::variances(VectorIn hyperparameters, VectorOut variances) const {
-  const Scalars scalars(hyperparameters);
+  const Eigen::Array4d scales = powers(hyperparameters, 0);
+  const double total = square(scales[kLevel]) * Smoothness(hyperparameters).gain();
   auto bends = variances.head(knots_);
   double walk = bends[0] = 0, highest = 0;
   for (Index k = 0; k < knots_ - 1; ++k) {
-    walk -= scalars.drift * falls_[k] + scalars.zeta * hyperparameters[kScalars + k];
+    walk -= scales[kDrift] * falls_[k] + scales[kZeta] * hyperparameters[kScalars + k];
     highest = std::max(highest, bends[k + 1] = walk);
   }
   variances[knots_] = 0;
   variances = (variances.array() - highest).exp();
-  bends *= scalars.total_variance() / bends.sum();
-  variances[knots_] = square(scalars.tail);
+  bends *= total / bends.sum();
+  variances[knots_] = square(scales[kTail]);
 }
 
 double AdaptivePrior::log_density(VectorIn hyperparameters, VectorIn variances, VectorIn slopes,
                                   VectorOut gradient) const {
-  const Scalars scalars(hyperparameters);
-  const auto [level, zeta, drift, tail, complements, partials] = scalars;
+  const Eigen::Array4d scales = powers(hyperparameters, 0);
+  const double level = scales[kLevel], zeta = scales[kZeta], drift = scales[kDrift],
+               tail = scales[kTail];
+  const Smoothness smoothness(hyperparameters);
+  const Triple& partials = smoothness.partials;
   const auto z = hyperparameters.tail(knots_ - 1);
-  const Triple u = (hyperparameters.segment<kOrder>(kSmoothness).array() - kSmoothnessMean) /
-                   kSmoothnessSd;
+  const Triple u =
+      (hyperparameters.segment<kOrder>(kSmoothness).array() - kSmoothnessMean) / kSmoothnessSd;
 
   // by_step[k] is the likelihood's derivative by the fall from w_k to w_(k+1).
   auto by_step = gradient.tail(knots_ - 1);
   const double slope_sum = slopes.head(knots_).sum();
-  const double normalising = slope_sum / scalars.total_variance();
+  const double normalising = slope_sum / variances.head(knots_).sum();
   double running = 0;
   for (Index k = knots_ - 1; k > 0; --k) {
     by_step[k - 1] = running -= slopes[k] - normalising * variances[k];
@@ -79,7 +84,7 @@ double AdaptivePrior::log_density(VectorIn hyperparameters, VectorIn variances, 
   gradient[kDrift] = 1 - kDriftRate * drift + drift * by_step.dot(falls_);
   gradient[kTail] = 1 - kTailRate * tail + 2 * slopes[knots_];
   gradient.segment<kOrder>(kSmoothness) =
-      scalars.by_smoothness(-slope_sum * partials / (1 - partials.square())) - u / kSmoothnessSd;
+      smoothness.by_smoothness(-slope_sum * partials / (1 - partials.square())) - u / kSmoothnessSd;
   by_step = zeta * by_step - z;
 
   const double log_jacobian = hyperparameters.head<kSmoothness>().sum();
@@ -88,7 +93,7 @@ double AdaptivePrior::log_density(VectorIn hyperparameters, VectorIn variances, 
 }
 
 void AdaptivePrior::weights(VectorIn hyperparameters, Eigen::Ref<Matrix> weights) const {
-  const Triple r = Scalars(hyperparameters).partials;
+  const Triple r = Smoothness(hyperparameters).partials;
   const double first = r[0] * (1 - r[1]);  // by the Durbin-Levinson recursion
   const Triple autoregression(first - r[2] * r[1], r[1] - r[2] * first, r[2]);
   for (Index j = 0; j < std::min(kOrder, knots_); ++j) {
@@ -99,16 +104,16 @@ void AdaptivePrior::weights(VectorIn hyperparameters, Eigen::Ref<Matrix> weights
 void AdaptivePrior::add_weight_gradient(VectorIn hyperparameters,
                                         const Eigen::Ref<const Matrix>& by_weights,
                                         VectorOut gradient) const {
-  const Scalars scalars(hyperparameters);
-  const Triple& r = scalars.partials;
+  const Smoothness smoothness(hyperparameters);
+  const Triple& r = smoothness.partials;
   Triple by = Triple::Zero();
   for (Index j = 0; j < std::min(kOrder, knots_); ++j) {
     by[j] = by_weights.col(j).head(knots_ - 1 - j).sum();
   }
   const double by_first = by[0] - r[2] * by[1];
   gradient.segment<kOrder>(kSmoothness).array() +=
-      scalars.by_smoothness({(1 - r[1]) * by_first, by[1] - r[2] * by[0] - r[0] * by_first,
-                             by[2] - r[1] * by[0] - r[0] * (1 - r[1]) * by[1]});
+      smoothness.by_smoothness({(1 - r[1]) * by_first, by[1] - r[2] * by[0] - r[0] * by_first,
+                                by[2] - r[1] * by[0] - r[0] * (1 - r[1]) * by[1]});
 }
 
 void AdaptivePrior::initialise(Random& random, VectorOut hyperparameters) const {
