@@ -20,6 +20,8 @@ from lagwise.models.serial import is_autocorrelated
 from lagwise.models.shapes import with_exposure_bases
 
 _GAUSSIAN_WARMUPS = {"nuts": 300, "gibbs": 300}
+# A filled value's error reaches every row that has it as a lag, which AR(1) errors cannot mimic.
+_ORDER_AFTER_FILLING = 6
 _SERIAL_REMARK = (
     "The counts are autocorrelated beyond what the model's terms explain, so the fit has ar=1, "
     "which allows for that in the intervals. ar=0 turns it off."
@@ -42,6 +44,8 @@ def sample(
     family, is_plain = specification.family, _is_plain_gaussian(specification)
     is_serial = specification.ar is None and design.is_time_series and design.strata is None
     order = specification.ar or int(is_serial and not FAMILIES[family].counts)
+    if is_serial and is_plain and design.rows.filled:
+        order = _ORDER_AFTER_FILLING
     log_likelihood: Callable[..., float] = gaussian_log_likelihood
     if not is_plain:
         if any("sigma_squared" in term.options for term in design.terms):
