@@ -235,6 +235,9 @@ class Fit:
         per: float = 1,
         level: float = 0.95,
         ratio: bool | None = None,
+        *,
+        at: Any = None,
+        reference: surfaces.Exposure = None,
     ) -> None:
         """Write one HTML page. Effects are ratios by default for counts and logged outcomes."""
         from lagwise.report.page import write_report
