@@ -205,3 +205,17 @@ def test_trials_and_strata_reach_the_model(table):
     arguments = Model(trials="20", strata=["x,z", "date"]).specification(FORMULA, table)
     assert (arguments.trials, arguments.strata) == (20, ("x", "z", "date"))
     assert Model(trials="z").specification(FORMULA, table).trials == "z"
+
+
+def test_a_non_linear_term_gives_its_response_or_its_curve_at_an_exposure():
+    formula = "y ~ dl(x, 2, shape='spline')"
+    response = printed_table(
+        run("fit", "data.csv", formula, *QUICK, "--reference", "0", "--csv", "--out", "out")
+    )
+    fit = lw.load("out/fit.nc")
+    np.testing.assert_allclose(response["mean"], fit.response(reference=0)["mean"])
+    assert response.equals(pd.read_csv("out/response.csv", index_col=0))
+    curve = printed_table(run("report", "out/fit.nc", "--at", "90%", "--reference", "0", "--csv"))
+    np.testing.assert_allclose(curve["upper"], fit.curve(at="90%", reference=0)["upper"])
+    assert "'hot'" in refusal("fit", "data.csv", formula, "--at", "hot")
+    assert "shape=" in refusal(*FIT, "--at", "1")

@@ -1,6 +1,7 @@
 """The finding says no more than the draws support, and the page holds it safely."""
 
 import base64
+import re
 from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -12,6 +13,7 @@ from matplotlib import pyplot
 
 import lagwise as lw
 from lagwise.report.answers import answers
+from lagwise.report.changes import changes
 from lagwise.report.finding import finding
 from lagwise.report.scale import Scale, rounded
 
@@ -38,6 +40,11 @@ def with_curve(fit, means, spread=0.1):
 
 def words(fit, **options):
     return " ".join(finding(fit, Scale.of(fit, **options)))
+
+
+def answered(fit):
+    (change,) = changes(fit, fit.term(), Scale.of(fit))
+    return dict(answers(fit, change, Scale.of(fit)))
 
 
 class Page(HTMLParser):
@@ -175,7 +182,7 @@ def test_counts_are_reported_as_relative_risks(table, tmp_path):
 def test_timing_is_given_only_for_a_clear_curve(fit):
     def questions(means):
         changed = with_curve(fit, means)
-        return dict(answers(changed, changed.term(), Scale.of(changed)))
+        return answered(changed)
 
     assert list(questions([0] * 6)) == ["Effect over lags 0 to 5"]
     assert questions([0, 1, 0, 0, -0.5, 0])["Lag of the peak"] == "1.0 (95% interval 1 to 1)"
@@ -195,4 +202,25 @@ def test_no_size_is_claimed_where_the_prior_sets_it(table):
 def test_a_term_of_leads_alone(table):
     fit = lw.fit("y ~ dl(z, -1, min_lag=-3)", table, seed=1)
     assert "lags -3 to -1" in words(fit)
-    assert list(dict(answers(fit, fit.term(), Scale.of(fit)))) == ["Effect over lags -3 to -1"]
+    assert list(answered(fit)) == ["Effect over lags -3 to -1"]
+
+
+def test_a_surface_has_a_lowest_point_only_if_it_rises_on_both_sides(table):
+    random = np.random.default_rng(4)
+
+    def described(risk, **options):
+        deaths = random.poisson(200 * np.exp(risk))
+        formula = "deaths ~ dl(x, 2, shape='spline')"
+        fit = lw.fit(formula, table.assign(deaths=deaths), family="poisson", seed=1, draws=500)
+        return words(fit, **options)
+
+    bowl = described(0.05 * (table["x"] - 0.5) ** 2, at=["99%", 9], reference=0)
+    least = re.search(r"lowest where x is (\S+) \(95% interval (\S+) to (\S+)\)", bowl)
+    mean, lower, upper = map(float, least.groups())
+    assert abs(mean - 0.5) < upper - lower < 2  # about four standard deviations
+    assert "(percentile 99) instead of 0 is associated" in bowl
+    assert "x at 9 (an extrapolation beyond the data)" in bowl
+    assert "If the association is causal" in bowl
+    flat = described(np.zeros(400), level=0.999)
+    assert "no clear lowest point" in flat
+    assert "attributable" not in flat

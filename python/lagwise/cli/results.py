@@ -11,10 +11,11 @@ from lagwise.cli.outputs import claim
 if TYPE_CHECKING:
     import pandas as pd
 
+    from lagwise.report.scale import Scale
     from lagwise.results.fit import Fit
 
 _REPORT, _FIT = "report.html", "fit.nc"
-_TABLES = ("summary.csv", "curve.csv", "cumulative.csv")
+_TABLES = ("summary.csv", "curve.csv", "cumulative.csv", "response.csv")
 
 
 @dataclass(frozen=True)
@@ -31,48 +32,99 @@ class Effects:
             "words and the report use ratios for counts and logged outcomes.",
         ),
     ] = None
+    at: Annotated[
+        list[str] | None,
+        option(
+            "Output",
+            "For non-linear terms: an exposure, or a percentile such as 99%, whose lag curve is "
+            "wanted. May be repeated. By default 1% and 99%.",
+            metavar="X",
+        ),
+    ] = None
+    reference: Annotated[
+        str | None,
+        option(
+            "Output",
+            "For non-linear terms: the exposure to compare with. By default the minimum of a U "
+            "shape, a threshold, or the median.",
+            metavar="X",
+        ),
+    ] = None
     window: Annotated[
         tuple[int, int] | None,
         option("Output", "Also print the effect over these lags.", metavar="FIRST LAST"),
     ] = None
-    csv: Annotated[bool, option("Output", "Print only the curve, as CSV.", "--csv")] = False
+    csv: Annotated[
+        bool, option("Output", "Print only the curve, or a non-linear response, as CSV.", "--csv")
+    ] = False
 
     def __post_init__(self) -> None:
         from lagwise.report.scale import check_scale
 
-        check_scale(self.per, self.level)
+        check_scale(self.per, self.level, self.at, self.reference)
         if self.window and self.csv:
             raise ValueError("--csv prints only the curve, so it takes no --window")
 
-    def table(self, fit: "Fit", cumulative: bool = False) -> "pd.DataFrame":
-        """The curve; with several terms, one after another under their names."""
-        import pandas as pd
+    def scale(self, fit: "Fit") -> "Scale":
+        from lagwise.report.scale import Scale
 
-        names = [term.name for term in fit.terms or [fit.term()]]
-        question = fit.cumulative if cumulative else fit.curve
-        tables = {name: question(name, self.per, self.level, bool(self.ratio)) for name in names}
-        return pd.concat(tables, names=["term"]) if len(names) > 1 else tables[names[0]]
+        return Scale.of(fit, self.per, self.level, self.ratio, self.at, self.reference)
+
+    def curves(self, fit: "Fit", cumulative: bool = False) -> "pd.DataFrame | None":
+        from lagwise.report.changes import changes
+
+        question, tables = fit.cumulative if cumulative else fit.curve, []
+        for term in fit.terms:
+            for change in changes(fit, term, self.scale(fit)):
+                table = question(
+                    term.name, change.per, self.level, bool(self.ratio), **change.place
+                )
+                tables.append((term.name, table.assign(**change.place)))
+        return _stacked(tables)
+
+    def responses(self, fit: "Fit") -> "pd.DataFrame | None":
+        tables = []
+        for name in (term.name for term in fit.terms if term.basis is not None):
+            table = fit.response(name, None, self.reference, bool(self.ratio), self.level)
+            table = table.assign(reference=table.attrs["reference"]).rename_axis("exposure")
+            tables.append((name, table))
+        return _stacked(tables)
 
     def show(self, fit: "Fit") -> None:
         from lagwise.report.answers import answers
+        from lagwise.report.changes import changes
         from lagwise.report.finding import finding
-        from lagwise.report.scale import Scale
 
-        scale = Scale.of(fit, self.per, self.level, self.ratio)
+        scale = self.scale(fit)
         if self.csv:
-            show_csv(self.table(fit))
+            wants_curves = self.at or any(term.basis is None for term in fit.terms)
+            if (table := self.curves(fit) if wants_curves else self.responses(fit)) is None:
+                raise ValueError("--csv prints the lag curve, but the fit has no dl() term")
+            show_csv(table)
             note(fit.rows)
             is_converged = fit.sampling.check and not fit.convergence_problems
             for sentence in (*fit.remarks, *(fit.diagnostics().problems if is_converged else ())):
                 note(sentence)
             return
         show(fit)
-        for term in fit.terms:
-            show(f"\nFor a change of {self.per:+g} in {term.name}:")
-            for question, answer in answers(fit, term, scale, self.window):
+        for change in (each for term in fit.terms for each in changes(fit, term, scale)):
+            subgroup = change.term.subgroup
+            show(f"\nFor {change.words}{'' if subgroup is None else f', in subgroup {subgroup}'}:")
+            for question, answer in answers(fit, change, scale, self.window):
                 show(f"  {question}: {answer}")
         if fit.sampling.check and fit.terms and not fit.convergence_problems:
             show_paragraphs(finding(fit, scale))
+
+
+def _stacked(tables: "list[tuple[str, pd.DataFrame]]") -> "pd.DataFrame | None":
+    """One after another, under their terms' names if there are several."""
+    import pandas as pd
+
+    if not tables:
+        return None
+    names, parts = zip(*tables, strict=True)
+    stacked: pd.DataFrame = pd.concat(parts, keys=names, names=["term"])
+    return stacked if len(set(names)) > 1 else stacked.droplevel("term")
 
 
 @dataclass(frozen=True)
@@ -100,12 +152,17 @@ class ResultFolder:
         effects = effects or Effects()
         if with_fit:
             save(fit, self.out / _FIT)
-        summary, curve, cumulative = (self.out / name for name in _TABLES)
-        write_csv(fit.summary(effects.level), summary)
-        for path in (curve, cumulative):
-            if fit.terms:
-                write_csv(effects.table(fit, cumulative=path == cumulative), path)
+        tables = (
+            fit.summary(effects.level),
+            effects.curves(fit),
+            effects.curves(fit, cumulative=True),
+            effects.responses(fit),
+        )
+        for name, table in zip(_TABLES, tables, strict=True):
+            if table is not None:
+                write_csv(table, self.out / name)
             else:
-                path.unlink(missing_ok=True)  # it belongs to the fit that is being replaced
-        write_report(fit, self.out / _REPORT, effects.per, effects.level, effects.ratio)
+                (self.out / name).unlink(missing_ok=True)  # it belongs to the fit being replaced
+        settings = effects.per, effects.level, effects.ratio, effects.at, effects.reference
+        write_report(fit, self.out / _REPORT, *settings)
         note(f"Wrote {self.out / _REPORT}, with the tables{' and the fit' * with_fit} beside it.")

@@ -10,9 +10,12 @@ import numpy as np
 
 from lagwise.arrays import Flags, Floats, Integers
 from lagwise.design.lag_terms import LagTerm
-from lagwise.report.scale import Scale, rounded
+from lagwise.families import FAMILIES
+from lagwise.report.changes import Change, changes
+from lagwise.report.scale import Scale
 from lagwise.results.intervals import tail_shares
 from lagwise.results.parameters import pooled
+from lagwise.results.surfaces import Surface
 
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
@@ -28,7 +31,7 @@ def finding(fit: "Fit", scale: Scale) -> list[str]:
         return [_plain_counts(fit, scale)]
     if not fit.terms:
         return ["The model has no lag term; its estimates are those of the parameters."]
-    paragraphs = [" ".join(_describe_curve(fit, term, scale)) for term in fit.terms]
+    paragraphs = [each for term in fit.terms for each in _describe_term(fit, term, scale)]
     paragraphs += _compare_subgroups(fit, scale)
     if not fit.diagnostics().ok:
         paragraphs.insert(0, "The checks found fault with the model, so all this is provisional.")
@@ -45,14 +48,16 @@ def _excludes_zero(draws: Floats, level: float) -> bool:
     return lower > 0 or upper < 0
 
 
+def _stated(draws: Floats, scale: Scale, unit: str = "", sign: str = "") -> str:
+    return scale.estimate(*_estimate(draws, scale.level), unit, sign)
+
+
 def _change(draws: Floats, scale: Scale) -> str:
     """Such as "+3.1% (95% interval +1.2% to +5.0%)"."""
     with np.errstate(over="ignore", invalid="ignore"):
-        values = _estimate(100 * np.expm1(draws) if scale.ratio else draws, scale.level)
-    mean, lower, upper = (
-        rounded(v, values[2] - values[1], "+") + "%" * scale.ratio for v in values
-    )
-    return f"{mean} ({scale.interval} {lower} to {upper})"
+        return _stated(
+            100 * np.expm1(draws) if scale.ratio else draws, scale, "%" * scale.ratio, "+"
+        )
 
 
 def is_identified(fit: "Fit", term: LagTerm) -> bool:
@@ -61,14 +66,48 @@ def is_identified(fit: "Fit", term: LagTerm) -> bool:
     return not any(re.match(pattern, remark) for remark in fit.remarks)
 
 
-def _describe_curve(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]:
+def _describe_term(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]:
     if not is_identified(fit, term):
         yield f"The data alone do not determine the curve of {term.name}, so no size is claimed."
         return
-    draws, lags = fit.curve_draws(term.name, scale.per), term.lags
+    for change in changes(fit, term, scale):
+        yield " ".join(_describe_curve(fit, change, scale))
+    if term.basis is not None and (sentences := list(_describe_response(fit, term, scale))):
+        yield " ".join(sentences)
+
+
+def _describe_response(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]:
+    """Noise alone has a lowest point, and risk above it, so both need a clear response."""
+    surface = Surface.of(fit, term.name)
+    base = surface.reference(None)
+    ends = surface.totals @ surface.against(surface.grid[[0, -1]], base).T
+    signs = clear_signs(ends, scale.level)
+    within = "" if term.subgroup is None else f" in subgroup {term.subgroup}"
+    if surface.is_u_shaped and (signs > 0).all():
+        least = _stated(surface.minima, scale)
+        yield f"The outcome{within} is lowest where {term.exposure} is {least}."
+    elif surface.basis.threshold is None:
+        yield f"The data show no clear lowest point{within} inside the range of {term.exposure}."
+    if signs.any() and FAMILIES[fit.family].counts and fit.design is not None:
+        # Against one fixed reference, as in the sentences before.
+        reference = surface.reference(scale.reference)
+        table = 100 * fit.attributable(term.name, reference, scale.level)
+        total, below, above = (
+            scale.estimate(mean, lower, upper, "%")
+            for mean, lower, upper in table[["mean", "lower", "upper"]].to_numpy()
+        )
+        yield (
+            f"If the association is causal, {total} of the events are attributable to "
+            f"{term.exposure} differing from {reference:.4g}: {below} to lower values, and "
+            f"{above} to higher."
+        )
+
+
+def _describe_curve(fit: "Fit", change: Change, scale: Scale) -> Iterator[str]:
+    term, cause = change.term, change.words
+    draws, lags = fit.curve_draws(term.name, change.per, **change.place), term.lags
     is_lag = _true_lags(term)
     total = draws[:, is_lag].sum(axis=1)
-    cause = f"a {'rise' if scale.per > 0 else 'fall'} of {abs(scale.per):g} in {term.exposure}"
     span = f"{'Summed over' if is_lag.sum() > 1 else 'At'} {_listed(lags[is_lag])}{_in_steps(fit)}"
     if term.subgroup is not None:
         span = f"In subgroup {term.subgroup}, {span[0].lower()}{span[1:]}"
@@ -79,9 +118,8 @@ def _describe_curve(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]:
         )
     else:
         yield (
-            f"{span}, the data show no clear association between {term.exposure} and "
-            f"{scale.outcome}. For {cause}, the estimated change is {_change(total, scale)}, so "
-            "neither direction is ruled out."
+            f"{span}, the data show no clear association between {cause} and {scale.outcome}. "
+            f"The estimated change is {_change(total, scale)}, so neither direction is ruled out."
         )
     if is_lag.sum() > 1:
         yield from _describe_timing(draws[:, is_lag], lags[is_lag], scale)
@@ -134,7 +172,7 @@ def _compare_subgroups(fit: "Fit", scale: Scale) -> Iterator[str]:
     for exposure in dict.fromkeys(term.exposure for term in fit.terms):
         terms = [t for t in fit.terms if t.exposure == exposure and t.subgroup is not None]
         terms = [term for term in terms if is_identified(fit, term)]
-        if len(terms) > _MOST_COMPARED:
+        if len(terms) > _MOST_COMPARED or any(term.basis for term in terms):
             yield "These subgroups have not been compared; their differences may be chance."
             continue
         for first, second in combinations(terms, 2):
@@ -152,15 +190,11 @@ def _compare_subgroups(fit: "Fit", scale: Scale) -> Iterator[str]:
 
 
 def _plain_counts(fit: "Fit", scale: Scale) -> str:
-    def estimate(name: str, factor: float, unit: str) -> str:
-        values = _estimate(factor * pooled(fit.posterior[name]), scale.level)
-        mean, lower, upper = (rounded(v, values[2] - values[1]) + unit for v in values)
-        return f"{mean} ({scale.interval} {lower} to {upper})"
-
+    theta, rate = (pooled(fit.posterior[name]) for name in ("theta", "lambda"))
     return (
         "If the counts are zero-inflated Poisson, the share of them that can only be zero (theta) "
-        f"is {estimate('theta', 100, '%')}, and the rest have a mean (lambda) of "
-        f"{estimate('lambda', 1, '')}."
+        f"is {_stated(100 * theta, scale, '%')}, and the rest have a mean (lambda) of "
+        f"{_stated(rate, scale)}."
     )
 
 

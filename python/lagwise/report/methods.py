@@ -88,9 +88,10 @@ def _priors(fit: "Fit") -> Iterator[str]:
 def _lag_prior(term: LagTerm) -> str:
     prior = _PRIORS.get(term.prior, f"the smoothing prior '{term.prior}'")
     settings = ", ".join(f"{name}={value}" for name, value in term.options.items())
+    shape = "" if term.basis is None else f"non-linear ({term.shape}) "
     return (
-        f"The effect of {term.exposure} over lags {term.min_lag} to {term.max_lag} had {prior}"
-        + (f" ({settings})." if settings else ".")
+        f"The {shape}effect of {term.exposure} over lags {term.min_lag} to {term.max_lag} had "
+        + (f"{prior} ({settings})." if settings else f"{prior}.")
     )
 
 

@@ -2,13 +2,14 @@
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lagwise.design.lag_terms import LagTerm
 from lagwise.families import FAMILIES
 from lagwise.report.answers import answers
+from lagwise.report.changes import Change, changes
 from lagwise.report.finding import finding
 from lagwise.report.methods import methods
 from lagwise.report.parts import Cells, Picture
@@ -19,21 +20,35 @@ from lagwise.storage.atomic import replacing
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
 
+_PERCENTILES = (1, 10, 25, 50, 75, 90, 99)
 _LONGEST_BLOCK = 25  # a spline's or a large factor's coefficients mean little one by one
+
+
+@dataclass(frozen=True)
+class _Curve:
+    change: str
+    answers: list[tuple[str, str]]
+    by_lag: Cells
 
 
 @dataclass(frozen=True)
 class _TermSection:
     name: str
     picture: Picture
-    answers: list[tuple[str, str]]
-    by_lag: Cells
+    response: Cells | None
+    curves: list[_Curve]
 
 
 def write_report(
-    fit: "Fit", path: str | os.PathLike[str], per: float, level: float, ratio: bool | None
+    fit: "Fit",
+    path: str | os.PathLike[str],
+    per: float,
+    level: float,
+    ratio: bool | None,
+    at: Any = None,
+    reference: float | str | None = None,
 ) -> None:
-    scale = Scale.of(fit, per, level, ratio)
+    scale = Scale.of(fit, per, level, ratio, at, reference)
     with replacing(path) as scratch:
         scratch.write_text(_render(fit, scale), encoding="utf-8")
 
@@ -73,20 +88,40 @@ def _title(fit: "Fit") -> str:
 
 
 def _term_section(fit: "Fit", term: LagTerm, scale: Scale) -> _TermSection:
-    settings = term.name, scale.per, scale.level, scale.ratio
-    caption = (
-        f"{scale.measure} for a change of {scale.per:+g} in {term.exposure}: at each lag, and "
-        f"accumulated up to each lag. The band joins the {scale.interval}s of the single lags."
+    found, response = changes(fit, term, scale), None
+    place: dict[str, Any] = {}
+    if term.basis is None:
+        caption = f"{scale.measure} for {found[0].words}: at each lag, and accumulated up to it."
+        if term.min_lag < 0 <= term.max_lag:
+            caption += " The running sum starts at the leads, which the finding's total leaves out."
+    else:
+        reference = found[0].place["reference"]
+        place = {"at": [change.place["at"] for change in found], "reference": reference}
+        caption = (
+            f"{scale.measure} against {term.exposure} at {reference:.4g}: over all lags, by lag at "
+            "chosen exposures, and by both."
+        )
+        shares = [f"{share}%" for share in _PERCENTILES]
+        table = fit.response(term.name, shares, reference, scale.ratio, scale.level)
+        labels = [f"{x:.4g} ({share})" for x, share in zip(table.index, shares, strict=True)]
+        heading = f"{scale.measure} over all lags"
+        response = Cells.of(
+            f"{term.exposure} (percentile)", scale, {heading: table.set_axis(labels)}
+        )
+    picture = Picture.of(
+        lambda: fit.plot(term.name, found[0].per, scale.level, scale.ratio, **place),
+        f"{caption} Bands join the {scale.interval}s of single points.",
     )
-    if term.min_lag < 0 <= term.max_lag:
-        caption += " The running sum starts at the leads, which the finding's total leaves out."
-    by_lag = {scale.measure: fit.curve(*settings), "Cumulative": fit.cumulative(*settings)}
-    return _TermSection(
-        term.name,
-        Picture.of(lambda: fit.plot(*settings), caption),
-        list(answers(fit, term, scale)),
-        Cells.of("Lag", scale, by_lag),
-    )
+    return _TermSection(term.name, picture, response, [_curve(fit, each, scale) for each in found])
+
+
+def _curve(fit: "Fit", change: Change, scale: Scale) -> _Curve:
+    settings = change.term.name, change.per, scale.level, scale.ratio
+    by_lag = {
+        scale.measure: fit.curve(*settings, **change.place),
+        "Cumulative": fit.cumulative(*settings, **change.place),
+    }
+    return _Curve(change.words, list(answers(fit, change, scale)), Cells.of("Lag", scale, by_lag))
 
 
 def _parameters(fit: "Fit", scale: Scale) -> tuple[Cells, list[str]]:

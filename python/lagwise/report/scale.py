@@ -3,8 +3,11 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from lagwise.design.exposure_basis import locate
 from lagwise.families import FAMILIES
 from lagwise.results.intervals import tail_shares
 
@@ -21,11 +24,22 @@ class Scale:
     ratio: bool
     outcome: str  # what changes, as in "a rise of 3% in the odds of relapse"
     measure: str  # a heading for the tables' numbers
+    at: tuple[float | str, ...] = ()  # with `reference`, for non-linear terms
+    reference: float | str | None = None
 
     @staticmethod
-    def of(fit: "Fit", per: float = 1, level: float = 0.95, ratio: bool | None = None) -> "Scale":
+    def of(
+        fit: "Fit",
+        per: float = 1,
+        level: float = 0.95,
+        ratio: bool | None = None,
+        at: Any = None,
+        reference: float | str | None = None,
+    ) -> "Scale":
         """By default, effects are ratios wherever their exponentials have a meaning."""
-        check_scale(per, level)
+        check_scale(per, level, at, reference)
+        if (at is not None or reference is not None) and not any(t.basis for t in fit.terms):
+            raise ValueError("at and reference are for a dl() term with a non-linear shape=")
         link, name = FAMILIES[fit.family].link, fit.design.outcome_name if fit.design else "counts"
         logged = _logged(name) if link == "identity" else None
         if ratio is None:
@@ -39,15 +53,26 @@ class Scale:
         else:
             forms = {"identity": "{}", "log": "the log mean of {}", "logit": "the log odds of {}"}
             outcome, measure = forms[link].format(name), "Effect"
-        return Scale(per, level, ratio, outcome, measure)
+        exposures = () if at is None else tuple(np.ravel(np.array(at, dtype=object)))
+        return Scale(per, level, ratio, outcome, measure, exposures, reference)
 
     @property
     def interval(self) -> str:
         return f"{100 * self.level:g}% interval"
 
+    def estimate(
+        self, mean: float, lower: float, upper: float, unit: str = "", sign: str = ""
+    ) -> str:
+        middle, low, high = (rounded(v, upper - lower, sign) + unit for v in (mean, lower, upper))
+        return f"{middle} ({self.interval} {low} to {high})"
 
-def check_scale(per: float, level: float) -> None:
+
+def check_scale(per: float, level: float, at: Any, reference: Any) -> None:
+    """What can be checked before there is a fit."""
     tail_shares(level)
+    for name, given in (("at", at), ("reference", reference)):
+        if given is not None:
+            locate(given, np.zeros(1), name)
     if not math.isfinite(per) or per == 0:
         raise ValueError(f"per must be a finite number other than zero, not {per!r}")
 

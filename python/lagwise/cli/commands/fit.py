@@ -27,6 +27,8 @@ def command(
     """
     if effects.csv and not re.search(r"\bdl\s*\(", formula):
         raise ValueError("--csv prints the lag curve, but the formula has no dl() term")
+    if (effects.at or effects.reference) and "shape" not in formula:
+        raise ValueError("--at and --reference need a term such as dl(x, 21, shape='spline')")
     folder.claim()
     fit = model.fit(formula, reading.read(file), sampler)
     try:
