@@ -40,7 +40,7 @@ def assert_same_fit(loaded, fit):
         if isinstance(expected, xr.Dataset | xr.DataArray):
             xr.testing.assert_identical(found, expected)
         elif field.name not in ("design", "recipe"):
-            assert found == expected
+            assert repr(found) == repr(expected)
     assert repr(loaded) == repr(fit)
     pd.testing.assert_frame_equal(loaded.summary(), fit.summary())
     assert repr(loaded.diagnostics()) == repr(fit.diagnostics())

@@ -12,12 +12,17 @@ import lagwise as lw
 from lagwise.storage.netcdf import FORMAT
 
 FOLDER = Path(__file__).parent
-FORMULA = "y ~ dl(`µg/m³`, longest, by=site) + ns(date, df=2) + I(z - z.mean()) + poly(w, 2)"
+FORMULA = (
+    "y ~ dl(`µg/m³`, longest, by=site) + dl(v, 1, shape='spline')"
+    " + ns(date, df=2) + I(z - z.mean()) + poly(w, 2)"
+)
 
 
 def table():
     days = np.arange(120)
-    waves = {name: np.sin(days**2 * rate) for rate, name in enumerate(["µg/m³", "z", "w", "e"], 1)}
+    waves = {
+        name: np.sin(days**2 * rate) for rate, name in enumerate(["µg/m³", "z", "w", "e", "v"], 1)
+    }
     frame = pd.DataFrame(waves).assign(site=np.repeat(["Évry", "a/b"], 60))
     dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(days % 60, "D")
     return frame.assign(date=dates, y=frame["µg/m³"] + frame.z + 0.3 * frame.e)
