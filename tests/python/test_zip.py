@@ -118,6 +118,7 @@ def test_awkward_counts_give_finite_draws_and_a_remark(counts, remark, sampler):
     assert np.isfinite(fit.posterior.to_array()).all()
     assert remark in str(fit)
     assert remark in str(fit.diagnostics())
+    assert not fit.diagnostics().checks["problem"].any()
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)

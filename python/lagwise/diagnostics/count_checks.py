@@ -25,8 +25,10 @@ def overdispersion(sample: Sample | PlainSample, specification: Specification) -
 
     def dispersion(counts: Floats) -> Floats:
         used = (counts > 0) | (specification.family != "zip")
-        squares = ((counts - mean) ** 2 * weights * used).sum(axis=0)
-        return np.asarray(squares / np.maximum(used.sum(axis=0), 1))
+        rows = np.maximum(used.sum(axis=0), 1)
+        # Plain counts have their own mean, so that a prior's pull is not taken for spread.
+        centre = counts.sum(axis=0) / rows if isinstance(sample, PlainSample) else mean
+        return np.asarray(((counts - centre) ** 2 * weights * used).sum(axis=0) / rows)
 
     observed, replicated = dispersion(sample.outcome), dispersion(sample.replicates)
     z = standard_score(np.sqrt(observed) - np.sqrt(replicated))

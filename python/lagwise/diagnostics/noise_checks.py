@@ -122,7 +122,7 @@ def _causes(
                 shift = f" {'-' if centre > 0 else '+'} {abs(centre):.15g}" if centre else ""
                 yield f"abs({source}{shift})", np.abs(values - centre)
 
-    sources = covariate_sources(specification.formula)
+    sources = covariate_sources(fit)
     if specification.group:
         sources[specification.group] = f"C({quoted(specification.group)})"
     matrix = design.covariates.matrix[sample.rows]

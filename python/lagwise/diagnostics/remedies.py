@@ -46,19 +46,24 @@ def quoted(column: str) -> str:
     return column if column.isidentifier() and not keyword.iskeyword(column) else f"`{column}`"
 
 
-def _hide(formula: str) -> str:
-    return hide_awkward_names(formula, _DOTTED_NAME.findall(formula), ())
+def _readable_formula(fit: "Fit") -> str:
+    """The table is gone, so its awkward names are guessed from the terms, and from dots."""
+    assert fit.design is not None
+    formula = specification_of(fit).formula
+    names = [fit.design.outcome_name, *(term.exposure for term in fit.terms)]
+    names += [block.name for block in fit.design.covariates.blocks]
+    return hide_awkward_names(formula, [*names, *_DOTTED_NAME.findall(formula)], ())
 
 
 def _show(text: str) -> str:
     return _ALIAS.sub(lambda found: f"`{display(found[0])}`", text)
 
 
-def covariate_sources(formula: str) -> dict[str, str]:
+def covariate_sources(fit: "Fit") -> dict[str, str]:
     """How to write each covariate term, by the name that results give it."""
     try:
-        terms = parse(_hide(formula), with_outcome=True).covariates
-    except ValueError:  # a bare name with spaces can be read only beside its table
+        terms = parse(_readable_formula(fit), with_outcome=True).covariates
+    except ValueError:  # a name with spaces inside a call can be read only beside its table
         return {}
     return {display(":".join(term)): _show(":".join(term)) for term in terms}
 
@@ -75,7 +80,7 @@ class LagCall:
     def of(fit: "Fit", term: LagTerm) -> "LagCall | None":
         """None for a history, which has no single exposure and no further lags."""
         assert fit.design is not None
-        calls = list(_lag_calls(_hide(specification_of(fit).formula)))
+        calls = list(_lag_calls(_readable_formula(fit)))
         exposures = list(dict.fromkeys(each.exposure for each in fit.terms))
         if len(calls) != len(exposures):
             return None
