@@ -242,7 +242,7 @@ class Fit:
         """Write one HTML page. Effects are ratios by default for counts and logged outcomes."""
         from lagwise.report.page import write_report
 
-        write_report(self, path, per, level, ratio)
+        write_report(self, path, per, level, ratio, at, reference)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which `lagwise.load` and ArviZ open."""
