@@ -101,7 +101,7 @@ def fit_specification(
     subset: Any = None,
 ) -> Fit:
     """`fit`, with the model's arguments gathered and the formula's scope given."""
-    _check(specification)
+    check_specification(specification)
     sampling = Sampling.of(options, engines.warmups(specification))
     recipe = Recipe(specification)
     design = build_design(recipe, table, scope=scope, subset=subset)
@@ -113,7 +113,7 @@ def fit_specification(
     return result.checked()
 
 
-def _check(specification: Specification) -> None:
+def check_specification(specification: Specification) -> None:
     name = specification.family
     if not isinstance(name, str) or name not in FAMILIES:
         raise ValueError(f"family must be one of {', '.join(FAMILIES)}, not {name!r}")

@@ -11,6 +11,7 @@ from lagwise.arrays import Floats
 from lagwise.models.problem import Problem
 from lagwise.models.sampling import Sampling
 from lagwise.models.scaled_covariates import ScaledCovariates
+from lagwise.priors.lag_prior import LagPrior
 
 Fields = Mapping[str, Floats]  # from the core, each (chain, iteration, size)
 
@@ -89,17 +90,26 @@ class Draws:
             )
             labels["lag"] = scaled.term.lags
             self.posterior.add_named_by_user(name, curve, labels, term=name)
-
-            logs = fields["hyperparameters"][..., hyperparameters]
-            for label, place in prior.reported.items():
-                self.smoothness.add(f"{name}_{label}", np.exp(logs[..., place]), hyperparameter=1)
-            self.smoothness.add(f"{name}_dimension", fields["leverages"][..., coefficients].sum(-1))
-            if prior.places is not None:
-                bends = np.flatnonzero(np.isfinite(prior.places))
-                spreads = np.sqrt(fields["variances"][..., coefficients.start + bends])
-                labels = {f"{name}_place": prior.places[bends]}
-                self.smoothness.add(f"{name}_bend_sd", spreads, labels)
+            self.add_smoothness(name, prior, fields, coefficients, hyperparameters)
         self.add_covariates(problem.covariates, covariates, "")
+
+    def add_smoothness(
+        self,
+        name: str,
+        prior: LagPrior,
+        fields: Fields,
+        coefficients: slice,
+        hyperparameters: slice,
+    ) -> None:
+        logs = fields["hyperparameters"][..., hyperparameters]
+        for label, place in prior.reported.items():
+            self.smoothness.add(f"{name}_{label}", np.exp(logs[..., place]), hyperparameter=1)
+        self.smoothness.add(f"{name}_dimension", fields["leverages"][..., coefficients].sum(-1))
+        if prior.places is not None:
+            bends = np.flatnonzero(np.isfinite(prior.places))
+            spreads = np.sqrt(fields["variances"][..., coefficients.start + bends])
+            labels = {f"{name}_place": prior.places[bends]}
+            self.smoothness.add(f"{name}_bend_sd", spreads, labels)
 
     def add_covariates(self, scaled: ScaledCovariates, coefficients: Floats, prefix: str) -> None:
         """One variable for each term. Its attributes say which original columns it holds."""
