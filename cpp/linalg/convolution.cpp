@@ -12,9 +12,9 @@ static_assert(kLanes <= kSlidingPadding);
 
 /// Taps that lie a whole packet apart share their loads of the series, which are mostly unaligned
 /// and would otherwise limit the speed.
-template <int Packets, int Taps>
+template <int Packets, int Taps, int Sets>
 EIGEN_ALWAYS_INLINE void add_taps(const double* series, const double* taps,
-                                  Packet (&sums)[Packets]) {
+                                  Packet (&sums)[Sets][Packets]) {
   Packet weights[Taps];
   LAGWISE_UNROLL for (int tap = 0; tap < Taps; ++tap) weights[tap] = broadcast(taps[tap * kLanes]);
   LAGWISE_UNROLL for (int place = 0; place < Packets + Taps - 1; ++place) {
@@ -24,7 +24,8 @@ EIGEN_ALWAYS_INLINE void add_taps(const double* series, const double* taps,
 #endif
     LAGWISE_UNROLL for (int tap = 0; tap < Taps; ++tap) {
       const int p = place - tap;
-      if (p >= 0 && p < Packets) sums[p] = pmadd(weights[tap], values, sums[p]);
+      if (p < 0 || p >= Packets) continue;
+      sums[tap % Sets][p] = pmadd(weights[tap], values, sums[tap % Sets][p]);
     }
   }
 }
@@ -36,11 +37,16 @@ void add_tile(const double* series, const double* taps, Index tap_count, double*
       return add_tile<Packets - 1>(series, taps, tap_count, out, size);
     }
   }
-  Packet sums[Packets];
-  LAGWISE_UNROLL for (int p = 0; p < Packets; ++p) sums[p] = broadcast(0);
+  // A narrow tile needs several sets of sums to hide the latency of a multiply-add.
+  constexpr int kSums = kLanes == 8 ? 14 : 9;
+  constexpr int kSets = kMostTaps * Packets <= kSums ? kMostTaps : 2 * Packets <= kSums ? 2 : 1;
+  Packet sets[kSets][Packets];
+  LAGWISE_UNROLL for (auto& set : sets) {
+    LAGWISE_UNROLL for (Packet& sum : set) sum = broadcast(0);
+  }
   for (; tap_count >= kMostTaps * kLanes; tap_count -= kMostTaps * kLanes) {
     for (Index phase = 0; phase < kLanes; ++phase) {
-      add_taps<Packets, kMostTaps>(series + phase, taps + phase, sums);
+      add_taps<Packets, kMostTaps>(series + phase, taps + phase, sets);
     }
     series += kMostTaps * kLanes;
     taps += kMostTaps * kLanes;
@@ -48,7 +54,7 @@ void add_tile(const double* series, const double* taps, Index tap_count, double*
   Index phase = 0;
   const auto finish = [&]<int Taps>() {
     for (; phase < std::min(kLanes, tap_count - (Taps - 1) * kLanes); ++phase) {
-      add_taps<Packets, Taps>(series + phase, taps + phase, sums);
+      add_taps<Packets, Taps>(series + phase, taps + phase, sets);
     }
   };
   finish.template operator()<4>();
@@ -56,6 +62,10 @@ void add_tile(const double* series, const double* taps, Index tap_count, double*
   finish.template operator()<2>();
   finish.template operator()<1>();
 
+  auto& sums = sets[0];
+  LAGWISE_UNROLL for (int set = 1; set < kSets; ++set) {
+    LAGWISE_UNROLL for (int p = 0; p < Packets; ++p) sums[p] = padd(sums[p], sets[set][p]);
+  }
   LAGWISE_UNROLL for (int p = 0; p < Packets - 1; ++p, out += kLanes, size -= kLanes) {
     store(out, padd(load(out), sums[p]));
   }
