@@ -84,6 +84,7 @@ def test_demo_finds_okuns_law_and_keeps_an_earlier_plot():
     Path("lagwise-demo.png").write_text("mine")
     text = " ".join(run("demo").stdout.split())
     assert "time step: quarter" in text
+    assert "provisional" not in text
     assert "clearly negative at lags 0 to" in text
     assert Path("lagwise-demo.png").read_text() == "mine"
     assert Path("lagwise-demo-2.png").read_bytes().startswith(b"\x89PNG")

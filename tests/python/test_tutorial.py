@@ -22,10 +22,10 @@ def test_the_tutorial_leads_from_a_csv_to_a_report(tmp_path, monkeypatch):
     exec(blocks("python"), names)
     fit = names["fit"]
     assert (fit.rows.used, fit.rows.total) == (190, 203)
-    assert fit.curve().loc[0, "mean"] == pytest.approx(-0.2, abs=0.05)
-    assert fit.total()["mean"].item() == pytest.approx(-0.4, abs=0.05)
+    assert fit.curve().loc[0, "mean"] == pytest.approx(-0.16, abs=0.02)
+    assert fit.total()["mean"].item() == pytest.approx(-0.36, abs=0.02)
 
-    for line in blocks("sh").splitlines():
+    for line in blocks("sh").replace("\\\n", "").splitlines():
         result = CliRunner().invoke(build_app(), shlex.split(line)[1:], catch_exceptions=False)
         assert result.exit_code == 0, result.output
     assert Path("results/report.html").read_bytes() == Path("report.html").read_bytes()

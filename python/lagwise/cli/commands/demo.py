@@ -9,11 +9,13 @@ from lagwise.cli.outputs import claim
 from lagwise.cli.results import Effects, ResultFolder
 
 _FORMULA = "unemployment_change ~ dl(gdp_growth, 12)"
+_SCALE = "~ abs(gdp_growth - 0.8)"  # booms and slumps are noisier than ordinary quarters
 _QUESTION = (
     "How does unemployment follow economic growth? For each US quarter from 1959 to 2009, "
     "gdp_growth is the per cent growth of real GDP, and unemployment_change is the change in the "
-    "unemployment rate, in percentage points. (Public domain: FRED and the Bureau of Labor "
-    "Statistics, compiled for statsmodels.)"
+    "unemployment rate, in percentage points. The model lets booms and slumps be noisier than "
+    "other quarters. (Public domain: FRED and the Bureau of Labor Statistics, compiled for "
+    "statsmodels.)"
 )
 
 
@@ -31,7 +33,7 @@ def command(folder: ResultFolder, seed: Seed = 1) -> None:
 
     show_paragraphs([_QUESTION])
     show("")
-    result = fit(_FORMULA, read_table(US_ECONOMY), time="quarter", seed=seed)
+    result = fit(_FORMULA, read_table(US_ECONOMY), time="quarter", scale=_SCALE, seed=seed)
     Effects().show(result)
     folder.write(result)
     result.plot().savefig(plot, dpi=150)
