@@ -1,0 +1,1 @@
+"""The same model at many sites: fitting them side by side, and pooling them."""

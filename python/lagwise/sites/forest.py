@@ -1,0 +1,71 @@
+"""The forest plot."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lagwise.plots.style import COLOUR, literal, new_figure
+from lagwise.results.surfaces import Exposure, Surface
+from lagwise.sites.pooled import Pooled, total_draws
+
+_MOST_NAMED = 80
+_LONGEST_NAME = 30
+_GREY, _RED = "0.6", "#b5482a"
+
+
+def plot_forest(
+    fit: Pooled,
+    term: str | None,
+    per: float,
+    level: float,
+    ratio: bool,
+    at: Exposure,
+    reference: Exposure,
+) -> Figure:
+    found = fit.term(term)
+    improved, alone = fit.compared_totals(term, per, level, ratio, at, reference)
+    order = np.argsort(improved["mean"].to_numpy())
+    improved, alone, count = improved.iloc[order], alone.iloc[order], len(order)
+    overall, stated = total_draws(fit, found.name, per, at, reference)
+    new, _ = total_draws(fit.new_site(), found.name, per, at, stated.get("reference"))
+    summary = fit.effect_table(np.c_[overall, new], pd.Index(["Pooled", "A new site"]), level, ratio)
+
+    figure, grid = new_figure(1, 1, 2.2 + 0.22 * min(count, _MOST_NAMED))
+    figure.set_figwidth(6.4)
+    axes, is_named = grid[0, 0], count <= _MOST_NAMED
+    places = np.arange(count) * min(1, _MOST_NAMED / count)
+    thin = {"markersize": 3.5, "linewidth": 1.2} if is_named else {"markersize": 1, "linewidth": 0.4}
+    _intervals(axes, alone, places + 0.18 * is_named, _GREY, "o", label="Alone", **thin)
+    _intervals(axes, improved, places - 0.18 * is_named, COLOUR, "o", label="Improved", **thin)
+    _intervals(axes, summary, [-1.5, -2.5], _RED, "D", markersize=5, linewidth=2)
+    axes.axvline(int(ratio), color="0.45", linewidth=0.8, zorder=0)
+    axes.axvline(summary["mean"].iloc[0], color=_RED, linewidth=0.8, linestyle=":", zorder=0)
+
+    names = [_shortened(str(site)) for site in improved.index] * is_named
+    axes.set_yticks([*places[: len(names)], -1.5, -2.5], [*names, *summary.index])
+    axes.set_ylim(-3.3, places[-1] + 0.8)
+    if not is_named:
+        axes.set_ylabel(f"{count:,} sites")
+    change = f"a change of {per:+g} in {found.name}"
+    if found.basis is not None:
+        is_minimum = reference is None and Surface.of(fit, found.name).is_u_shaped
+        base = "each site's reference" + " (its least risk)" * is_minimum
+        change = f"{found.name} at {at} against {base if reference is None else reference}"
+    measure = "Ratio" if ratio else "Effect"
+    axes.set_xlabel(literal(f"{measure} over all lags, with {100 * level:g}% intervals, for\n{change}"))
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    return figure
+
+
+def _intervals(
+    axes: Axes, table: pd.DataFrame, places: Any, colour: str, marker: str, **style: Any
+) -> None:
+    axes.hlines(places, table["lower"], table["upper"], colour, linewidth=style["linewidth"])
+    axes.plot(table["mean"].to_numpy(), places, marker, color=colour, **style)
+
+
+def _shortened(name: str) -> str:
+    return literal(name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…")

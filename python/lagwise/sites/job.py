@@ -1,0 +1,114 @@
+"""What a worker does for one site."""
+
+import hashlib
+import json
+import pickle
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import astuple, dataclass, replace
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from lagwise.design.build import build_design
+from lagwise.design.levels import Level
+from lagwise.design.recipe import Recipe
+from lagwise.design.specification import Specification
+from lagwise.fitting import fit_specification
+from lagwise.models.sampling import Sampling, SamplingOptions
+from lagwise.results.fit import Fit
+from lagwise.sites.folder import Folder
+from lagwise.sites.names import site_seed
+from lagwise.sites.sources import Source
+from lagwise.sites.summaries import SiteSummary
+from lagwise.storage.encoding import Encoder
+from lagwise.version import __version__
+
+
+@dataclass(frozen=True)
+class Finished:
+    summary: SiteSummary
+    fit: bytes | None = None  # pickled, unless it is in the folder
+    is_reused: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all sites share. `sampling` has the run's seed, and the threads of one site."""
+
+    specification: Specification
+    sampling: Sampling
+    options: SamplingOptions
+    scope: Mapping[str, bytes]
+    folder: Folder | None
+
+    def __call__(self, site: Level, source: Source) -> Finished | str:
+        """A failure comes back as its cause, since not every exception can be pickled."""
+        try:
+            # One BLAS thread, so that workers do not crowd each other and all round alike.
+            with threadpool_limits(1):
+                return self._fit(site, source)
+        except Exception as error:
+            return cause(error)
+
+    def _fit(self, site: Level, source: Source) -> Finished:
+        import cloudpickle
+
+        table, seed = source.read(), site_seed(self.sampling.seed, site)
+        scope = {name: pickle.loads(value) for name, value in self.scope.items()}
+        fingerprint = ""
+        if self.folder:
+            self.folder.require_visible()
+            fingerprint = self._fingerprint(table, scope, source.subset)
+            if summary := self.folder.finished(site, fingerprint):
+                return Finished(summary, is_reused=True)
+
+        # The caller gets one warning for all the sites that did not converge.
+        quiet: Any = {"threads": self.sampling.threads, "progress": False, "check": False}
+        options: Any = {**self.options, **quiet, "seed": seed}
+        fit = fit_specification(
+            self.specification, table, options, scope=scope, subset=source.subset
+        )
+        fit = replace(fit, sampling=replace(fit.sampling, check=self.sampling.check))
+        summary = SiteSummary.of(fit, fingerprint)
+        if self.folder is None:
+            return Finished(summary, cloudpickle.dumps(fit))  # it may hold the caller's functions
+        self.folder.write(site, fit, summary)
+        return Finished(summary)
+
+    def _fingerprint(self, table: Any, scope: Mapping[str, Any], subset: Any) -> str:
+        """Of the numbers that the model sees. So a change to a function that the formula calls
+        counts, and a change to an unused column does not."""
+        recipe, encoder = Recipe(self.specification), Encoder()
+        design = build_design(recipe, table, scope=scope, subset=subset)
+        sampling = replace(self.sampling, threads=1, progress=None)
+        settings = encoder.encode([__version__, self.specification, recipe.step, sampling, design])
+        digest = hashlib.sha256(json.dumps(settings).encode())
+        for values in encoder.arrays().values():
+            digest.update(values)
+        return digest.hexdigest()
+
+
+def unpack(finished: Finished) -> Fit | None:
+    return None if finished.fit is None else pickle.loads(finished.fit)
+
+
+def cause(error: BaseException) -> str:
+    is_explained = isinstance(error, ValueError) and str(error)
+    return str(error) if is_explained else f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def packed_scope(
+    specification: Specification, subset: Any, scope: Mapping[str, Any], columns: Collection[Any]
+) -> dict[str, bytes]:
+    """The caller's variables that the model may name, pickled so that any executor can send them."""
+    import cloudpickle
+
+    texts = [*astuple(specification), *specification.strata, subset]
+    words = re.findall(r"\w+", " ".join(text for text in texts if isinstance(text, str)))
+    packed = {}
+    for name in sorted({word for word in words if word in scope and word not in columns}):
+        with suppress(TypeError, pickle.PicklingError):  # if it is needed, the formula says so
+            packed[name] = cloudpickle.dumps(scope[name])
+    return packed

@@ -1,0 +1,226 @@
+"""The result of pooling."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Floats
+from lagwise.design.lag_terms import LagTerm
+from lagwise.design.levels import Level
+from lagwise.families import FAMILIES
+from lagwise.models.draws import Draws
+from lagwise.native import core
+from lagwise.results.fit import Fit
+from lagwise.results.intervals import summarise
+from lagwise.results.parameters import pooled
+from lagwise.results.surfaces import Exposure, Surface
+from lagwise.sites.common_terms import counted
+from lagwise.sites.hierarchy import Hierarchy
+from lagwise.sites.names import listed, site_seed
+from lagwise.sites.predictors import centred_values
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curves(Fit):
+    """A fit that has lag terms but no rows or covariates of its own."""
+
+    def report(self, path: str | os.PathLike[str], *_: Any, **__: Any) -> None:
+        raise ValueError("report() describes the fit of one table, such as one site's own")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pooled(Curves):
+    """The pooled curves, which answer the usual questions, and the sites around them."""
+
+    hierarchy: Hierarchy = field(kw_only=True)
+
+    @property
+    def sites(self) -> tuple[Level, ...]:
+        return self.hierarchy.sites
+
+    def site(self, name: Level) -> Curves:
+        """The site's curves, improved by the other sites. Exposures are the site's own."""
+        place = self.hierarchy.place(name)
+        remark = f"The site {name}, improved by the {len(self.sites) - 1:,} others."
+        fit = self._as_fit(self.site_coefficients(name), remark, self.hierarchy.terms_at(place))
+        return replace(fit, rows=self.hierarchy.summaries[place].rows)
+
+    def new_site(self, predictors: Mapping[str, Any] | None = None) -> Curves:
+        """The prediction for a site with no data. A predictor that is left out takes its mean."""
+        values = centred_values(self.hierarchy.predictors, {} if predictors is None else {**predictors})
+        noise = np.random.default_rng(self.sampling.seed).standard_normal(self._variances.shape)
+        own = (np.sqrt(self._variances) * noise) @ self.hierarchy.deviations.T
+        return self._as_fit(self._expected(values) + own, "The prediction for a new site.")
+
+    def modifier(self, predictor: str) -> Curves:
+        """How the curves change for one more unit of a site-level predictor. A level of a column
+        of categories is named as in `"region[north]"`, and is compared with the first level."""
+        names = [each.name for each in self.hierarchy.predictors]
+        if predictor not in names:
+            raise ValueError(f"{predictor!r} is not among the predictors: {listed(names) or 'none'}")
+        remark = f"These are changes in the effect for one more unit of {predictor}."
+        return self._as_fit(self._coefficients[1 + names.index(predictor)], remark)
+
+    def spread(
+        self,
+        term: str | None = None,
+        per: float = 1,
+        level: float = 0.95,
+        *,
+        at: Exposure = None,
+        reference: Exposure = None,
+    ) -> pd.DataFrame:
+        """The standard deviation between sites, beyond what the predictors explain: of the effect
+        at each lag, and in the last row of the total."""
+        found = self.term(term)
+        curves = self.hierarchy.curves(found, self.hierarchy.deviations.T)
+        change, _ = _contrast(self, found, per, at, reference)
+        curves = change @ curves.reshape(len(curves), len(change), -1)
+        effects = np.c_[curves, curves[:, counted(found)].sum(axis=1)]
+        index = pd.Index([*found.lags.tolist(), "total"], name="lag")
+        return summarise(np.sqrt(self._variances @ effects**2), index, level)
+
+    def totals(
+        self,
+        term: str | None = None,
+        per: float = 1,
+        level: float = 0.95,
+        ratio: bool = False,
+        *,
+        at: Exposure = None,
+        reference: Exposure = None,
+        alone: bool = False,
+    ) -> pd.DataFrame:
+        """Each site's effect over all lags, improved by the others, or with `alone` from its own
+        fit. A non-linear term takes `at` and `reference`, whose percentiles are each site's own."""
+        return self.compared_totals(term, per, level, ratio, at, reference)[alone]
+
+    def compared_totals(
+        self,
+        term: str | None,
+        per: float,
+        level: float,
+        ratio: bool,
+        at: Exposure,
+        reference: Exposure,
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """`totals` without and with `alone`. At each site the two have the same reference."""
+        name, rows = self.term(term).name, []
+        for site, summary in zip(self.sites, self.hierarchy.summaries, strict=True):
+            for own, own_totals in zip(summary.terms, summary.totals, strict=True):
+                if own.name != name:
+                    continue
+                fit = self.site(site)
+                draws, stated = total_draws(fit, name, per, at, reference)
+                change = np.array([per])
+                if own.basis is not None:
+                    change = np.subtract(*own.basis(np.array([*stated.values()])))
+                index = pd.Index([site], name=self.hierarchy.by)
+                tables = [
+                    self.effect_table(each[:, None], index, level, ratio).assign(**stated)
+                    for each in (draws, own_totals @ change)
+                ]
+                rows.append(tables)
+        improved, separate = zip(*rows, strict=True)
+        return pd.concat(improved), pd.concat(separate)
+
+    def site_attributable(self, name: Level, fit: Fit, *args: Any, **options: Any) -> pd.DataFrame:
+        """`attributable` for a site, from its improved curves and the rows of its own `fit`."""
+        improved = self.site(name)
+        own = self.hierarchy.summaries[self.hierarchy.place(name)]
+        if fit.design is None or fit.rows != own.rows or not _has_totals(fit, own.totals[0]):
+            raise ValueError(f"fit must be the separate fit of {name!r}, as in sites[{name!r}]")
+        if FAMILIES[self.family].link == "logit" and fit.design.strata is None:
+            raise ValueError("binomial outcomes need a baseline risk, which pooling leaves out")
+        return replace(improved, design=fit.design).attributable(*args, **options)
+
+    def plot_forest(
+        self,
+        term: str | None = None,
+        per: float = 1,
+        level: float = 0.95,
+        ratio: bool = False,
+        *,
+        at: Exposure = None,
+        reference: Exposure = None,
+    ) -> "Figure":
+        """Each site's total alone and improved, above the pooled total and that of a new site."""
+        from lagwise.sites.forest import plot_forest
+
+        return plot_forest(self, term, per, level, ratio, at, reference)
+
+    def site_coefficients(self, name: Level) -> Floats:
+        """(draws, coefficients), each drawn given one draw of the pooled model."""
+        hierarchy, place = self.hierarchy, self.hierarchy.place(name)
+        expected = self._expected(hierarchy.values[place])
+        coupling, score = hierarchy.couplings[place, :, :-1], hierarchy.couplings[place, :, -1]
+        seed = np.random.SeedSequence(site_seed(self.sampling.seed, hierarchy.sites[place]))
+        own = core.site_deviations(
+            coupling @ hierarchy.deviations,
+            score - expected @ coupling.T,
+            self._variances,
+            seed.generate_state(8).tolist(),
+        )
+        return np.asarray(expected + own @ hierarchy.deviations.T)
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        return self.hierarchy.coefficients(self.posterior)
+
+    @property
+    def _variances(self) -> Floats:
+        return pooled(self.smoothness["spread_variances"])
+
+    def _expected(self, values: Floats) -> Floats:
+        return np.tensordot(values, self._coefficients, 1)
+
+    def _as_fit(
+        self, coefficients: Floats, remark: str, terms: tuple[LagTerm, ...] | None = None
+    ) -> Curves:
+        shape, variables = (self.posterior.sizes["chain"], self.posterior.sizes["draw"]), Draws()
+        self.hierarchy.add_curves(variables.posterior, coefficients.reshape(*shape, 1, -1), terms)
+        same = Curves(**{each.name: getattr(self, each.name) for each in fields(Fit)})
+        return replace(
+            same,
+            posterior=variables.posterior.dataset(*shape),
+            warmup_posterior=None,
+            terms=terms or self.terms,
+            remarks=(remark,),
+        )
+
+
+def total_draws(
+    fit: Fit, name: str, per: float, at: Exposure, reference: Exposure
+) -> tuple[Floats, dict[str, float]]:
+    """Of the effect over all lags, with the exposures that it compares if the term is non-linear."""
+    _, stated = _contrast(fit, term := fit.term(name), per, at, reference)
+    curves = fit.curve_draws(name, per, stated.get("at"), stated.get("reference"))
+    return curves @ counted(term).astype(float), stated
+
+
+def _contrast(
+    fit: Fit, term: LagTerm, per: float, at: Exposure, reference: Exposure
+) -> tuple[Floats, dict[str, float]]:
+    """The weight of each function of the exposure in an effect, and the exposures compared."""
+    if term.basis is None:
+        if at is not None or reference is not None:
+            raise ValueError(f"{term.name!r} is linear, so give per= and not at= or reference=")
+        return np.array([per]), {}
+    if at is None or per != 1:
+        raise ValueError(f"{term.name!r} is non-linear, so give at=, such as '99%', and no per=")
+    surface = Surface.of(fit, term.name)
+    exposure, base = surface.one(at, "at"), surface.reference(reference)
+    return surface.against(np.array([exposure]), base)[0], {"at": exposure, "reference": base}
+
+
+def _has_totals(fit: Fit, kept: Floats) -> bool:
+    totals = Surface.of(fit, fit.terms[0].name).totals
+    return totals[0].shape == kept[0].shape and np.allclose(totals[0], kept[0], 1e-9, 0)

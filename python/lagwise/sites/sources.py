@@ -1,0 +1,164 @@
+"""Where each site's rows are: in the caller's table, or in files that a worker reads."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+
+from lagwise.design.levels import Level, as_levels
+from lagwise.design.table import Table, as_frame
+from lagwise.errors import DataError
+from lagwise.files.reading import read_table
+
+_PARQUET = (".parquet", ".parq", ".pq")
+_SUFFIXES = (*_PARQUET, ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class InTable:
+    rows: pd.DataFrame
+    subset: Any
+
+    def read(self) -> pd.DataFrame:
+        return self.rows
+
+
+@dataclass(frozen=True)
+class InFiles:
+    """`paths` gives each file the columns that its folders' names stand for."""
+
+    paths: Mapping[Path, Mapping[str, Level | None]]
+    by: str
+    only: Level | None  # the site, if the files hold others too
+    reading: Mapping[str, Any]
+    subset: str | None
+
+    def read(self) -> pd.DataFrame:
+        parts = [self._read(path).assign(**columns) for path, columns in self.paths.items()]
+        return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
+
+    def _read(self, path: Path) -> pd.DataFrame:
+        table = read_table(path, **self.reading)
+        if self.only is not None:
+            sites = as_levels(table[self.by])
+            return table[sites.codes == [*map(str, sites.categories)].index(str(self.only))]
+        if self.by in table and (count := table[self.by].nunique()) > 1:
+            raise DataError(
+                f"{path} has {count:,} values of {self.by!r}, but each file of a folder is one "
+                "site; split it, or join all the files into one table"
+            )
+        return table
+
+
+Source = InTable | InFiles
+
+
+def find_sites(table: Any, by: str, subset: Any, reading: Mapping[str, Any]) -> dict[Level, Source]:
+    if not isinstance(by, str):
+        raise ValueError(f"by= must name a column, not {by!r}")
+    if not isinstance(table, str | os.PathLike):
+        return _split(as_frame(table), by, subset)
+    path = Path(table).expanduser().absolute()
+    if not path.is_dir():
+        return _split(read_table(table, **reading), by, subset)
+    if not isinstance(subset, str | None):
+        raise ValueError("with a folder, subset= must be an expression, such as 'year > 1990'")
+    return _search(path, by, subset, reading)
+
+
+def _sites(table: Table, by: str) -> "pd.Categorical[Any]":
+    column = table.column(by)
+    sites = as_levels(column)
+    table.require(by, sites.codes >= 0, column, "each row needs the name of its site")
+    return sites
+
+
+def _split(frame: pd.DataFrame, by: str, subset: Any) -> dict[Level, Source]:
+    table = Table(frame)
+    sites = _sites(table, by)
+    flags = None if isinstance(subset, str | None) else np.asarray(table.align("subset", subset))
+    order, ends = np.argsort(sites.codes, kind="stable"), np.cumsum(np.bincount(sites.codes))
+    found: dict[Level, Source] = {}
+    for site, rows in zip(sites.categories, np.split(order, ends[:-1]), strict=True):
+        is_run = rows[-1] - rows[0] + 1 == len(rows)  # a slice of the table costs no memory
+        part = frame.iloc[rows[0] : rows[-1] + 1] if is_run else frame.iloc[rows]
+        found[site] = InTable(part, subset if flags is None else flags[rows])
+    return found
+
+
+def _search(
+    folder: Path, by: str, subset: str | None, reading: Mapping[str, Any]
+) -> dict[Level, Source]:
+    paths: dict[Level, dict[Path, Mapping[str, Level | None]]] = defaultdict(dict)
+    sharing: set[Level] = set()
+    for path, columns in _table_files(folder, {}).items():
+        if by in columns:
+            if (site := columns[by]) is None:
+                raise DataError(f"the rows of {path} have no {by!r}; each needs its site's name")
+            paths[site][path] = columns
+        elif inside := _sites_in_parquet(path, by):
+            sharing.update(inside)
+            for site in inside:
+                paths[site][path] = columns
+        elif columns:
+            raise DataError(f"{path} has no column {by!r}, and no folder named {by}=...")
+        elif (site := _level(Path(path.name.removesuffix(".gz")).stem)) in paths:
+            raise DataError(f"{next(iter(paths[site]))} and {path} are both the site {site!r}")
+        else:
+            paths[site][path] = {}
+    if not paths:
+        raise DataError(f"{folder} has no table: no file ends in {', '.join(_SUFFIXES)}")
+    return {
+        site: InFiles(paths[site], by, site if site in sharing else None, reading, subset)
+        for site in sorted(paths, key=lambda site: (isinstance(site, str), site))
+    }
+
+
+def _table_files(
+    folder: Path, columns: dict[str, Level | None]
+) -> dict[Path, dict[str, Level | None]]:
+    """Those of the folder and its partitions, such as `city=Leeds`, less hidden and lock files."""
+    found = {}
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith((".", "_", "~$")):
+            continue
+        if path.is_dir() and "=" in path.name:
+            name, value = map(unquote, path.name.split("=", 1))
+            level = None if value == _NO_VALUE else _level(value)
+            found |= _table_files(path, {**columns, name: level})
+        elif not path.is_dir() and path.name.lower().removesuffix(".gz").endswith(_SUFFIXES):
+            found[path] = columns
+    return found
+
+
+def _level(name: str) -> Level:
+    return int(name) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) else name
+
+
+def _sites_in_parquet(path: Path, by: str) -> list[Level]:
+    """Reads only that column. A damaged file is left for its worker to report."""
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    if path.suffix.lower() not in _PARQUET:
+        return []
+    try:
+        with parquet.ParquetFile(path) as file:
+            if by not in file.schema_arrow.names:
+                return []
+            column = file.read([by]).to_pandas(ignore_metadata=True)
+    except (pa.ArrowException, OSError):
+        return []
+    try:
+        sites = _sites(Table(column), by).categories
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
+    return list(sites)

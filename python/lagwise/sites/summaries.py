@@ -1,0 +1,56 @@
+"""The little that pooling needs of a site, so that its fit can stay on disk."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagwise.arrays import Floats
+from lagwise.design.lag_terms import LagTerm
+from lagwise.design.rows import Rows
+from lagwise.design.steps import Step
+from lagwise.families import FAMILIES
+from lagwise.results.fit import Fit
+from lagwise.results.surfaces import Surface
+from lagwise.sites.common_terms import on_knots
+from lagwise.sites.evidence import Evidence, evidence
+
+_MOST_DRAWS = 1000
+
+
+@dataclass(frozen=True)
+class SiteSummary:
+    terms: tuple[LagTerm, ...]
+    totals: tuple[Floats, ...]  # each term's, in the site's own fit: (draws, functions)
+    step: Step | None
+    rows: Rows
+    events: int | None  # rows with a count above zero, or the rarer binomial outcome
+    problems: tuple[str, ...]
+    evidence: Evidence | None  # None with a non-linear term, whose basis depends on all the sites
+    fingerprint: str
+    file_size: int = 0
+
+    @staticmethod
+    def of(fit: Fit, fingerprint: str) -> "SiteSummary":
+        assert fit.recipe is not None
+        totals = [Surface.of(fit, term.name).totals for term in fit.terms]
+        is_linear = bool(fit.terms) and all(term.basis is None for term in fit.terms)
+        return SiteSummary(
+            fit.terms,
+            tuple(each[:: -(-len(each) // _MOST_DRAWS)].copy() for each in totals),
+            fit.recipe.step,
+            fit.rows,
+            _events(fit),
+            fit.convergence_problems if fit.sampling.check else (),
+            evidence(fit, [on_knots(term) for term in fit.terms]) if is_linear else None,
+            fingerprint,
+        )
+
+
+def _events(fit: Fit) -> int | None:
+    if fit.design is None or not FAMILIES[fit.family].counts:
+        return None
+    counts, trials = fit.design.observed, fit.design.trials
+    events = np.count_nonzero(counts)
+    if FAMILIES[fit.family].link == "logit":
+        events = min(events, np.count_nonzero(counts < (1 if trials is None else trials)))
+    return int(events)
