@@ -73,7 +73,7 @@ def choose_deviations(
 
 
 def _misfit(products: Floats, units: Floats, basis: Floats) -> tuple[float, int]:
-    """The deviance of one free curve plus each site's free deviations, and its degrees of freedom."""
+    """The deviance of one free curve plus free deviations, and its degrees of freedom."""
     left, freedom, largest = np.zeros((len(units) + 1,) * 2), 0, 0.0
     for site in products:
         sizes, directions = np.linalg.eigh(site[:, :-1] * np.outer(units, units))
@@ -96,7 +96,7 @@ def _functions(term: LagTerm, everything: bool) -> tuple[Integers, Floats]:
         return np.zeros(1, np.int64), np.ones((1, 1))
     counts, ends = list(term.basis.groups.values()), term.basis.percentiles[[0, -1]]
     groups = np.eye(len(counts)).repeat(counts, axis=0)
-    sizes = term.basis(np.linspace(*ends, 101)).std(axis=0)
+    sizes = term.basis(np.linspace(ends[0], ends[1], 101)).std(axis=0)
     largest = groups @ (groups * sizes[:, None]).max(axis=0)
     kept = np.flatnonzero(everything | (sizes >= _SMALL_FUNCTION * largest))
     return kept, groups[kept]

@@ -104,7 +104,7 @@ def _effect_of(problem: Problem, curves: Floats) -> Floats:
 
 
 def _centred(problem: Problem, values: Floats) -> Floats:
-    return values - values.mean() * problem.covariates.can_centre
+    return values - float(values.mean()) * problem.covariates.can_centre
 
 
 def _side(fit: Fit, predictor: Predictor, regression: Regression) -> Floats | None:

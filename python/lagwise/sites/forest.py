@@ -31,13 +31,17 @@ def plot_forest(
     improved, alone, count = improved.iloc[order], alone.iloc[order], len(order)
     overall, stated = total_draws(fit, found.name, per, at, reference)
     new, _ = total_draws(fit.new_site(), found.name, per, at, stated.get("reference"))
-    summary = fit.effect_table(np.c_[overall, new], pd.Index(["Pooled", "A new site"]), level, ratio)
+    summary = fit.effect_table(
+        np.c_[overall, new], pd.Index(["Pooled", "A new site"]), level, ratio
+    )
 
     figure, grid = new_figure(1, 1, 2.2 + 0.22 * min(count, _MOST_NAMED))
     figure.set_figwidth(6.4)
     axes, is_named = grid[0, 0], count <= _MOST_NAMED
     places = np.arange(count) * min(1, _MOST_NAMED / count)
-    thin = {"markersize": 3.5, "linewidth": 1.2} if is_named else {"markersize": 1, "linewidth": 0.4}
+    thin = (
+        {"markersize": 3.5, "linewidth": 1.2} if is_named else {"markersize": 1, "linewidth": 0.4}
+    )
     _intervals(axes, alone, places + 0.18 * is_named, _GREY, "o", label="Alone", **thin)
     _intervals(axes, improved, places - 0.18 * is_named, COLOUR, "o", label="Improved", **thin)
     _intervals(axes, summary, [-1.5, -2.5], _RED, "D", markersize=5, linewidth=2)
@@ -55,7 +59,9 @@ def plot_forest(
         base = "each site's reference" + " (its least risk)" * is_minimum
         change = f"{found.name} at {at} against {base if reference is None else reference}"
     measure = "Ratio" if ratio else "Effect"
-    axes.set_xlabel(literal(f"{measure} over all lags, with {100 * level:g}% intervals, for\n{change}"))
+    axes.set_xlabel(
+        literal(f"{measure} over all lags, with {100 * level:g}% intervals, for\n{change}")
+    )
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure
 

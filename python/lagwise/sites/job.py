@@ -102,7 +102,7 @@ def cause(error: BaseException) -> str:
 def packed_scope(
     specification: Specification, subset: Any, scope: Mapping[str, Any], columns: Collection[Any]
 ) -> dict[str, bytes]:
-    """The caller's variables that the model may name, pickled so that any executor can send them."""
+    """The caller's variables that the model may name, pickled for any executor to send."""
     import cloudpickle
 
     texts = [*astuple(specification), *specification.strata, subset]

@@ -55,7 +55,9 @@ class Pooled(Curves):
 
     def new_site(self, predictors: Mapping[str, Any] | None = None) -> Curves:
         """The prediction for a site with no data. A predictor that is left out takes its mean."""
-        values = centred_values(self.hierarchy.predictors, {} if predictors is None else {**predictors})
+        values = centred_values(
+            self.hierarchy.predictors, {} if predictors is None else {**predictors}
+        )
         noise = np.random.default_rng(self.sampling.seed).standard_normal(self._variances.shape)
         own = (np.sqrt(self._variances) * noise) @ self.hierarchy.deviations.T
         return self._as_fit(self._expected(values) + own, "The prediction for a new site.")
@@ -65,7 +67,9 @@ class Pooled(Curves):
         of categories is named as in `"region[north]"`, and is compared with the first level."""
         names = [each.name for each in self.hierarchy.predictors]
         if predictor not in names:
-            raise ValueError(f"{predictor!r} is not among the predictors: {listed(names) or 'none'}")
+            raise ValueError(
+                f"{predictor!r} is not among the predictors: {listed(names) or 'none'}"
+            )
         remark = f"These are changes in the effect for one more unit of {predictor}."
         return self._as_fit(self._coefficients[1 + names.index(predictor)], remark)
 
@@ -200,7 +204,7 @@ class Pooled(Curves):
 def total_draws(
     fit: Fit, name: str, per: float, at: Exposure, reference: Exposure
 ) -> tuple[Floats, dict[str, float]]:
-    """Of the effect over all lags, with the exposures that it compares if the term is non-linear."""
+    """Of the effect over all lags, and for a non-linear term the exposures compared."""
     _, stated = _contrast(fit, term := fit.term(name), per, at, reference)
     curves = fit.curve_draws(name, per, stated.get("at"), stated.get("reference"))
     return curves @ counted(term).astype(float), stated

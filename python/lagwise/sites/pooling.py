@@ -37,9 +37,7 @@ _SPARSE_EVENTS, _FEWEST_EVENTS = 300, 20
 _PILOT = {"chains": 1, "warmup": 150, "draws": 150, "progress": False, "keep_warmup": False}
 
 
-def pool(
-    sites: "Sites", table: Any, percentiles: bool | None, options: SamplingOptions
-) -> Pooled:
+def pool(sites: "Sites", table: Any, percentiles: bool | None, options: SamplingOptions) -> Pooled:
     seed = sites.seed if options.get("seed") is None else options["seed"]
     sampling = Sampling.of({**options, "seed": seed}, _WARMUPS)
     hierarchy = _hierarchy(sites, table, percentiles)

@@ -103,7 +103,7 @@ def _gather(
 
 @contextmanager
 def showing_progress(outcomes: Outcomes, total: int, show: bool | None) -> Iterator[Report]:
-    """Gives a report that fills `outcomes`. A terminal gets a bar, and a log a line now and then."""
+    """Gives a report that fills `outcomes`. A terminal gets a bar, and a log gets lines."""
     is_log = sys.stderr is not None and not (sys.stderr.isatty() or "ipykernel" in sys.modules)
     started = time.monotonic()
     due = started + (0 if show else _FIRST_LINE_SECONDS)

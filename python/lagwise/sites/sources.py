@@ -49,7 +49,8 @@ class InFiles:
         table = read_table(path, **self.reading)
         if self.only is not None:
             sites = as_levels(table[self.by])
-            return table[sites.codes == [*map(str, sites.categories)].index(str(self.only))]
+            code = [*map(str, sites.categories)].index(str(self.only))
+            return table.iloc[np.flatnonzero(sites.codes == code)]
         if self.by in table and (count := table[self.by].nunique()) > 1:
             raise DataError(
                 f"{path} has {count:,} values of {self.by!r}, but each file of a folder is one "
@@ -126,7 +127,7 @@ def _table_files(
     folder: Path, columns: dict[str, Level | None]
 ) -> dict[Path, dict[str, Level | None]]:
     """Those of the folder and its partitions, such as `city=Leeds`, less hidden and lock files."""
-    found = {}
+    found: dict[Path, dict[str, Level | None]] = {}
     for path in sorted(folder.iterdir()):
         if path.name.startswith((".", "_", "~$")):
             continue
