@@ -1,7 +1,7 @@
 """The columns of a linear predictor, as the core reads them (see cpp/models/design.hpp)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scipy import sparse
 
@@ -20,3 +20,9 @@ class Columns:
     covariates: sparse.csr_array
     banded_size: int
     lags: Sequence[LagColumns] = ()
+
+    def head(self, rows: int) -> "Columns":
+        if rows == self.covariates.shape[0]:
+            return self
+        lags = [replace(lag, starts=lag.starts[:rows]) for lag in self.lags]
+        return replace(self, covariates=self.covariates[:rows], lags=lags)

@@ -16,6 +16,7 @@ from lagwise.models.scaled_terms import ScaledTerm, scale_term
 from lagwise.native import core
 
 _SPARE_ROWS = 5
+_FIRST_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,12 @@ class Problem:
             spanning, sizes, _ = np.linalg.svd(term.prior.basis, full_matrices=False)
             basis = spanning[:, sizes > 1e-10 * sizes[0]]
             alone = replace(columns, lags=term.columns(basis))
-            products: Floats = core.project(alone, np.zeros(rows))[2][:-1, :-1]
-            sizes, directions = np.linalg.eigh(products)
+            # More rows only add information, so the first of a long table usually settle it.
+            for count in sorted({min(rows, _FIRST_ROWS), rows}):
+                products: Floats = core.project(alone.head(count), np.zeros(count))[2][:-1, :-1]
+                sizes, directions = np.linalg.eigh(products)
+                if sizes[0] >= 1e-9 * rows:
+                    break
             silent = basis @ directions[:, sizes < 1e-9 * rows]
             name = term.term.name
             if silent.shape[1] == 1 < len(silent) and np.ptp(silent) < 1e-6:
