@@ -11,6 +11,7 @@ _MODULES = {
     "Fit": "results.fit",
     "compare": "comparison",
     "fit": "fitting",
+    "fit_many": "sites.many",
     "fit_series": "fitting",
     "fit_zip": "plain_zip",
     "load": "storage.netcdf",
@@ -25,6 +26,7 @@ __all__ = [
     "__version__",
     "compare",
     "fit",
+    "fit_many",
     "fit_series",
     "fit_zip",
     "load",
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
     from lagwise.plain_zip import fit_zip
     from lagwise.results.fit import Fit
     from lagwise.simulation import simulate
+    from lagwise.sites.many import fit_many
     from lagwise.storage.netcdf import load
 else:
 
