@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -30,6 +31,11 @@ def build(model, cache):
     )
 
 
+def seconds(output):
+    """By Stan's own clock, which leaves out starting the program and reading its files."""
+    return float(re.search(r"(\S+) seconds \(Total\)", Path(output).read_text())[1])
+
+
 def sample(model, data, *, keep, start, seeds, warmup, draws, cache, acceptance=0.8):
     program = build(model, cache)
     for seed in seeds:
@@ -46,5 +52,4 @@ def sample(model, data, *, keep, start, seeds, warmup, draws, cache, acceptance=
         )
         kept = {name: fit.stan_variable(name) for name in keep}
         kept = {name: flat.reshape(4, draws, *flat.shape[1:]) for name, flat in kept.items()}
-        # By Stan's own clock, which leaves out starting the programs and reading their files.
-        yield sum(chain["total"] for chain in fit.time), kept, int(fit.divergences.sum())
+        yield sum(map(seconds, fit.csv_files)), kept, int(fit.divergences.sum())
