@@ -10,8 +10,7 @@ namespace {
 using Rows = const Eigen::Ref<const RowMatrix>&;
 
 const PriorKind spread("spread", [](const py::dict& settings) -> std::shared_ptr<const Prior> {
-  return std::make_shared<SpreadPrior>(settings["offsets"].cast<Vector>(),
-                                       settings["loadings"].cast<RowMatrix>());
+  return std::make_shared<SpreadPrior>(settings["loadings"].cast<RowMatrix>());
 });
 
 py::dict sample_pooling(Matrix products, Rows predictors, Rows informations, Rows couplings,

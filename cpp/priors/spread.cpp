@@ -4,14 +4,12 @@
 
 namespace lagwise {
 
-SpreadPrior::SpreadPrior(Vector offsets, RowMatrix loadings)
-    : offsets_(std::move(offsets)), loadings_(std::move(loadings)) {
-  require(offsets_.size() > 0 && loadings_.rows() == offsets_.size(),
-          "each coefficient needs an offset and a row of loadings");
+SpreadPrior::SpreadPrior(RowMatrix loadings) : loadings_(std::move(loadings)) {
+  require(loadings_.rows() > 0, "a spread needs at least one coefficient");
 }
 
 void SpreadPrior::variances(VectorIn hyperparameters, VectorOut variances) const {
-  variances = offsets_ + loadings_.lazyProduct(hyperparameters.tail(loadings_.cols()));
+  variances = loadings_.lazyProduct(hyperparameters.tail(loadings_.cols()));
   variances = (variances.array() - variances.maxCoeff()).exp();
   variances *= std::exp(2 * hyperparameters[0]) / variances.sum();
 }

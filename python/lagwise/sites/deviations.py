@@ -1,9 +1,10 @@
 """The ways in which a site's curves may depart from the pooled ones.
 
 The lags are covered by overlapping windows that widen with the lag. A few components add to the
-total effect, over a short or a long run of windows. The others move effect from some windows to
-the next and leave the total alone. Each kind has its own size, so that sites can agree on the
-total and differ in its timing, or the reverse. cpp/priors/spread.hpp has the sizes' prior.
+total effect, over an early, a late or a long run of windows. Others move effect from some windows
+to the next and leave the total alone. One more makes the whole pooled curve stronger or weaker.
+Each kind has its own size, so that sites can agree on the total and differ in its timing, or the
+reverse. cpp/priors/spread.hpp has the sizes' prior.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,15 +18,17 @@ from scipy import linalg, special
 from lagwise.arrays import Floats, Integers
 from lagwise.design.lag_terms import LagTerm
 from lagwise.priors.adaptive import hats
-from lagwise.sites.common_terms import functions, interpolation, knots
+from lagwise.sites.common_terms import functions, interpolation, knots, spans
 
 _WINDOWS, _SURFACE_WINDOWS = 8, 5
+# The runs of windows, in eighths, over which a total may change. A surface takes the first three.
+_RUNS = ((0, 8), (0, 3), (0, 1), (3, 6), (5, 8))
 _MOST_COMPONENTS = 72  # the time grows as their cube
 _SMALL_FUNCTION = 0.1  # of the largest in its group
-_FALSE_ALARM = 0.001  # the chance of more detail for sites that need none
+_FALSE_ALARM = 0.02  # the chance of more detail for sites that need none
 
 # The standard deviations of the parts of a component's log variance.
-_OWN_SD, _DEPTH_SD, _PLACE_SD, _GROUP_SD = 1.5, 1.0, 3.0, 2.0
+_OWN_SD, _DEPTH_SD, _PLACE_SD, _GROUP_SD = 2.5, 1.0, 3.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,24 @@ class Deviations:
                 parts = [np.tile(loadings, (len(kept), 1))] * (len(loadings) > 1)
                 parts += [_GROUP_SD * groups.repeat(len(loadings), axis=0)] * (groups.shape[1] > 1)
                 loadings = np.hstack([np.empty((columns[-1].shape[1], 0)), *parts])
-                priors.append(
-                    {"kind": "spread", "offsets": np.zeros(len(loadings)), "loadings": loadings}
-                )
+                priors.append({"kind": "spread", "loadings": loadings})
                 names.append(f"{term.name}_{kind}_spread")
             blocks.append(np.hstack(columns))
         return Deviations(linalg.block_diag(*blocks), priors, names)
+
+    def with_strengths(self, terms: Sequence[LagTerm], pooled: Floats) -> "Deviations":
+        """Adds each term's part of `pooled`, a first estimate, as a component. That estimate rests
+        on the sites' mean, which says next to nothing of how they differ."""
+        columns = np.zeros((len(pooled), len(terms)))
+        for column, (term, span) in enumerate(zip(terms, spans(terms).values(), strict=True)):
+            curves = pooled[span].reshape(functions(term), -1) @ interpolation(term).T
+            size = np.linalg.norm(_function_sizes(term) * np.abs(curves).sum(axis=1))
+            columns[span, column] = pooled[span] / size
+        return Deviations(
+            np.hstack([self.basis, columns]),
+            self.priors + [{"kind": "spread", "loadings": np.empty((1, 0))} for _ in terms],
+            self.names + [f"{term.name}_strength_spread" for term in terms],
+        )
 
 
 def choose_deviations(
@@ -94,18 +109,25 @@ def _functions(term: LagTerm, everything: bool) -> tuple[Integers, Floats]:
     """The functions of the exposure whose curves may differ, and indicators of their groups."""
     if term.basis is None:
         return np.zeros(1, np.int64), np.ones((1, 1))
-    counts, ends = list(term.basis.groups.values()), term.basis.percentiles[[0, -1]]
+    counts, sizes = list(term.basis.groups.values()), _function_sizes(term)
     groups = np.eye(len(counts)).repeat(counts, axis=0)
-    sizes = term.basis(np.linspace(ends[0], ends[1], 101)).std(axis=0)
     largest = groups @ (groups * sizes[:, None]).max(axis=0)
     kept = np.flatnonzero(everything | (sizes >= _SMALL_FUNCTION * largest))
     return kept, groups[kept]
 
 
+def _function_sizes(term: LagTerm) -> Floats:
+    if term.basis is None:
+        return np.ones(1)
+    exposures = np.linspace(term.basis.percentiles[0], term.basis.percentiles[-1], 101)
+    return np.asarray(term.basis(exposures).std(axis=0))
+
+
 def _components(term: LagTerm, detail: int) -> Iterator[tuple[str, Floats, Floats]]:
     """Each kind, with its shapes at the knots and the loadings of their log variances."""
     at, widths = knots(term), interpolation(term).sum(axis=0)
-    count = detail * (_WINDOWS if functions(term) <= 2 else _SURFACE_WINDOWS)
+    is_wide = functions(term) > 2
+    count = detail * (_SURFACE_WINDOWS if is_wide else _WINDOWS)
     for prefix, side in (("", np.flatnonzero(at >= 0)), ("lead_", np.flatnonzero(at < 0)[::-1])):
         if not side.size:
             continue
@@ -114,9 +136,10 @@ def _components(term: LagTerm, detail: int) -> Iterator[tuple[str, Floats, Float
         windows[side] = hats(distances, _peaks(distances, windows.shape[1]))
         windows /= widths @ windows  # each has a total effect of 1
 
-        lengths = np.unique(np.ceil(windows.shape[1] / 3.0 ** np.arange(4)).astype(int))
-        totals = np.column_stack([windows[:, :length].mean(axis=1) for length in lengths])
-        yield f"{prefix}total", totals, _OWN_SD * np.eye(len(lengths))
+        eighths = np.array(_RUNS[:3] if is_wide else _RUNS) * windows.shape[1] / 8
+        runs = dict.fromkeys((int(first), int(np.ceil(end))) for first, end in eighths)
+        totals = np.column_stack([windows[:, first:end].mean(axis=1) for first, end in runs])
+        yield f"{prefix}total", totals, _OWN_SD * np.eye(len(runs))
         if splits := list(_halvings(0, windows.shape[1], 0)):
             moves = [windows[:, a:b].mean(1) - windows[:, b:c].mean(1) for a, b, c, _ in splits]
             _, middles, _, depths = np.array(splits).T

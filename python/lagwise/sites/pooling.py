@@ -34,7 +34,8 @@ if TYPE_CHECKING:
 
 _WARMUPS = {"nuts": 300}
 _SPARSE_EVENTS, _FEWEST_EVENTS = 300, 20
-_PILOT = {"chains": 1, "warmup": 150, "draws": 150, "progress": False, "keep_warmup": False}
+# A short first run gives the pooled curves' shapes, and the sparse sites' curves.
+_PILOT: Any = {"chains": 1, "warmup": 150, "draws": 150, "progress": False, "keep_warmup": False}
 
 
 def pool(sites: "Sites", table: Any, percentiles: bool | None, options: SamplingOptions) -> Pooled:
@@ -44,18 +45,10 @@ def pool(sites: "Sites", table: Any, percentiles: bool | None, options: Sampling
     products, units = _gather(sites, hierarchy, sampling)
     deviations, is_enough = choose_deviations(hierarchy.terms, products, units)
 
-    # Where counts are sparse, the likelihood is far from quadratic and the site's own fit is a poor
-    # place to expand it. A short first run finds a better one.
-    if sparse := _with_fewer_events(sites, _SPARSE_EVENTS):
-        pilot: Any = _PILOT
-        first = _sample(sites, hierarchy, products, units, deviations, replace(sampling, **pilot))
-        with progress_bar("Revisiting sparse sites", len(sparse), sampling.progress) as update:
-            for done, site in enumerate(sparse, 1):
-                place = hierarchy.place(site)
-                around = first.site_coefficients(site).mean(axis=0)[hierarchy.columns(place)]
-                found = evidence(sites[site], hierarchy.terms_at(place), around)
-                _fill(products[place], hierarchy.columns(place), found)
-                update(done)
+    first = _sample(sites, hierarchy, products, units, deviations, replace(sampling, **_PILOT))
+    mean = hierarchy.coefficients(first.posterior)[0].mean(axis=0)
+    deviations = deviations.with_strengths(hierarchy.terms, mean / units)
+    _revisit_sparse_sites(sites, first, products, sampling)
 
     result = _sample(sites, hierarchy, products, units, deviations, sampling)
     result = replace(result, remarks=tuple(_remarks(sites, hierarchy, is_enough)))
@@ -103,6 +96,23 @@ def _gather(sites: "Sites", hierarchy: Hierarchy, sampling: Sampling) -> tuple[F
             update(place + 1)
     medians = [np.median(each) for each in units.values()]
     return products, np.repeat(medians, [size(term) for term in hierarchy.terms])
+
+
+def _revisit_sparse_sites(
+    sites: "Sites", first: Pooled, products: Floats, sampling: Sampling
+) -> None:
+    """With few events the likelihood is far from quadratic, and the site's own fit is a poor place
+    to expand it. Its curves in the first run are a better one."""
+    hierarchy, sparse = first.hierarchy, _with_fewer_events(sites, _SPARSE_EVENTS)
+    show = sampling.progress if sparse else False
+    with progress_bar("Revisiting sparse sites", len(sparse), show) as update:
+        for done, site in enumerate(sparse, 1):
+            columns = hierarchy.columns(place := hierarchy.place(site))
+            around = first.site_coefficients(site).mean(axis=0)[columns]
+            _fill(
+                products[place], columns, evidence(sites[site], hierarchy.terms_at(place), around)
+            )
+            update(done)
 
 
 def _fill(products: Floats, columns: Any, found: Evidence) -> None:
