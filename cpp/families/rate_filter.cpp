@@ -34,7 +34,10 @@ class RateFilter final : public Dependence {
   }
 
   std::vector<ScalarPrior> scalar_priors() const override {
-    return std::vector(1 + has_share_, ScalarPrior::uniform_probability());
+    // Weak data under a uniform prior understate the persistence, and with it the intervals.
+    std::vector priors{ScalarPrior::logit_beta(3, 1)};
+    if (has_share_) priors.push_back(ScalarPrior::uniform_probability());
+    return priors;
   }
 
   void start(const Predictors& at) override {
@@ -46,11 +49,13 @@ class RateFilter final : public Dependence {
 
   void observe(const Predictors& at, const Vector& outcome, Span all) override {
     for_each_block(all, [&](Span rows) {
-      const Values counts = rows.of(outcome);
-      Block exposure, rate, structural;
+      Block counts = rows.of(outcome), exposure, rate, structural, failure;
       exponentials(rows.of(at.mean), rate);
       if (is_binomial_) {
-        exposure = rate * (rows.of(observations_.trials) - counts);
+        // For odds, this pair also has counts - level * exposure of mean zero, and the right gain.
+        failure = (1 + rate).inverse();
+        exposure = rate * failure * (rows.of(observations_.trials) - counts);
+        counts *= failure;
       } else if (at.side.size()) {
         // A zero that is probably structural says little about the level.
         structural = (1 - counts.min(1)) * Logistic(rows.of(at.side) + rate).probability;
@@ -69,7 +74,9 @@ class RateFilter final : public Dependence {
       const Values before = rows.of(levels_);
       const Block step = gain * (counts - before * exposure);
       rows.in(by_mean_) = -exposure * (gain * before + step * inverse);
-      if (structural.size()) {
+      if (is_binomial_) {
+        rows.in(by_mean_) = failure * (rows.of(by_mean_) - rate * gain * counts);
+      } else if (structural.size()) {
         rows.in(by_side_) = -structural * rows.of(by_mean_);
         rows.in(by_mean_) += rate * rows.of(by_side_);
       }

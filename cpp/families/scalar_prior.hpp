@@ -12,29 +12,30 @@ inline double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp
 
 /// The prior of one unconstrained parameter x.
 struct ScalarPrior {
-  enum class Kind { kLogGamma, kLogistic };
+  enum class Kind { kLogGamma, kLogitBeta };
 
-  /// exp(x) is gamma.
-  static ScalarPrior log_gamma(double shape, double rate) { return {Kind::kLogGamma, shape, rate}; }
-  /// logistic(x) is uniform.
-  static ScalarPrior uniform_probability() { return {Kind::kLogistic}; }
+  /// exp(x) is gamma with shape a and rate b.
+  static ScalarPrior log_gamma(double a, double b) { return {Kind::kLogGamma, a, b}; }
+  /// logistic(x) is Beta(a, b).
+  static ScalarPrior logit_beta(double a, double b) { return {Kind::kLogitBeta, a, b}; }
+  static ScalarPrior uniform_probability() { return logit_beta(1, 1); }
 
   /// Adds its derivative to `slope`.
   double log_density(double x, double& slope) const {
-    if (kind == Kind::kLogistic) {
-      slope += 1 - 2 * logistic(x);
-      return x - 2 * softplus(x);
+    if (kind == Kind::kLogitBeta) {
+      slope += a - (a + b) * logistic(x);
+      return a * x - (a + b) * softplus(x);
     }
-    slope += shape - rate * std::exp(x);
-    return shape * x - rate * std::exp(x);
+    slope += a - b * std::exp(x);
+    return a * x - b * std::exp(x);
   }
 
-  double mode() const { return kind == Kind::kLogistic ? 0 : std::log(shape / rate); }
+  double mode() const { return std::log(a / b); }
   /// The mean curvature. That at one point vanishes in the tails, and would misjudge the spread.
-  double information() const { return kind == Kind::kLogistic ? 1.0 / 3 : shape; }
+  double information() const { return kind == Kind::kLogitBeta ? a * b / (a + b + 1) : a; }
 
   Kind kind;
-  double shape = 0, rate = 0;
+  double a, b;
 };
 
 }  // namespace lagwise

@@ -17,6 +17,7 @@ const Poll kNoPoll = [] {};
 double log_spread(Random& random) { return std::log(random.exponential()); }
 double log_nu(Random& random) { return std::log(10 * random.gamma(2)); }
 double log_odds(Random& random) { return std::log(1 / random.uniform() - 1); }
+double persistence(Random& random) { return std::log(random.gamma(3) / random.exponential()); }
 
 struct Case {
   const char* family;
@@ -42,11 +43,11 @@ const std::vector<Case> kRowCases = {kPoisson,
                                      {"zinb", {log_spread}, 2},
                                      {"gaussian", {}, 2},
                                      {"student", {log_nu}, 1}};
-const std::vector<Case> kSerialCases = {{"poisson", {log_spread, log_odds}, 0, 1},
-                                        {"negbin", {log_spread, log_odds, log_odds}, 0, 1},
-                                        {"zip", {log_spread, log_odds}, 1, 1},
-                                        {"zinb", {log_spread, log_odds, log_odds}, 2, 1},
-                                        {"binomial", {log_spread, log_odds}, 0, 1},
+const std::vector<Case> kSerialCases = {{"poisson", {log_spread, persistence}, 0, 1},
+                                        {"negbin", {log_spread, persistence, log_odds}, 0, 1},
+                                        {"zip", {log_spread, persistence}, 1, 1},
+                                        {"zinb", {log_spread, persistence, log_odds}, 2, 1},
+                                        {"binomial", {log_spread, persistence}, 0, 1},
                                         {"gaussian", {log_odds}, 2, 1},
                                         {"student", {log_nu, log_odds, log_odds, log_odds}, 2, 3}};
 const std::vector<Case> kStratifiedCases = {{"poisson", {}, 0, 0, true},

@@ -105,11 +105,14 @@ def test_rate_filter_is_as_documented(family):
     likelihood, draws, predictor = model(family, ar=1, trials="n" if family == "binomial" else None)
     y, trials, rates = column("count"), column("n"), np.exp(predictor)
     shape, phi, theta = draws["shape"], draws["ar"], draws.get("theta", 0)
-    exposures = rates * (trials - y) if family == "binomial" else rates.copy()
+    share = draws.get("ar_share", 1)
+    counts, exposures = y, rates.copy()
+    if family == "binomial":
+        counts, exposures = y / (1 + rates), (trials - y) * rates / (1 + rates)
     exposures *= np.where(y > 0, 1, 1 - theta / (theta + (1 - theta) * np.exp(-rates)))
     levels = np.ones_like(rates)
     for t in np.flatnonzero(np.diff(table()["t"]) == 1):
-        step = draws.get("ar_share", 1) * (y[t] - levels[t] * exposures[t]) / (shape + exposures[t])
+        step = share * (counts[t] - levels[t] * exposures[t]) / (shape + exposures[t])
         levels[t + 1] = 1 - phi + phi * (levels[t] + step)
     if family == "binomial":
         odds = rates * levels
