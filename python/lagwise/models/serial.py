@@ -6,6 +6,7 @@ from lagwise.models.regression import Regression
 
 _STANDARD_ERRORS = 2.0  # which 2% of independent series pass
 _DECAY = 0.7  # of the autocorrelations that the test has most power against
+_FEWEST_EVENTS = 20  # with fewer, the lag terms can fit each one and the test misfires
 _LAGS = 40
 _LARGEST_AUTOCORRELATION = 0.1
 _LARGEST_INFLATION = 1.25
@@ -18,6 +19,8 @@ def is_autocorrelated(regression: Regression) -> bool:
     products themselves, so that overdispersion does not trip it. And they must be correlated enough
     to matter, either from one row to the next or in the variance of a long sum.
     """
+    if np.count_nonzero(regression.observations.outcome) < _FEWEST_EVENTS:
+        return False
     scores, predecessors = regression.at_mode(1.0)[1], regression.observations.predecessors
     recent, covariances = np.zeros_like(scores), np.zeros(_LAGS)
     for lag in range(1, _LAGS + 1):
