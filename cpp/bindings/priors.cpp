@@ -11,8 +11,12 @@ const PriorKind adaptive("adaptive", [](const py::dict& settings) -> std::shared
 });
 
 const PriorKind repeated_kind("repeated", [](const py::dict& settings) {
+  std::optional<RepeatedPrior::Fading> fading;
+  if (const auto given = settings["fading"].cast<std::optional<std::pair<double, double>>>()) {
+    fading = {given->first, given->second};
+  }
   return std::shared_ptr<const Prior>(std::make_shared<RepeatedPrior>(
-      to_prior(settings["parts"].cast<py::list>()), settings["copies"].cast<int>()));
+      to_prior(settings["parts"].cast<py::list>()), settings["copies"].cast<int>(), fading));
 });
 
 const PriorKind joint_kind("joint", [](const py::dict& settings) {

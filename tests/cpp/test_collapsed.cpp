@@ -1,5 +1,6 @@
 #include "models/collapsed.hpp"
 #include "priors/non_centred.hpp"
+#include "priors/repeated.hpp"
 #include "support/default_prior.hpp"
 #include "support/dense.hpp"
 #include "support/joint.hpp"
@@ -132,6 +133,27 @@ TEST(the_non_centred_form_gives_the_same_coefficients_and_a_right_gradient) {
   CHECK_CLOSE(gradient, expected, 1e-6);
   form.whiten(both.head(dimension), coefficients, recovered);
   CHECK_CLOSE(recovered, noise, 1e-8);
+}
+
+TEST(repeated_priors_scale_their_copies_and_have_a_right_gradient) {
+  constexpr Index kEach = 5, kCopies = 3;
+  const Matrix data = normal_matrix(30, kEach * kCopies + 1, random);
+  for (const bool fades : {false, true}) {
+    const RepeatedPrior prior(make_default_prior(kEach), kCopies,
+                              fades ? std::optional(RepeatedPrior::Fading{-1, 2}) : std::nullopt);
+    const Vector position = 0.3 * normal_vector(prior.dimension(), random);
+    CollapsedPosterior posterior(prior);
+    posterior.set_products(cross(data, data));
+    Vector gradient(position.size());
+    const Vector expected = numerical_gradient(
+        [&](const Vector& near) { return posterior.log_density(near, gradient); }, position);
+    posterior.log_density(position, gradient);
+    CHECK_CLOSE(gradient, expected, 1e-6);
+
+    const double last = fades ? std::exp(-kCopies + 2 * position.tail(kCopies).sum()) : 1;
+    CHECK_CLOSE(posterior.variances().tail(kEach),
+                last * default_variances(position.head(position.size() - fades * kCopies)), 1e-10);
+  }
 }
 
 TEST(refreshing_keeps_the_variances_and_the_prior) {

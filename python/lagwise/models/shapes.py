@@ -11,12 +11,11 @@ from lagwise.design.design import Design
 from lagwise.design.exposure_basis import ExposureBasis, locate
 from lagwise.design.lag_terms import LagTerm
 from lagwise.errors import DataError, whole_number
-from lagwise.priors.adaptive import default_knots
+from lagwise.priors.adaptive import sparse_knots
 
 SHAPES = ("linear", "spline", "bs", "ns", "above", "below", "outside")
 _INTERVALS = 12  # on each side of the median, in each of which the slope can change
 _FUNCTIONS = 4  # kept of each side's bends
-_MOST_LAG_KNOTS = 24
 _MOST_X_KNOTS = 50
 _SHARES = (np.arange(1000) + 0.5) / 1000
 
@@ -48,9 +47,7 @@ def with_basis(term: LagTerm, exposures: Floats) -> LagTerm:
     else:
         raise ValueError(f"shape={term.shape!r} needs x_knots=, as exposures or such as '90%'")
     if term.prior == "adaptive" and basis.size > 2 and "lag_knots" not in options:
-        # There is a curve for each function, and the cost is the cube of all their knots.
-        most = min(round(3 * np.sqrt(len(term.lags))), _MOST_LAG_KNOTS)
-        options["lag_knots"] = default_knots(term.lags, most).tolist()
+        options["lag_knots"] = sparse_knots(term.lags).tolist()
     return replace(term, basis=basis, options=options)
 
 

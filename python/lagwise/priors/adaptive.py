@@ -10,13 +10,25 @@ import numpy as np
 from lagwise.arrays import Floats, Integers
 from lagwise.priors.lag_prior import LagPrior, side_by_side
 
-MOST_KNOTS = 63  # with the slow part, a whole number of vector registers
+_MOST_KNOTS = 63  # on each side of lag 0
+_MOST_SPARSE_KNOTS = 23
 _SCALARS = 7
 
 
-def default_knots(lags: Integers, most: int = MOST_KNOTS) -> Integers:
-    """The lags at which the curve may bend: at most `most` on each side of lag 0."""
-    return np.sort(np.concatenate([side[_widening(len(side), most)] for side in _sides(lags)]))
+def default_knots(lags: Integers) -> Integers:
+    """The lags at which the curve may bend."""
+    return np.sort(
+        np.concatenate([side[_widening(len(side), _MOST_KNOTS)] for side in _sides(lags)])
+    )
+
+
+def sparse_knots(lags: Integers) -> Integers:
+    """For a surface, whose cost is the cube of all its curves' knots: the first four lags, then
+    every other one."""
+    sides = (np.append(side[:3], side[3::2]) for side in _sides(lags))
+    return np.sort(
+        np.concatenate([side[_widening(len(side), _MOST_SPARSE_KNOTS)] for side in sides])
+    )
 
 
 def _sides(lags: Integers) -> list[Integers]:

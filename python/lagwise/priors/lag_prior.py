@@ -8,6 +8,8 @@ import numpy as np
 
 from lagwise.arrays import Floats
 
+_FADING = (-6.0, 5.0)  # the mean and sd of the step in log variance from a function to the next
+
 
 @dataclass(frozen=True)
 class LagPrior:
@@ -37,14 +39,16 @@ def side_by_side(priors: Sequence[LagPrior]) -> LagPrior:
 
 def repeated(prior: LagPrior, groups: Mapping[str, int]) -> LagPrior:
     """A curve in the same basis for each function of a surface. Each group of functions has one
-    set of hyperparameters."""
-    parts = [
-        {"kind": "repeated", "parts": [dict(prior.core)], "copies": n} for n in groups.values()
-    ]
-    reported = {
-        f"{group}_{name}".lstrip("_"): number * prior.dimension + place
-        for number, group in enumerate(groups)
-        for name, place in prior.reported.items()
-    }
-    core = {**prior.core, "kind": "joint", "parts": parts}
-    return LagPrior(prior.basis, core, len(groups) * prior.dimension, reported)
+    set of hyperparameters. A penalised surface of a line and its bends also learns how much each
+    function matters."""
+    parts, reported, dimension = [], {}, 0
+    fades = "line" in groups and prior.dimension > 0
+    for group, copies in groups.items():
+        part = {"parts": [dict(prior.core)], "copies": copies, "fading": _FADING if fades else None}
+        parts.append({"kind": "repeated", **part})
+        for name, place in prior.reported.items():
+            reported[f"{group}_{name}".lstrip("_")] = dimension + place
+        dimension += prior.dimension + copies * fades
+    return LagPrior(
+        prior.basis, {**prior.core, "kind": "joint", "parts": parts}, dimension, reported
+    )
