@@ -12,14 +12,14 @@ using namespace simd;
 constexpr int kBlock = 4;  // rows eliminated together
 
 /// For kBlock rows and Packets vectors of columns: target = source - multipliers' * earlier, over
-/// `count` earlier rows. All four arrays have the same row stride.
+/// `count` earlier rows. All arrays but the source have the same row stride.
 template <int Packets>
-inline void eliminate_tile(const double* source, const double* multipliers, const double* earlier,
-                           Index count, Index stride, double* target) {
+inline void eliminate_tile(const double* source, Index source_stride, const double* multipliers,
+                           const double* earlier, Index count, Index stride, double* target) {
   Packet sums[kBlock][Packets];
   LAGWISE_UNROLL for (int row = 0; row < kBlock; ++row) {
     LAGWISE_UNROLL for (int p = 0; p < Packets; ++p) {
-      sums[row][p] = load(source + row * stride + p * kLanes);
+      sums[row][p] = load(source + row * source_stride + p * kLanes);
     }
   }
   for (Index j = 0; j < count; ++j, multipliers += stride, earlier += stride) {
@@ -40,10 +40,11 @@ inline void eliminate_tile(const double* source, const double* multipliers, cons
 }
 
 /// Subtracts the rows above `first` from the block that starts there, in columns [begin, end).
-/// A lower triangular target has nothing to subtract from rows above the column.
+/// `source` is the block's first row. A lower triangular target has nothing to subtract from rows
+/// above the column.
 template <bool LowerTriangular>
-inline void eliminate(const RowMatrix& source, const RowMatrix& upper, Index first, Index begin,
-                      Index end, RowMatrix& target) {
+inline void eliminate(const double* source, Index source_stride, const RowMatrix& upper,
+                      Index first, Index begin, Index end, RowMatrix& target) {
   const Index stride = target.cols();
   while (begin < end) {
     const Index top = LowerTriangular ? std::min(begin, first) : 0;
@@ -51,8 +52,8 @@ inline void eliminate(const RowMatrix& source, const RowMatrix& upper, Index fir
     // Two or three packets keep enough sums in flight to hide the latency of a multiply-add.
     const Index packets = left == 1 ? 1 : left == 2 || left == 4 ? 2 : 3;
     const auto tile = [&]<int Packets>() {
-      eliminate_tile<Packets>(&source(first, begin), &upper(top, first), &target(top, begin),
-                              first - top, stride, &target(first, begin));
+      eliminate_tile<Packets>(source + begin, source_stride, &upper(top, first),
+                              &target(top, begin), first - top, stride, &target(first, begin));
     };
     if (packets == 3) {
       tile.template operator()<3>();
@@ -93,11 +94,11 @@ RidgeSolver::RidgeSolver(Index size, Index bandwidth)
       rows_(round_up(size, kBlock)),
       system_(RowMatrix::Identity(rows_, round_up(rows_ + 1, kLanes))),
       upper_(RowMatrix::Zero(rows_, system_.cols())),
-      identity_(system_),
       // Shifted loads run past the end of a row, into a part that is never used.
       inverse_(RowMatrix::Zero(rows_ + 2, system_.cols())),
       gram_band_(size, bandwidth + 1),
       inverse_band_(system_.cols(), bandwidth + 1),
+      impulse_(Vector::Unit(rows_ + system_.cols(), rows_)),
       pivots_(rows_),
       solution_(system_.cols()) {
   require(bandwidth <= kWidestBand, "the ridge's band is too wide");
@@ -120,8 +121,9 @@ bool RidgeSolver::factor(const Eigen::Ref<const Matrix>& ridge) {
   for (Index first = 0; first < rows_; first += kBlock) {
     if (!factor_rows(first)) return false;
   }
-  constexpr void (RidgeSolver::*kByBandwidth[])() = {&RidgeSolver::summarise<0>, &RidgeSolver::summarise<1>,
-                                                     &RidgeSolver::summarise<2>, &RidgeSolver::summarise<3>};
+  constexpr void (RidgeSolver::* kByBandwidth[])() = {
+      &RidgeSolver::summarise<0>, &RidgeSolver::summarise<1>, &RidgeSolver::summarise<2>,
+      &RidgeSolver::summarise<3>};
   (this->*kByBandwidth[gram_band_.cols() - 1])();
   return true;
 }
@@ -129,7 +131,8 @@ bool RidgeSolver::factor(const Eigen::Ref<const Matrix>& ridge) {
 bool RidgeSolver::factor_rows(Index first) {
   const Index upper_begin = first / kLanes * kLanes;
   const Index inverse_end = round_up(first + kBlock, kLanes);
-  eliminate<false>(system_, upper_, first, upper_begin, upper_.cols(), upper_);
+  eliminate<false>(&system_(first, 0), system_.cols(), upper_, first, upper_begin, upper_.cols(),
+                   upper_);
 
   double block[kBlock][kBlock];
   LAGWISE_UNROLL for (int row = 0; row < kBlock; ++row) {
@@ -153,7 +156,7 @@ bool RidgeSolver::factor_rows(Index first) {
     }
   }
 
-  eliminate<true>(identity_, upper_, first, 0, inverse_end, inverse_);
+  eliminate<true>(&impulse_[rows_ - first], -1, upper_, first, 0, inverse_end, inverse_);
   if (!positive) return false;
   block_factor.solve(upper_, first, upper_begin, upper_.cols());
   block_factor.solve(inverse_, first, 0, inverse_end);

@@ -40,8 +40,9 @@ class RidgeSolver {
 
   Index size_;
   Index rows_;  // size_ rounded up to whole blocks; column rows_ holds the right side
-  RowMatrix system_, upper_, identity_, inverse_;
+  RowMatrix system_, upper_, inverse_;
   Matrix gram_band_, inverse_band_;
+  Vector impulse_;  // each row of the identity is a window of it
   Vector pivots_, solution_;
   double explained_ = 0;
 };

@@ -3,6 +3,8 @@
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 
+#include "linalg/packet.hpp"
+
 namespace lagwise {
 namespace {
 
@@ -39,7 +41,9 @@ void Metric::estimate(const Eigen::Ref<const Matrix>& draws,
   const Vector roots = eigen.eigenvalues().cwiseSqrt().cwiseSqrt();
   const Matrix factor = scales_.asDiagonal() * slope_factor.matrixU().solve(eigen.eigenvectors()) *
                         roots.asDiagonal();
-  covariance_ = factor * factor.transpose();
+  covariance_.setZero(simd::round_up(factor.rows(), simd::kLanes), factor.rows());
+  covariance_.topRows(factor.rows()) = factor * factor.transpose();
+  product_.resize(covariance_.rows());
   mass_factor_ = scales_.cwiseInverse().asDiagonal() * (lower * eigen.eigenvectors()) *
                  roots.cwiseInverse().asDiagonal();
   dense_ = covariance_.allFinite() && mass_factor_.allFinite();
@@ -47,7 +51,8 @@ void Metric::estimate(const Eigen::Ref<const Matrix>& draws,
 
 void Metric::apply(VectorIn in, VectorOut out) const {
   if (dense_) {
-    out.noalias() = covariance_ * in;
+    product_.noalias() = covariance_ * in;
+    out = product_.head(out.size());
   } else {
     out = scales_.cwiseAbs2().cwiseProduct(in);
   }

@@ -25,7 +25,9 @@ class Metric {
  private:
   bool dense_ = false;
   Vector scales_;
-  Matrix covariance_, mass_factor_;
+  Matrix covariance_;  // with rows of zeros up to a whole number of vectors
+  Matrix mass_factor_;
+  mutable Vector product_;
 };
 
 }  // namespace lagwise

@@ -2,7 +2,7 @@
 
 #include "linalg/ridge_solver.hpp"
 #include "mcmc/nuts.hpp"
-#include "priors/prior.hpp"
+#include "priors/banded_precision.hpp"
 
 namespace lagwise {
 
@@ -29,22 +29,15 @@ class CollapsedPosterior final : public Target {
   void pull_back(VectorIn gradient, VectorOut out) const;
 
   /// The innovations' prior variances.
-  const Vector& variances() const { return variances_; }
+  auto variances() const { return ridge_.variances(); }
   /// The share of each coefficient that the data decide. The sum is the effective dimension.
   void leverages(VectorOut out) const;
 
  private:
-  const Prior& prior_;
+  BandedPrecision ridge_;  // the prior's precision, in units of the noise's
   RidgeSolver solver_;
   double noise_variance_ = 1;
-  Vector variances_, slopes_;
   Vector least_variances_;  // relative to the noise
-
-  // These have `order` rows of zeros after the last coefficient, and the ridge before the first.
-  Vector penalties_, mean_;  // the noise variance over each innovation's, and the mean of d
-  Matrix filter_;            // row k is (1, -weights) and makes innovation k from d_k onwards
-  Matrix ridge_, moments_;   // bands of the prior precision and of E[d d'], in units of the noise
-  Matrix by_filter_;
 };
 
 }  // namespace lagwise

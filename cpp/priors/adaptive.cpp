@@ -14,6 +14,21 @@ Eigen::Array4d powers(VectorIn hyperparameters, Index first) {
   return hyperparameters.segment<4>(first).array().exp();
 }
 
+/// values = exp(values + shift). Eigen would leave the last few to the much slower scalar exp.
+void exponentiate(VectorOut values, double shift) {
+  constexpr Index kLanes = 8;
+  const Index size = values.size(), whole = size / kLanes * kLanes;
+  if (whole == 0) {
+    values = (values.array() + shift).exp();
+    return;
+  }
+  const Eigen::Array<double, kLanes, 1> last = (values.tail<kLanes>().array() + shift).exp();
+  for (Index first = 0; first < whole; first += kLanes) {
+    values.segment<kLanes>(first) = (values.segment<kLanes>(first).array() + shift).exp();
+  }
+  values.tail<kLanes>() = last;
+}
+
 /// The partial autocorrelations.
 struct Smoothness {
   explicit Smoothness(VectorIn hyperparameters) {
@@ -54,8 +69,7 @@ void AdaptivePrior::variances(VectorIn hyperparameters, VectorOut variances) con
     walk -= scales[kDrift] * falls_[k] + scales[kZeta] * hyperparameters[kScalars + k];
     highest = std::max(highest, bends[k + 1] = walk);
   }
-  variances[knots_] = 0;
-  variances = (variances.array() - highest).exp();
+  exponentiate(bends, -highest);
   bends *= total / bends.sum();
   variances[knots_] = square(scales[kTail]);
 }
