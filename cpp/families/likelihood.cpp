@@ -17,10 +17,9 @@ class RowLikelihood final : public Likelihood {
         all_{0, observations.rows()},
         family_(make_row_family(observations.family, observations.order > 0)),
         has_shape_(family_->shape_prior().has_value()) {
-    const bool continuous = observations.family == "gaussian" || observations.family == "student";
     if (observations.order > 0) {
-      dependence_ =
-          continuous ? make_autoregressive_errors(observations) : make_rate_filter(observations);
+      dependence_ = family_->is_continuous() ? make_autoregressive_errors(observations)
+                                             : make_rate_filter(observations);
       conditional_ = zero_predictors(all_.size);
     }
     if (RowTerms unused; family_->count_terms(Block::Ones(1), 0, unused)) tabulate_counts();

@@ -22,7 +22,7 @@ class RateFilter final : public Dependence {
       : observations_(observations),
         rows_(observations.rows()),
         is_binomial_(observations.family == "binomial"),
-        has_share_(observations.family == "negbin" || observations.family == "zinb"),
+        has_share_(make_row_family(observations.family, false)->shape_prior().has_value()),
         links_(Vector::Ones(rows_)),
         levels_(Vector::Ones(rows_ + 1)),
         carries_(rows_),

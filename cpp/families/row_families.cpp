@@ -128,6 +128,7 @@ class BetaBinomial final : public Binomial {
 /// The side predictor is the log of the scale.
 class Normal : public RowFamily {
  public:
+  bool is_continuous() const override { return true; }
   bool has_side() const override { return true; }
 
   void terms(const RowBlock& rows, RowTerms& out) const override {

@@ -36,6 +36,7 @@ class RowFamily {
  public:
   virtual ~RowFamily() = default;
 
+  virtual bool is_continuous() const { return false; }
   virtual bool has_side() const { return false; }
   virtual std::optional<ScalarPrior> shape_prior() const { return {}; }
 

@@ -237,6 +237,7 @@ def test_a_bad_row_is_named(column, value, options):
         ("y ~ x", {"family": "poisson", "weights": "x"}, "weights= does not apply"),
         ("y ~ x", {"family": "poisson", "ar": 2}, "0 or 1"),
         ("y ~ x", {"family": "poisson", "sampler": "gibbs"}, "sampler must be"),
+        ("y ~ 0", {"family": "poisson"}, "nothing to estimate"),
         ("y ~ 1", {"family": "poisson", "strata": "month"}, "nothing to estimate"),
     ],
 )

@@ -44,8 +44,11 @@ class Regression:
     @staticmethod
     def of(problem: Problem, family: str, order: int) -> "Regression":
         design = problem.design
-        if not problem.terms and not problem.covariates.sources.size and design.strata is not None:
+        is_empty = not problem.terms and not problem.covariates.sources.size
+        if is_empty and design.strata is not None:
             raise DataError("the strata absorb every covariate, which leaves nothing to estimate")
+        if is_empty and not (FAMILIES[family].side or FAMILIES[family].shape or order):
+            raise DataError("the formula has no terms, which leaves nothing to estimate")
         observations = Observations.of(design, family, order)
         side_covariates = None if design.side is None else scale_covariates(design.side)
         side = _side_data(design, observations, side_covariates)
