@@ -85,3 +85,9 @@ def test_differences_between_subgroups():
 def test_bad_questions(delayed, question, options, message):
     with pytest.raises(ValueError, match=message):
         getattr(delayed, question)(**options)
+
+
+def test_the_early_effect_is_the_first_even_if_later_lags_outweigh_it():
+    series = lw.simulate(np.r_[0.1, 0.05, np.full(10, -0.06)], seed=1)
+    found = lw.fit_series(series.x, series.y, 15, seed=1, draws=200, check=False).displacement()
+    assert (found.split, found.probability) == (1, 1)

@@ -8,7 +8,7 @@ import numpy as np
 from lagwise.arrays import Flags, Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ExposureBasis:
     """Splines, given as SciPy's `BSpline` takes them, that continue as lines beyond the data."""
 

@@ -63,6 +63,11 @@ class LagTerm:
     def lags(self) -> Integers:
         return np.arange(self.min_lag, self.max_lag + 1)
 
+    @property
+    def counted(self) -> Flags:
+        """The lags of the total. Leads are a placebo test, unless there is nothing else."""
+        return (self.lags >= 0) | (self.max_lag < 0)
+
 
 @dataclass(frozen=True)
 class Windows:

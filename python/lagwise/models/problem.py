@@ -1,22 +1,18 @@
 """A design with its units taken out: what every sampler starts from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from lagwise import limits
-from lagwise.arrays import Floats
 from lagwise.design.design import Design
 from lagwise.errors import DataError
 from lagwise.models.columns import Columns
-from lagwise.models.scaled_covariates import ScaledCovariates, scale_covariates, with_strata
+from lagwise.models.identification import identification_remark
+from lagwise.models.scaled_covariates import ScaledCovariates, scale_covariates
 from lagwise.models.scaled_terms import ScaledTerm, scale_term
-from lagwise.native import core
 
 _SPARE_ROWS = 5
-_FIRST_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -74,31 +70,6 @@ class Problem:
             )
 
     def remarks(self) -> list[str]:
-        return self.covariates.remarks() + list(self._identification_remarks())
-
-    def _identification_remarks(self) -> Iterator[str]:
-        """Say which curves have directions on which the data are silent."""
-        scaled, rows = self.covariates, self.design.rows.used
-        columns = with_strata(scaled.matrix, scaled.banded_size, scaled.strata)
-        for term in (term for term in self.terms if term.term.basis is None):
-            spanning, sizes, _ = np.linalg.svd(term.prior.basis, full_matrices=False)
-            basis = spanning[:, sizes > 1e-10 * sizes[0]]
-            alone = replace(columns, lags=term.columns(basis))
-            # More rows only add information, so the first of a long table usually settle it.
-            for count in sorted({min(rows, _FIRST_ROWS), rows}):
-                products: Floats = core.project(alone.head(count), np.zeros(count))[2][:-1, :-1]
-                sizes, directions = np.linalg.eigh(products)
-                if sizes[0] >= 1e-9 * rows:
-                    break
-            silent = basis @ directions[:, sizes < 1e-9 * rows]
-            name = term.term.name
-            if silent.shape[1] == 1 < len(silent) and np.ptp(silent) < 1e-6:
-                yield (
-                    f"The data identify only differences between the lags of {name}: its sum over "
-                    "the lags is collinear with the covariates, so the prior sets its level."
-                )
-            elif silent.shape[1]:
-                yield (
-                    f"The data identify only {len(sizes) - silent.shape[1]} of the {len(sizes)} "
-                    f"dimensions of the curve of {name}; the prior decides the rest."
-                )
+        linear = (term for term in self.terms if term.term.basis is None)
+        silent = (identification_remark(term, self.covariates) for term in linear)
+        return self.covariates.remarks() + [remark for remark in silent if remark]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
+from lagwise.models.identification import is_identified
 from lagwise.report.changes import Change
-from lagwise.report.finding import clear_signs, is_identified
+from lagwise.report.finding import clear_signs
 from lagwise.report.scale import Scale
 
 if TYPE_CHECKING:
@@ -21,16 +21,16 @@ def answers(
 ) -> Iterator[tuple[str, str]]:
     """A curve that may be zero throughout has no peak, end or reversal to speak of."""
     term, place = change.term, change.place
-    if not is_identified(fit, term):
+    if not is_identified(term.name, fit.remarks):
         yield "Total", "not determined by the data"
         return
     settings = term.name, change.per, scale.level, scale.ratio
-    whole = (max(term.min_lag, 0) if term.max_lag >= 0 else term.min_lag, term.max_lag)
+    whole = (int(term.lags[term.counted][0]), term.max_lag)
     for first, last in dict.fromkeys([whole, window or whole]):
         total = fit.total(*settings, lags=(first, last), **place).iloc[0]
         yield f"{scale.measure} over lags {first} to {last}", _with_interval(total, scale)
     draws = fit.curve_draws(term.name, **place)[:, term.lags >= 0]
-    if draws.shape[1] < 2 or not (signs := clear_signs(draws, scale.level)).any():
+    if draws.shape[1] < 2 or not clear_signs(draws, scale.level).any():
         return
     for question, table in (
         ("Lag of the peak", fit.peak_lag(term.name, level=scale.level, **place)),
@@ -41,10 +41,7 @@ def answers(
     ):
         mean, lower, upper = table.iloc[0][["mean", "lower", "upper"]]
         yield question, f"{mean:.1f} ({scale.interval} {lower:.0f} to {upper:.0f})"
-    # The early effect is the first clear one, even where a later, opposite one outweighs it.
-    early = signs[signs != 0][0] * draws.mean(axis=0).cumsum()[:-1]
-    split = max(term.min_lag, 0) + int(np.argmax(early >= _MOSTLY * early.max()))
-    reversal = fit.displacement(*settings, split=split, **place)
+    reversal = fit.displacement(*settings, **place)
     later = reversal.table.iloc[1]
     yield f"{scale.measure} after lag {reversal.split}", _with_interval(later, scale)
     yield "Probability that this opposes the earlier lags", _probability(reversal.probability)

@@ -1,6 +1,5 @@
 """What a fit found, in plain words. Nothing is claimed that the intervals do not support."""
 
-import re
 from collections.abc import Iterator
 from itertools import combinations
 from statistics import NormalDist
@@ -8,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lagwise.arrays import Flags, Floats, Integers
+from lagwise.arrays import Floats, Integers
 from lagwise.design.lag_terms import LagTerm
 from lagwise.families import FAMILIES
+from lagwise.models.identification import is_identified
 from lagwise.report.changes import Change, changes
 from lagwise.report.scale import Scale
 from lagwise.results.intervals import tail_shares
@@ -60,14 +60,8 @@ def _change(draws: Floats, scale: Scale) -> str:
         )
 
 
-def is_identified(fit: "Fit", term: LagTerm) -> bool:
-    """Where the data are silent, an interval can miss zero on the strength of the prior alone."""
-    pattern = rf"The data identify only .* of {re.escape(term.name)}[:;]"
-    return not any(re.match(pattern, remark) for remark in fit.remarks)
-
-
 def _describe_term(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]:
-    if not is_identified(fit, term):
+    if not is_identified(term.name, fit.remarks):
         yield f"The data alone do not determine the curve of {term.name}, so no size is claimed."
         return
     for change in changes(fit, term, scale):
@@ -106,7 +100,7 @@ def _describe_response(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]
 def _describe_curve(fit: "Fit", change: Change, scale: Scale) -> Iterator[str]:
     term, cause = change.term, change.words
     draws, lags = fit.curve_draws(term.name, change.per, **change.place), term.lags
-    is_lag = _true_lags(term)
+    is_lag = term.counted
     total = draws[:, is_lag].sum(axis=1)
     span = f"{'Summed over' if is_lag.sum() > 1 else 'At'} {_listed(lags[is_lag])}{_in_steps(fit)}"
     if term.subgroup is not None:
@@ -132,11 +126,6 @@ def _describe_curve(fit: "Fit", change: Change, scale: Scale) -> Iterator[str]:
             )
         else:
             yield "The leads, which serve as a placebo test, show no clear association."
-
-
-def _true_lags(term: LagTerm) -> Flags:
-    """Leads are a placebo test, and no part of the total, unless there is nothing else."""
-    return (term.lags >= 0) | (term.max_lag < 0)
 
 
 def clear_signs(draws: Floats, level: float) -> Floats:
@@ -171,13 +160,13 @@ def _compare_subgroups(fit: "Fit", scale: Scale) -> Iterator[str]:
     """That one subgroup's interval excludes zero and another's does not is no difference."""
     for exposure in dict.fromkeys(term.exposure for term in fit.terms):
         terms = [t for t in fit.terms if t.exposure == exposure and t.subgroup is not None]
-        terms = [term for term in terms if is_identified(fit, term)]
+        terms = [term for term in terms if is_identified(term.name, fit.remarks)]
         if len(terms) > _MOST_COMPARED or any(term.basis for term in terms):
             yield "These subgroups have not been compared; their differences may be chance."
             continue
         for first, second in combinations(terms, 2):
             one, other = (
-                fit.curve_draws(term.name, scale.per)[:, _true_lags(term)].sum(axis=1)
+                fit.curve_draws(term.name, scale.per)[:, term.counted].sum(axis=1)
                 for term in (first, second)
             )
             verdict = (

@@ -122,8 +122,7 @@ def _backward(
     reference: float,
     ranges: list[tuple[float, float]],
 ) -> _Effects:
-    is_lag = (surface.term.lags >= 0) | (surface.term.max_lag < 0)
-    curves = (surface.draws * is_lag).reshape(len(surface.draws), -1).T
+    curves = (surface.draws * surface.term.counted).reshape(len(surface.draws), -1).T
     changes = [
         replace(windows, series=each)
         for each in _changes(surface, windows.series, reference, ranges)
@@ -140,7 +139,7 @@ def _forward(
     ranges: list[tuple[float, float]],
 ) -> _Effects:
     """Each exposure answers for the mean of the events in the rows that it reaches."""
-    width = int(((surface.term.lags >= 0) | (surface.term.max_lag < 0)).sum())
+    width = int(surface.term.counted.sum())
     opened = np.bincount(windows.starts, events / width, len(windows.series))
     weights = np.convolve(opened, np.ones(width))[: len(opened)]
     changes = _changes(surface, windows.series, reference, ranges)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from lagwise.results.fit import Fit
 
 _EARLY_SHARE = 0.9
+_CLEAR = 3  # standard deviations from zero
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,9 @@ def total(
     lags: tuple[int, int] | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """The effect summed over all lags, or over `lags=(first, last)` with both ends included."""
+    """The effect summed over the lags, leads apart, or over `lags=(first, last)` inclusive."""
     found = fit.term(term)
-    window: Any = (found.min_lag, found.max_lag) if lags is None else lags
+    window: Any = found.lags[found.counted][[0, -1]] if lags is None else lags
     if np.shape(window) != (2,) or isinstance(window, range):
         raise ValueError(f"lags must be a pair (first, last), not {lags!r}")
     first = whole_number(window[0], "the first lag", found.min_lag, found.max_lag)
@@ -98,16 +99,19 @@ def displacement(
 ) -> Displacement:
     """The probability that the lags after `split` reverse the effect of those up to it.
 
-    By default the split is where the mean running sum first reaches 90% of its greatest size. At
-    the very top, noise alone would make a reversal more likely than not.
+    By default the split is where the mean running sum first reaches 90% of its greatest size in
+    the direction of the first clear effect. At the very top, noise alone would make a reversal
+    more likely than not.
     """
     lags, draws = _without_leads(fit, term, per, options)
     if len(lags) < 2:
         raise ValueError("displacement needs a curve of at least two lags")
     sums = draws.cumsum(axis=1)
     if split is None:
-        sizes = np.abs(sums.mean(axis=0))
-        split = min(lags[np.argmax(sizes >= _EARLY_SHARE * sizes.max())], lags[-2])
+        means = sums.mean(axis=0)[:-1]
+        clear = np.flatnonzero(np.abs(means) > _CLEAR * sums.std(axis=0)[:-1])
+        sizes = means * np.sign(means[clear[0] if clear.size else np.abs(means).argmax()])
+        split = lags[np.argmax(sizes >= _EARLY_SHARE * sizes.max())]
     split = whole_number(split, "split", lags[0], lags[-2])
     early, net = sums[:, split - lags[0]], sums[:, -1]
     parts, index = np.column_stack([early, net - early, net]), pd.Index(["early", "later", "net"])

@@ -46,7 +46,7 @@ class Surface:
     @cached_property
     def totals(self) -> Floats:
         """(draws, functions): summed over the lags. Leads are a placebo, and are left out."""
-        return np.asarray(self.draws[..., (self.term.lags >= 0) | (self.term.max_lag < 0)].sum(-1))
+        return np.asarray(self.draws[..., self.term.counted].sum(-1))
 
     @cached_property
     def grid(self) -> Floats:

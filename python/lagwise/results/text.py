@@ -60,7 +60,7 @@ def _describe_term(fit: "Fit", term: LagTerm) -> list[str]:
     curve = fit.curve(term.name)
     shown = curve.loc[curve["mean"].abs().nlargest(_MOST_LAGS).index.sort_values()]
     which = "by lag" if len(shown) == len(curve) else "at the lags where it is largest"
-    total = fit.cumulative(term.name).tail(1).set_axis([f"total {term.min_lag} to {term.max_lag}"])
+    total = fit.total(term.name).rename(index="total {}".format)
     return [
         f"Effect of one unit of {term.name} {which}, with 95% intervals:",
         _table(pd.concat([shown, total])),
