@@ -211,7 +211,7 @@ def test_a_surface_has_a_lowest_point_only_if_it_rises_on_both_sides(table):
     def described(risk, **options):
         deaths = random.poisson(200 * np.exp(risk))
         formula = "deaths ~ dl(x, 2, shape='spline')"
-        fit = lw.fit(formula, table.assign(deaths=deaths), family="poisson", seed=1, draws=500)
+        fit = lw.fit(formula, table.assign(deaths=deaths), family="poisson", seed=1)
         return words(fit, **options)
 
     bowl = described(0.05 * (table["x"] - 0.5) ** 2, at=["99%", 9], reference=0)

@@ -17,7 +17,7 @@ WARMUPS = {"nuts": 300, "joint_nuts": 500}
 
 _UNPENALISED_SD = 100.0
 _BATCH, _FEWEST_BATCHES = 50, 40
-_SLOW_AUTOCORRELATION_TIME = 6.0
+_SLOW_AUTOCORRELATION_TIME = 12.0
 _MOST_SWEEPS = 6
 
 
@@ -63,7 +63,7 @@ def _sweeps_needed(fields: Fields, sampling: Sampling) -> int:
             slowest = max(slowest, ((sums**2).sum(axis=0) / (squares + 1e-300)).max())
     if slowest < _SLOW_AUTOCORRELATION_TIME:
         return 1
-    return min(int(slowest / 2), _MOST_SWEEPS)
+    return min(int(slowest / 3), _MOST_SWEEPS)
 
 
 def _label_draws(problem: Problem, regression: Regression, fields: Fields) -> Draws:
