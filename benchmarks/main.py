@@ -12,10 +12,13 @@ from pathlib import Path
 # Before NumPy loads. The peers inherit these.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 
+import accuracy
 import agreement
 import calibration
+import features
 import scaling
 import speed
+import surfaces
 from peers import SAMPLERS, Peers
 from tables import hardware
 
@@ -24,8 +27,15 @@ PARTS = {
     "counts": speed.counts,
     "zip": speed.plain_zip,
     "chicago": speed.chicago,
+    "london": surfaces.london,
+    "features": features.features,
     "scaling": scaling.scaling,
     "leaks": scaling.leaks,
+    "accuracy": accuracy.accuracy,
+    "harder": accuracy.harder,
+    "totals": accuracy.totals,
+    "long-lags": accuracy.long_lags,
+    "surfaces": surfaces.accuracy,
     "agreement": agreement.agreement,
     "calibration": calibration.calibration,
 }
