@@ -12,7 +12,7 @@ namespace lagwise {
 ///   (a quadratic in m_i) + u'(c_i - C_i m_i) - u'A_i u / 2.
 /// Sites are stored side by side, so that each vector instruction works on several.
 struct SiteSummaries {
-  static constexpr Index kLanes = 8;
+  static constexpr Index kLanes = 16;  // more than one vector, to hide the latency of the sums
   using Lanes = Eigen::Array<double, kLanes, 1>;
   using Block = Eigen::Array<double, kLanes, Eigen::Dynamic>;
 
@@ -54,8 +54,8 @@ class SiteDeviations final : public Target {
   const SiteSummaries& sites_;
   const Prior& prior_;
   Vector variances_, precisions_, slopes_;
-  std::vector<Block> scores_;          // c - C m
-  std::vector<Lanes> lower_;           // L by rows, with its diagonal inverted
+  std::vector<Block> scores_;  // c - C m
+  std::vector<Lanes> lower_;   // L by rows, with its diagonal inverted
   std::vector<Lanes> solved_, column_;
   Block moments_;
   Matrix whitened_, products_;

@@ -9,8 +9,8 @@ using namespace lagwise::testing;
 
 namespace {
 
-// More sites than fit in one vector, and fewer rows than coefficients, so that each S is singular.
-constexpr Index kSites = 10, kRows = 3, kCurve = 4, kCurves = 2, kShared = 3, kOwn = kShared + 1;
+// More sites than fit in one block, and fewer rows than coefficients, so that each S is singular.
+constexpr Index kSites = 18, kRows = 3, kCurve = 4, kCurves = 2, kShared = 3, kOwn = kShared + 1;
 constexpr Index kDimension = 4;  // two scales and two z
 
 /// Site i sees y = X m_i + Z u_i + standard normal noise.

@@ -2,9 +2,8 @@
 
 The lags are covered by overlapping windows that widen with the lag. A few components add to the
 total effect, over an early, a late or a long run of windows. Others move effect from some windows
-to the next and leave the total alone. One more makes the whole pooled curve stronger or weaker.
-Each kind has its own size, so that sites can agree on the total and differ in its timing, or the
-reverse. cpp/priors/spread.hpp has the sizes' prior.
+to the next and leave the total alone. Each kind has its own size, so that sites can agree on the
+total and differ in its timing, or the reverse. cpp/priors/spread.hpp has the sizes' prior.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,9 +17,9 @@ from scipy import linalg, special
 from lagwise.arrays import Floats, Integers
 from lagwise.design.lag_terms import LagTerm
 from lagwise.priors.adaptive import hats
-from lagwise.sites.common_terms import functions, interpolation, knots, spans
+from lagwise.sites.common_terms import functions, interpolation, knots
 
-_WINDOWS, _SURFACE_WINDOWS = 8, 5
+_WINDOWS, _SURFACE_WINDOWS = 12, 5
 # The runs of windows, in eighths, over which a total may change. A surface takes the first three.
 _RUNS = ((0, 8), (0, 3), (0, 1), (3, 6), (5, 8))
 _MOST_COMPONENTS = 72  # the time grows as their cube
@@ -54,20 +53,6 @@ class Deviations:
                 names.append(f"{term.name}_{kind}_spread")
             blocks.append(np.hstack(columns))
         return Deviations(linalg.block_diag(*blocks), priors, names)
-
-    def with_strengths(self, terms: Sequence[LagTerm], pooled: Floats) -> "Deviations":
-        """Adds each term's part of `pooled`, a first estimate, as a component. That estimate rests
-        on the sites' mean, which says next to nothing of how they differ."""
-        columns = np.zeros((len(pooled), len(terms)))
-        for column, (term, span) in enumerate(zip(terms, spans(terms).values(), strict=True)):
-            curves = pooled[span].reshape(functions(term), -1) @ interpolation(term).T
-            size = np.linalg.norm(_function_sizes(term) * np.abs(curves).sum(axis=1))
-            columns[span, column] = pooled[span] / size
-        return Deviations(
-            np.hstack([self.basis, columns]),
-            self.priors + [{"kind": "spread", "loadings": np.empty((1, 0))} for _ in terms],
-            self.names + [f"{term.name}_strength_spread" for term in terms],
-        )
 
 
 def choose_deviations(
@@ -109,18 +94,12 @@ def _functions(term: LagTerm, everything: bool) -> tuple[Integers, Floats]:
     """The functions of the exposure whose curves may differ, and indicators of their groups."""
     if term.basis is None:
         return np.zeros(1, np.int64), np.ones((1, 1))
-    counts, sizes = list(term.basis.groups.values()), _function_sizes(term)
+    counts, percentiles = list(term.basis.groups.values()), term.basis.percentiles
+    sizes = term.basis(np.linspace(percentiles[0], percentiles[-1], 101)).std(axis=0)
     groups = np.eye(len(counts)).repeat(counts, axis=0)
     largest = groups @ (groups * sizes[:, None]).max(axis=0)
     kept = np.flatnonzero(everything | (sizes >= _SMALL_FUNCTION * largest))
     return kept, groups[kept]
-
-
-def _function_sizes(term: LagTerm) -> Floats:
-    if term.basis is None:
-        return np.ones(1)
-    exposures = np.linspace(term.basis.percentiles[0], term.basis.percentiles[-1], 101)
-    return np.asarray(term.basis(exposures).std(axis=0))
 
 
 def _components(term: LagTerm, detail: int) -> Iterator[tuple[str, Floats, Floats]]:

@@ -31,7 +31,7 @@ class Evidence:
 
 def evidence(fit: Fit, terms: Sequence[LagTerm], around: Floats | None = None) -> Evidence:
     """Expands the fit's likelihood around its posterior mean, or around the curves `around`, and
-    integrates out all else. For Gaussian errors that is exact, given sigma and the autoregression.
+    integrates out all else. For independent Gaussian errors that is exact, given sigma.
 
     `terms` take the places of the fit's own, and may have other bases.
     """

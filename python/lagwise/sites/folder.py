@@ -30,6 +30,10 @@ class Folder:
     def _run(self) -> Path:
         return self.root / "run.json"
 
+    @property
+    def is_started(self) -> bool:
+        return self._run.exists()
+
     def last_seed(self) -> int | None:
         try:
             return int(json.loads(self._run.read_bytes())["seed"])
@@ -44,7 +48,7 @@ class Folder:
             scratch.write_text(json.dumps({"seed": seed}) + "\n")
 
     def require_visible(self) -> None:
-        if not self._run.exists():
+        if not self.is_started:
             raise DataError(f"this worker cannot see {self.root}; out= must be on a shared disk")
 
     def fit_path(self, site: Level) -> Path:

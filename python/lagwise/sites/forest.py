@@ -11,7 +11,7 @@ from lagwise.plots.style import COLOUR, literal, new_figure
 from lagwise.results.surfaces import Exposure, Surface
 from lagwise.sites.pooled import Pooled, total_draws
 
-_MOST_NAMED = 80
+_MOST_NAMED, _UNNAMED_ROWS = 80, 25
 _LONGEST_NAME = 30
 _GREY, _RED = "0.6", "#b5482a"
 
@@ -35,10 +35,10 @@ def plot_forest(
         np.c_[overall, new], pd.Index(["Pooled", "A new site"]), level, ratio
     )
 
-    figure, grid = new_figure(1, 1, 2.2 + 0.22 * min(count, _MOST_NAMED))
+    rows = count if (is_named := count <= _MOST_NAMED) else _UNNAMED_ROWS
+    figure, grid = new_figure(1, 1, 2.2 + 0.22 * rows)
     figure.set_figwidth(6.4)
-    axes, is_named = grid[0, 0], count <= _MOST_NAMED
-    places = np.arange(count) * min(1, _MOST_NAMED / count)
+    axes, places = grid[0, 0], np.arange(count) * rows / count
     thin = (
         {"markersize": 3.5, "linewidth": 1.2} if is_named else {"markersize": 1, "linewidth": 0.4}
     )

@@ -20,7 +20,7 @@ from lagwise.sites.collection import Sites
 from lagwise.sites.folder import Folder
 from lagwise.sites.job import Job, packed_scope
 from lagwise.sites.names import listed
-from lagwise.sites.sources import InTable, Source, find_sites
+from lagwise.sites.sources import Source, columns_of, find_sites
 
 
 def fit_many(
@@ -93,9 +93,8 @@ def fit_sites(
 
     workers = min(sampling.threads, len(sources))
     threads = sampling.threads // workers if executor is None else options.get("threads") or 1
-    first = next(iter(sources.values()))
-    columns = first.rows.columns if isinstance(first, InTable) else ()
-    packed = packed_scope(specification, first.subset, scope, columns)
+    subset = next(iter(sources.values())).subset
+    packed = packed_scope(specification, subset, scope, columns_of(sources))
     job = Job(specification, replace(sampling, threads=int(threads)), options, packed, folder)
 
     outcomes: running.Outcomes = {}

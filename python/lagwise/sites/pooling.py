@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 
 _WARMUPS = {"nuts": 300}
 _SPARSE_EVENTS, _FEWEST_EVENTS = 300, 20
-# A short first run gives the pooled curves' shapes, and the sparse sites' curves.
 _PILOT: Any = {"chains": 1, "warmup": 150, "draws": 150, "progress": False, "keep_warmup": False}
 
 
@@ -45,11 +44,9 @@ def pool(sites: "Sites", table: Any, percentiles: bool | None, options: Sampling
     products, units = _gather(sites, hierarchy, sampling)
     deviations, is_enough = choose_deviations(hierarchy.terms, products, units)
 
-    first = _sample(sites, hierarchy, products, units, deviations, replace(sampling, **_PILOT))
-    mean = hierarchy.coefficients(first.posterior)[0].mean(axis=0)
-    deviations = deviations.with_strengths(hierarchy.terms, mean / units)
-    _revisit_sparse_sites(sites, first, products, sampling)
-
+    if sparse := _with_fewer_events(sites, _SPARSE_EVENTS):
+        first = _sample(sites, hierarchy, products, units, deviations, replace(sampling, **_PILOT))
+        _revisit(sites, sparse, first, products, sampling)
     result = _sample(sites, hierarchy, products, units, deviations, sampling)
     result = replace(result, remarks=tuple(_remarks(sites, hierarchy, is_enough)))
     result.checked()
@@ -98,14 +95,13 @@ def _gather(sites: "Sites", hierarchy: Hierarchy, sampling: Sampling) -> tuple[F
     return products, np.repeat(medians, [size(term) for term in hierarchy.terms])
 
 
-def _revisit_sparse_sites(
-    sites: "Sites", first: Pooled, products: Floats, sampling: Sampling
+def _revisit(
+    sites: "Sites", sparse: list[Level], first: Pooled, products: Floats, sampling: Sampling
 ) -> None:
     """With few events the likelihood is far from quadratic, and the site's own fit is a poor place
-    to expand it. Its curves in the first run are a better one."""
-    hierarchy, sparse = first.hierarchy, _with_fewer_events(sites, _SPARSE_EVENTS)
-    show = sampling.progress if sparse else False
-    with progress_bar("Revisiting sparse sites", len(sparse), show) as update:
+    to expand it. Its curves in a short first run are a better one."""
+    hierarchy = first.hierarchy
+    with progress_bar("Revisiting sparse sites", len(sparse), sampling.progress) as update:
         for done, site in enumerate(sparse, 1):
             columns = hierarchy.columns(place := hierarchy.place(site))
             around = first.site_coefficients(site).mean(axis=0)[columns]

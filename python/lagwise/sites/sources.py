@@ -75,6 +75,12 @@ def find_sites(table: Any, by: str, subset: Any, reading: Mapping[str, Any]) -> 
     return _search(path, by, subset, reading)
 
 
+def columns_of(sources: Mapping[Level, Source]) -> set[Any]:
+    """The columns' names, as far as they are known before a worker reads a file."""
+    first = next(iter(sources.values()))
+    return set(first.rows.columns) if isinstance(first, InTable) else set()
+
+
 def _sites(table: Table, by: str) -> "pd.Categorical[Any]":
     column = table.column(by)
     sites = as_levels(column)

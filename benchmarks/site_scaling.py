@@ -1,0 +1,78 @@
+"""Time and memory to fit, resume and pool many sites. It needs Linux and two cores."""
+
+import argparse
+import resource
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+
+import lagwise as lw
+from many_sites import simulate_sites
+from tables import Table, hardware
+from workloads import WEAK_CURVES
+
+FORMULA = "y ~ dl(x, 30) + ns(day, df=19) + C(day % 7)"
+DAYS = 1000
+
+
+def run(data: Path, out: Path, family: str, workers: int) -> list[float]:
+    """The table's row. Call it in a fresh process, whose peak memory is then the driver's."""
+
+    def timed(work):
+        started = time.perf_counter()
+        result = work()
+        return result, time.perf_counter() - started
+
+    def fit_many():
+        model = {"family": family, "time": "day", "seed": 1}
+        return lw.fit_many(FORMULA, data, by="site", out=out, threads=workers, **model)
+
+    def peak() -> float:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+    sites, fitting = timed(fit_many)
+    memory = peak()
+    resumed, resuming = timed(fit_many)
+    if sites.failures or len(resumed.reused) < len(sites):
+        raise RuntimeError(f"some sites failed or were fitted twice:\n{resumed}")
+    pooled, pooling = timed(lambda: sites.pool(threads=workers))
+    _, totals = timed(pooled.totals)
+    disk = sum(path.stat().st_size for path in out.glob("sites/*")) / 2**20
+    return [fitting, memory, resuming, pooling, totals, peak(), disk]
+
+
+def write_sites(folder: Path, count: int, family: str) -> None:
+    sizes = 1 + 0.5 * np.random.default_rng(1).normal(size=(count, 1))
+    table = simulate_sites(sizes * WEAK_CURVES["faint"](np.arange(31.0)), DAYS, 1, family, 0.5)
+    table.to_parquet(folder, partition_cols=["site"], max_partitions=count)
+
+
+def in_fresh_process(function, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as executor:
+        return executor.submit(function, *arguments).result()
+
+
+def site_scaling(count: int, family: str) -> Table:
+    columns = ["Workers", "Speed-up", "Fit (s)", "Driver (MB)", "Resume (s)", "Pool (s)"]
+    columns += ["Sites' totals (s)", "Driver after pooling (MB)", "Disk (MB)"]
+    table = Table(f"{count:,} sites of {DAYS:,} days: {FORMULA}, {family}", columns)
+    with tempfile.TemporaryDirectory() as scratch:
+        in_fresh_process(write_sites, data := Path(scratch, "data"), count, family)
+        rows = []
+        for workers in (1, 2):
+            with tempfile.TemporaryDirectory(dir=scratch) as out:
+                rows.append(in_fresh_process(run, data, Path(out), family, workers))
+            table.add(workers, rows[0][0] / rows[-1][0], *rows[-1])
+    return table
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sites", type=int, default=500, help="how many (500)")
+    parser.add_argument("--family", choices=["gaussian", "poisson"], default="gaussian")
+    options = parser.parse_args()
+    print(f"{hardware()}\n\n{site_scaling(options.sites, options.family)}")
