@@ -86,13 +86,22 @@ def _gather(sites: "Sites", hierarchy: Hierarchy, sampling: Sampling) -> tuple[F
         for place, (site, summary) in enumerate(sites.summaries.items()):
             found, terms = summary.evidence, hierarchy.terms_at(place)
             if found is None or found.terms != terms:
-                found = evidence(sites[site], terms)
+                found = _evidence(sites, site, terms)
             _fill(products[place], hierarchy.columns(place), found)
             for term, unit in zip(terms, found.units, strict=True):
                 units[term.name].append(unit)
             update(place + 1)
     medians = [np.median(each) for each in units.values()]
     return products, np.repeat(medians, [size(term) for term in hierarchy.terms])
+
+
+def _evidence(
+    sites: "Sites", site: Level, terms: Sequence[LagTerm], around: Floats | None = None
+) -> Evidence:
+    try:
+        return evidence(sites[site], terms, around)
+    except (ValueError, RuntimeError) as error:
+        raise DataError(f"the site {site!r} cannot be pooled: {error}") from error
 
 
 def _revisit(
@@ -106,7 +115,7 @@ def _revisit(
             columns = hierarchy.columns(place := hierarchy.place(site))
             around = first.site_coefficients(site).mean(axis=0)[columns]
             _fill(
-                products[place], columns, evidence(sites[site], hierarchy.terms_at(place), around)
+                products[place], columns, _evidence(sites, site, hierarchy.terms_at(place), around)
             )
             update(done)
 

@@ -1,5 +1,6 @@
 """The little that pooling needs of a site, so that its fit can stay on disk."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +34,10 @@ class SiteSummary:
     def of(fit: Fit, fingerprint: str) -> "SiteSummary":
         assert fit.recipe is not None
         totals = [Surface.of(fit, term.name).totals for term in fit.terms]
-        is_linear = bool(fit.terms) and all(term.basis is None for term in fit.terms)
+        found = None
+        if fit.terms and all(term.basis is None for term in fit.terms):
+            with suppress(ValueError, RuntimeError):  # the fit is kept, and pool() gives the cause
+                found = evidence(fit, [on_knots(term) for term in fit.terms])
         return SiteSummary(
             fit.terms,
             tuple(each[:: -(-len(each) // _MOST_DRAWS)].copy() for each in totals),
@@ -41,7 +45,7 @@ class SiteSummary:
             fit.rows,
             _events(fit),
             fit.convergence_problems if fit.sampling.check else (),
-            evidence(fit, [on_knots(term) for term in fit.terms]) if is_linear else None,
+            found,
             fingerprint,
         )
 
