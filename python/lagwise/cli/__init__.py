@@ -13,7 +13,8 @@ from lagwise.cli.groups import with_option_groups
 from lagwise.version import __version__
 
 _EPILOG = (
-    "Exit status: 0 for success, 2 for bad input, 3 for a fit that did not converge. "
+    "Exit status: 0 for success, 2 for bad input, 3 for a fit that did not converge, "
+    "4 if some sites of --by failed. "
     "Start with 'lagwise demo'."
 )
 

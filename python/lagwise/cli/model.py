@@ -1,5 +1,6 @@
 """The options that say what the model is."""
 
+from collections.abc import Container
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -66,7 +67,7 @@ class Model:
     trials: Annotated[str | None, _option("COLUMN|N", "The number of binomial trials.")] = None
     weights: Annotated[str | None, _option("COLUMN", "Proportional to a row's precision.")] = None
 
-    def specification(self, formula: str, table: "pd.DataFrame") -> "Specification":
+    def specification(self, formula: str, columns: Container[Any]) -> "Specification":
         from lagwise.design.specification import Specification
 
         settings = asdict(self)
@@ -74,16 +75,16 @@ class Model:
         settings["strata"] = tuple(
             name.strip()
             for given in self.strata or ()
-            for name in ([given] if given in table else given.split(","))
+            for name in ([given] if given in columns else given.split(","))
         )
-        if self.trials and self.trials.isdecimal() and self.trials not in table:
+        if self.trials and self.trials.isdecimal() and self.trials not in columns:
             settings["trials"] = int(self.trials)
         return Specification(formula, **settings)
 
     def fit(self, formula: str, table: "pd.DataFrame", sampler: Sampler) -> "Fit":
         from lagwise.fitting import fit_specification
 
-        specification = self.specification(formula, table)
+        specification = self.specification(formula, table.columns)
         return fit_specification(
             specification, table, sampler.options, scope={}, subset=self.subset
         )

@@ -6,6 +6,7 @@ from lagwise.cli.console import exit_unless_converged
 from lagwise.cli.model import Formula, Model
 from lagwise.cli.options import Reading, Sampler, TableFile
 from lagwise.cli.results import Effects, ResultFolder
+from lagwise.cli.sites import ManySites
 
 
 def command(
@@ -16,6 +17,7 @@ def command(
     folder: ResultFolder,
     sampler: Sampler,
     reading: Reading,
+    sites: ManySites,
 ) -> None:
     """Fit a distributed lag model to a table.
 
@@ -29,6 +31,8 @@ def command(
         raise ValueError("--csv prints the lag curve, but the formula has no dl() term")
     if (effects.at or effects.reference) and "shape" not in formula:
         raise ValueError("--at and --reference need a term such as dl(x, 21, shape='spline')")
+    if sites.by is not None:
+        return sites.run(file, formula, model, effects, folder, sampler, reading)
     folder.claim()
     fit = model.fit(formula, reading.read(file), sampler)
     try:
