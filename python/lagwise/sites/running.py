@@ -15,6 +15,7 @@ from lagwise.sites.sources import Source
 
 Outcomes = dict[Level, Finished | str]
 Report = Callable[[Outcomes], None]  # takes the sites that have just ended, which may be none
+_Pending = dict[Future[Finished | str], Level]
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _IDLE_SECONDS = 30  # then a worker leaves, so that none outlives a caller that was killed
@@ -34,7 +35,13 @@ def as_executor(given: Any) -> Executor:
 
 
 def run_on(executor: Executor, job: Job, sources: Mapping[Level, Source], report: Report) -> None:
-    report({site: cause(error) for site, error in _gather(executor, job, sources, report).items()})
+    pending: _Pending = {}
+    try:
+        lost = _gather(executor, job, sources, report, pending)
+    finally:  # the executor is the caller's, and outlives the run
+        for future in pending:
+            future.cancel()
+    report({site: cause(error) for site, error in lost.items()})
 
 
 def run_locally(workers: int, job: Job, sources: Mapping[Level, Source], report: Report) -> None:
@@ -46,7 +53,7 @@ def run_locally(workers: int, job: Job, sources: Mapping[Level, Source], report:
 
     def attempt(sites: list[Level]) -> list[Level]:
         with _processes(min(workers, len(sites))) as executor:
-            lost = _gather(executor, job, {site: sources[site] for site in sites}, report)
+            lost = _gather(executor, job, {site: sources[site] for site in sites}, report, {})
         return [site for site in sites if site in lost]
 
     waiting = list(sources)
@@ -71,33 +78,29 @@ def _processes(workers: int) -> Iterator[Executor]:
 
 
 def _gather(
-    executor: Executor, job: Job, sources: Mapping[Level, Source], report: Report
+    executor: Executor, job: Job, sources: Mapping[Level, Source], report: Report, pending: _Pending
 ) -> dict[Level, BrokenExecutor]:
-    """Returns the sites that were lost because the executor broke."""
-    pending: dict[Future[Finished | str], Level] = {}
+    """Returns the sites that were lost because the executor broke. If it is interrupted, `pending`
+    has the work that is left."""
     ended: SimpleQueue[Future[Finished | str]] = SimpleQueue()
     lost = {}
-    try:
-        for site, source in sources.items():
+    for site, source in sources.items():
+        try:
+            pending[future := executor.submit(job, site, source)] = site
+            future.add_done_callback(ended.put)
+        except BrokenExecutor as error:
+            lost[site] = error
+    while pending:
+        outcomes: Outcomes = {}
+        with suppress(Empty):
+            site = pending.pop(future := ended.get(timeout=0.5))
             try:
-                pending[future := executor.submit(job, site, source)] = site
-                future.add_done_callback(ended.put)
+                outcomes[site] = future.result()
             except BrokenExecutor as error:
                 lost[site] = error
-        while pending:
-            outcomes: Outcomes = {}
-            with suppress(Empty):
-                site = pending.pop(future := ended.get(timeout=0.5))
-                try:
-                    outcomes[site] = future.result()
-                except BrokenExecutor as error:
-                    lost[site] = error
-                except Exception as error:
-                    outcomes[site] = cause(error)
-            report(outcomes)
-    finally:
-        for future in pending:
-            future.cancel()
+            except Exception as error:
+                outcomes[site] = cause(error)
+        report(outcomes)
     return lost
 
 
