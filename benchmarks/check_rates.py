@@ -1,7 +1,7 @@
 """How often each check of `diagnostics()` fires, on clean and on faulty series, and the coverage of
 the total effect before and after the remedy that it prints. Default settings unless a case says.
 
-Usage: python benchmarks/check_rates.py [--repetitions 200] [--only REGEX]
+Usage: python benchmarks/check_rates.py [--repetitions 200] [--only REGEX] [--short]
 """
 
 import argparse
@@ -16,6 +16,7 @@ import lagwise as lw
 from workloads import CURVES, autoregression, simulate
 
 SHAPES = list(CURVES.values())
+SHORT = {"chains": 1, "draws": 200, "warmup": 150}
 
 
 def plain(**settings):
@@ -74,11 +75,11 @@ def covers(fit, series):
     return total["lower"] <= series.curve.sum() <= total["upper"]
 
 
-def measure(make, arguments, target, repetitions):
+def measure(make, arguments, target, repetitions, short):
     """The share of fits in which each thing happened."""
     events = Counter()
     for seed in range(repetitions):
-        series, sampling = make(seed), {"seed": seed, "threads": 1}
+        series, sampling = make(seed), {"seed": seed, "threads": 1} | (SHORT if short else {})
         fit = lw.fit_series(series.x, series.y, **{"max_lag": 50, **arguments}, **sampling)
         diagnostics, remedied = fit.diagnostics(), fit
         problems = diagnostics.checks["problem"]
@@ -97,13 +98,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repetitions", type=int, default=200)
     parser.add_argument("--only", default="", metavar="REGEX")
+    parser.add_argument("--short", action="store_true", help="one chain of 200 draws in each fit")
     options = parser.parse_args()
     warnings.simplefilter("ignore", lw.ConvergenceWarning)
     print("| Series | Converged | `ok` | Checks that fired | Coverage | After the remedy |")
     print("| --- " * 6 + "|")
     for name, (make, arguments, target) in CASES.items():
         if re.search(options.only, name):
-            shares = measure(make, arguments, target, options.repetitions)
+            shares = measure(make, arguments, target, options.repetitions, options.short)
             keys = ("converged", "ok", "covers", "remedy covers")
             converged, ok, before, after = (f"{shares.pop(key):.3f}" for key in keys)
             fired = ", ".join(f"{check} {share:.3f}" for check, share in shares.most_common())

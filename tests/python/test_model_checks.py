@@ -69,6 +69,14 @@ def test_a_fault_is_found_and_its_remedy_cures_it(series, options, check, remedy
     assert check not in failures(paste(problem, x=series.x, y=series.y))
 
 
+def test_a_curve_cut_at_its_peak_is_found_though_ar_errors_absorb_the_rest():
+    found = 0
+    for seed in range(8):
+        series = simulate(CURVES["broad"], seed)
+        found += "max_lag of x" in failures(lw.fit_series(series.x, series.y, 20, **QUICK))
+    assert found >= 5
+
+
 def test_a_surface_that_lasts_only_at_high_exposures_is_found():
     x, noise = np.random.default_rng(1).standard_normal((2, 800))
     y = np.convolve(np.maximum(x, 0) ** 2, np.ones(6))[:800] + noise

@@ -64,7 +64,7 @@ def _findings(fit: "Fit") -> Iterator[Finding | None]:
     if design.is_time_series and not has_strata:
         yield autocorrelation(sample, specification)
     for term in fit.terms:
-        yield lasting_effect(fit, term)
+        yield lasting_effect(fit, sample, term)
 
 
 def _problem(fit: "Fit", finding: Finding, findings: list[Finding]) -> str:

@@ -24,15 +24,19 @@ _MATERIAL_CORRELATION = 0.1
 
 _LARGEST_EFFECT_Z = 3.0
 _MATERIAL_EFFECT = 0.1  # of the curve's peak
+_FURTHER_LAGS = 5
+
+
+def _residuals(sample: Sample, family: str) -> Floats:
+    if not FAMILIES[family].counts:
+        return sample.scaled_noise
+    return np.asarray((sample.outcome - sample.expected) / np.sqrt(sample.count_variance + 0.1))
 
 
 def autocorrelation(sample: Sample, specification: Specification) -> Finding | None:
     """The standard errors come from the products themselves, so uneven noise does not trip it."""
     is_count, order = FAMILIES[specification.family].counts, specification.ar or 0
-    if is_count:
-        errors = (sample.outcome - sample.expected) / np.sqrt(sample.count_variance + 0.1)
-    else:
-        errors = sample.scaled_noise
+    errors = _residuals(sample, specification.family)
     variance, tests = (errors**2).mean(axis=0), []
     for lag in range(1, _LAGS + 1):
         paired = sample.predecessors[lag:] >= lag
@@ -74,15 +78,33 @@ def lag_curves(fit: "Fit", term: LagTerm) -> Floats:
     return np.stack([surface.curves(at, reference) for at in ("1%", "99%")])
 
 
-def lasting_effect(fit: "Fit", term: LagTerm) -> Finding | None:
-    """Compares the mean effect over the last tenth of the lags with zero, and with the peak."""
+def _score_of_further_lags(fit: "Fit", sample: Sample, term: LagTerm) -> float:
+    """How strongly the residuals follow the exposure's surprises just beyond `max_lag`."""
+    if term.basis is not None or sample.design.strata is not None:
+        return 0.0
+    windows = sample.design.windows[[each.name for each in fit.terms].index(term.name)]
+    oldest = windows.series[windows.starts[sample.rows]]
+    oldest = oldest - oldest.mean()
+    surprises = oldest[1:] - (oldest[1:] @ oldest[:-1]) / (oldest @ oldest) * oldest[:-1]
+    rows = np.flatnonzero(sample.predecessors > _FURTHER_LAGS)
+    if windows.active is not None:
+        rows = rows[windows.active[sample.rows[rows]]]
+    further = sum(surprises[rows - 1 - lag] for lag in range(1, _FURTHER_LAGS + 1))
+    products = _residuals(sample, fit.family).mean(axis=1)[rows] * further
+    return float(np.nan_to_num(products.sum() / np.linalg.norm(products)))
+
+
+def lasting_effect(fit: "Fit", sample: Sample, term: LagTerm) -> Finding | None:
+    """Compares the mean effect over the last tenth of the lags with zero, and with the peak. The
+    prior pulls that end down, so the residuals' evidence of further lags counts too."""
     call = LagCall.of(fit, term)
     if call is None or term.max_lag <= max(term.min_lag, 0):
         return None
     curves = lag_curves(fit, term)
     peak, tests = np.abs(curves.mean(axis=1)).max(), []
     for ends in curves[..., -max(len(term.lags) // 10, 1) :].mean(axis=2):
-        z, share = abs(standard_score(ends)), abs(ends.mean()) / peak
+        z, share = standard_score(ends), abs(ends.mean()) / peak
+        z = max(abs(z), abs(z + _score_of_further_lags(fit, sample, term)) / np.sqrt(2))
         tests.append((z > _LARGEST_EFFECT_Z and share > _MATERIAL_EFFECT, z, share))
     failed, z, share = max(tests)
     longer = min(max(2 * term.max_lag, term.max_lag + 5), limits.LAG)
