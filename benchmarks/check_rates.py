@@ -84,7 +84,7 @@ def measure(make, arguments, target, repetitions, short):
         diagnostics, remedied = fit.diagnostics(), fit
         problems = diagnostics.checks["problem"]
         events.update(problems.index[problems != ""])
-        if target and problems[target]:
+        if target and problems.get(target):
             call = problems[target].partition(" Try ")[2].removesuffix(")") + ", **sampling)"
             remedied = eval(call, {"lw": lw, "x": series.x, "y": series.y, "sampling": sampling})
         events["converged"] += diagnostics.converged
