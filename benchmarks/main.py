@@ -17,6 +17,7 @@ import agreement
 import calibration
 import features
 import scaling
+import site_scaling
 import speed
 import surfaces
 from peers import SAMPLERS, Peers
@@ -30,6 +31,7 @@ PARTS = {
     "london": surfaces.london,
     "features": features.features,
     "scaling": scaling.scaling,
+    "sites": site_scaling.site_scaling,
     "leaks": scaling.leaks,
     "accuracy": accuracy.accuracy,
     "harder": accuracy.harder,
@@ -50,6 +52,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seeds", type=int, default=3, help="runs of each timed case (3)")
     add("--draws", type=int, default=1000, help="kept from each chain of a timed run (1000)")
     add("--replicates", type=int, default=1000, help="simulations in each calibration (1000)")
+    add("--sites", type=int, default=500, help="how many to fit and pool (500)")
     add("--time-limit", type=float, default=1800, help="seconds for one call of a peer (1800)")
     add("--python", type=Path, help="a Python that already has peers/requirements.txt")
     add("--conda", type=Path, help="a conda environment that already has peers/environment.yml")

@@ -1,9 +1,9 @@
 """Time and memory to fit, resume and pool many sites. It needs Linux and two cores."""
 
-import argparse
 import resource
 import tempfile
 import time
+from argparse import Namespace
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 
 import lagwise as lw
 from many_sites import simulate_sites
-from tables import Table, hardware
+from tables import Table
 from workloads import WEAK_CURVES
 
 FORMULA = "y ~ dl(x, 30) + ns(day, df=19) + C(day % 7)"
@@ -56,7 +56,8 @@ def in_fresh_process(function, *arguments):
         return executor.submit(function, *arguments).result()
 
 
-def site_scaling(count: int, family: str) -> Table:
+def site_scaling(options: Namespace) -> Table:
+    count, family = options.sites, "gaussian"
     columns = ["Workers", "Speed-up", "Fit (s)", "Driver (MB)", "Resume (s)", "Pool (s)"]
     columns += ["Sites' totals (s)", "Driver after pooling (MB)", "Disk (MB)"]
     table = Table(f"{count:,} sites of {DAYS:,} days: {FORMULA}, {family}", columns)
@@ -68,11 +69,3 @@ def site_scaling(count: int, family: str) -> Table:
                 rows.append(in_fresh_process(run, data, Path(out), family, workers))
             table.add(workers, rows[0][0] / rows[-1][0], *rows[-1])
     return table
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sites", type=int, default=500, help="how many (500)")
-    parser.add_argument("--family", choices=["gaussian", "poisson"], default="gaussian")
-    options = parser.parse_args()
-    print(f"{hardware()}\n\n{site_scaling(options.sites, options.family)}")

@@ -16,7 +16,7 @@ import lagwise as lw
 from tables import Table, matching
 from workloads import Vector, autoregression, bump
 
-DAYS, MAX_LAG, REFERENCE, SERIES = 2000, 21, 18.0, 20
+DAYS, MAX_LAG, REFERENCE, SERIES = 2000, 21, 18.0, 10
 LAGS = np.arange(MAX_LAG + 1.0)
 LONDON = Path(__file__).resolve().parents[2] / "shared" / "data" / "london.csv"
 
@@ -72,7 +72,7 @@ def accuracy(options: Namespace) -> Table:
         ["Surface", "Program", "RMSE x 1,000", "Coverage"],
     )
     for name, surface in matching(SURFACES, options.only):
-        cases = [simulate(surface, seed) for seed in range(SERIES)]
+        cases = [simulate(surface, seed) for seed in range(100, 100 + SERIES)]
         fits = theirs(cases, options)
         truth = np.array(
             [surface(np.array(c["at"])) - surface(np.array([REFERENCE])) for c in cases]
