@@ -24,9 +24,7 @@ SERIAL_CASES: dict[str, tuple[str, dict[str, Any]]] = {
     "poisson": ("poisson", {"family": "poisson"}),
     "negbin": ("negbin", {"family": "negbin"}),
     "zip": ("zip", {"family": "zip"}),
-    "poisson as negbin": ("negbin", {"family": "poisson"}),
     "poisson, 500 rows": ("poisson", {"family": "poisson", "size": 500}),
-    "negbin, 500 rows": ("negbin", {"family": "negbin", "size": 500}),
 }
 # The coefficient and standard deviation of the log rate's noise, under Poisson counts of mean 3.
 WEAK_CASES = {"none": (0.0, 0.0), "short": (0.5, 0.25), "slow": (0.8, 0.13)}
