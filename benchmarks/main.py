@@ -15,6 +15,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREA
 import accuracy
 import agreement
 import calibration
+import count_intervals
 import features
 import scaling
 import site_scaling
@@ -37,6 +38,10 @@ PARTS = {
     "harder": accuracy.harder,
     "totals": accuracy.totals,
     "long-lags": accuracy.long_lags,
+    "count-coverage": count_intervals.count_coverage,
+    "family-choice": count_intervals.family_choice,
+    "serial-counts": count_intervals.serial_counts,
+    "weakly-serial-counts": count_intervals.weakly_serial_counts,
     "surfaces": surfaces.accuracy,
     "agreement": agreement.agreement,
     "calibration": calibration.calibration,
