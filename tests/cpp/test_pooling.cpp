@@ -98,6 +98,13 @@ double log_likelihood(const std::vector<Site>& sites, const Vector& pooled,
   return total;
 }
 
+/// The log likelihood less its determinants, which the data all but fix.
+double misfit(std::vector<Site> sites, const Vector& pooled, const Vector& variances) {
+  const double whole = log_likelihood(sites, pooled, variances);
+  for (Site& site : sites) site.y.setZero();
+  return whole - log_likelihood(sites, 0 * pooled, variances);
+}
+
 /// `exaggeration` multiplies the deviations' true variances, to plant an error.
 JointResult pooling_test(double exaggeration, Index replicates, Random& random) {
   const auto prior = joined(make_default_prior(kCurve), make_default_prior(kCurve));
@@ -114,7 +121,7 @@ JointResult pooling_test(double exaggeration, Index replicates, Random& random) 
           .add("coefficients", d)
           .add("hyperparameters", h)
           .add("spread", s)
-          .add("likelihood", log_likelihood(sites, d, spread_variances(s)));
+          .add("misfit", misfit(sites, d, spread_variances(s)));
     };
 
     const PoolingModel model(summarise(sites), prior, spread_prior());
