@@ -102,6 +102,7 @@ FEATURES: dict[str, tuple[Callable[[int], Job], tuple[int, int]]] = {
         for family, outcome in (FAMILIES | {"binomial": "event", "student": "y"}).items()
     },
     "`negbin`, `ar=1`": (fitting("count ~ dl(x, 20)", family="negbin", ar=1), USUAL),
+    "`zip`, `ar=1`": (fitting("inflated ~ dl(x, 20)", family="zip", ar=1), USUAL),
     "`scale=`": (fitting("y ~ dl(x, 20)", scale="~ x"), USUAL),
     **{f"`{name}`": (fitting(f'y ~ dl(x, 20, prior="{name}")'), USUAL) for name in PRIORS.split()},
     "Gibbs": (fitting('y ~ dl(x, 20, prior="rushworth")', sampler="gibbs"), USUAL),
