@@ -11,6 +11,10 @@ constexpr double kSmallestVariance = 1e-100;
 // A banded ridge that is larger still, beside the data's information, would round that away.
 constexpr double kLargestRidgeRatio = 1e10;
 
+// Lag columns may be collinear. With this share added to their squares, even huge variances, which
+// early warm-up visits, leave a matrix that can be factored.
+constexpr double kSmallestRidgeRatio = 1e-11;
+
 /// The sum of the logarithms of pivots / penalties. The ratios are multiplied together, and a
 /// logarithm is taken only when the product leaves a safe range.
 double log_product_ratio(VectorIn pivots, VectorIn penalties) {
@@ -41,6 +45,7 @@ CollapsedPosterior::CollapsedPosterior(const Prior& prior)
 void CollapsedPosterior::set_products(const Matrix& products) {
   const Index size = least_variances_.size();
   solver_.set_system(products.topLeftCorner(size, size), products.col(size).head(size));
+  solver_.scale_diagonal(1 + kSmallestRidgeRatio);
   if (ridge_.band().cols() > 1) {
     least_variances_ = 1 / (kLargestRidgeRatio * products.diagonal().head(size).array().max(1));
   }

@@ -171,7 +171,7 @@ def test_numbers_have_the_digits_that_their_interval_supports(value, width, text
 
 def test_counts_are_reported_as_relative_risks(table, tmp_path):
     deaths = np.random.default_rng(3).poisson(50 * 1.2 ** table["x"])
-    fit = lw.fit("deaths ~ dl(x, 2)", table.assign(deaths=deaths), family="poisson", seed=1)
+    fit = lw.fit("deaths ~ dl(x, 2)", table.assign(deaths=deaths), family="poisson", ar=0, seed=1)
     page, risk = Page(fit, tmp_path), fit.total(ratio=True)["mean"].item()
     assert risk == pytest.approx(1.2, abs=0.04)
     assert f"the expected count of deaths of {100 * (risk - 1):+.1f}%" in page.text

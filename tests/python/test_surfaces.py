@@ -52,12 +52,20 @@ def test_the_minimum_is_the_default_reference_of_a_u_shape(fit):
     assert "remark" not in fit.minimum().attrs
 
 
-def test_a_minimum_at_the_edge_is_remarked_on_and_is_not_the_reference():
+def test_a_minimum_at_the_edge_is_remarked_on():
     table = series(lambda t: 0.01 * t)
     fit = lw.fit('y ~ dl(t, 4, shape="spline")', table, family="poisson", **QUICK)
     assert "edge" in fit.minimum().attrs["remark"]
     assert "edge" in str(fit)
-    assert fit.response().attrs["reference"] == pytest.approx(table["t"].median())
+    assert fit.response().attrs["reference"] < 3
+
+
+def test_a_flat_response_is_not_measured_against_its_chance_minimum():
+    table = series(lambda t: 0 * t)
+    fit = lw.fit('y ~ dl(t, 4, shape="spline")', table, family="poisson", **QUICK)
+    total = fit.attributable()
+    assert total.attrs["reference"] == pytest.approx(table["t"].median())
+    assert abs(total.loc["total", "mean"]) < 3 * total.loc["total", "sd"]
 
 
 def test_exposures_outside_the_data_are_marked(fit, table):

@@ -77,7 +77,7 @@ def _describe_response(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]
     ends = surface.totals @ surface.against(surface.grid[[0, -1]], base).T
     signs = clear_signs(ends, scale.level)
     within = "" if term.subgroup is None else f" in subgroup {term.subgroup}"
-    if surface.is_u_shaped and (signs > 0).all():
+    if surface.refers_to_minimum and (signs > 0).all():
         least = _stated(surface.minima, scale)
         yield f"The outcome{within} is lowest where {term.exposure} is {least}."
     elif surface.basis.threshold is None:

@@ -33,8 +33,8 @@ def attributable(
 ) -> pd.DataFrame:
     """The fraction of the events that would not have happened at the reference exposure.
 
-    The rows are `total`, and `below` and `above` the reference. For a U-shaped response each draw
-    has its own minimum as the reference, so the intervals include that uncertainty.
+    The rows are `total`, and `below` and `above` the reference. Where that is the minimum, each draw
+    has its own, so the intervals include that uncertainty.
 
     Args:
         between: Gives one row instead, for the exposures in this range, such as `("97.5%", None)`.
@@ -53,7 +53,7 @@ def attributable(
     if risks is not None and direction == "forward":
         raise ValueError("binomial outcomes have only direction='backward'")
 
-    base, is_drawn = surface.reference(reference), reference is None and surface.is_u_shaped
+    base, is_drawn = surface.reference(reference), reference is None and surface.refers_to_minimum
     references = surface.minima if is_drawn else np.full(len(surface.draws), base)
     totals = np.zeros((len(references), 3 if between is None else 1))
     for value in np.unique(references):

@@ -22,6 +22,7 @@ Exposure = float | str | None  # a number, or a percentile such as "99%"
 
 _GRID = 241  # exposures among which the minimum is sought
 _U_SHAPED = 0.8  # the probability that the minimum is not at an edge
+_CLEAR = 3  # standard deviations, for the rise from the lowest point to the highest
 
 
 @dataclass(frozen=True)
@@ -64,15 +65,22 @@ class Surface:
     def edge_share(self) -> float:
         return float(np.isin(self.minima, self.grid[[0, -1]]).mean())
 
-    @property
-    def is_u_shaped(self) -> bool:
-        return self.basis.threshold is None and 1 - self.edge_share >= _U_SHAPED
+    @cached_property
+    def refers_to_minimum(self) -> bool:
+        """A response that may be flat does not: any exposure would look harmful against its
+        chance minimum."""
+        if self.basis.threshold is not None:
+            return False
+        values = self.basis(self.grid)
+        means = values @ self.totals.mean(axis=0)
+        rise = self.totals @ (values[means.argmax()] - values[means.argmin()])
+        return bool(1 - self.edge_share >= _U_SHAPED or rise.mean() > _CLEAR * rise.std())
 
     def reference(self, given: object) -> float:
-        """By default the minimum of a U shape, a threshold, or else the median exposure."""
+        """By default the minimum, a threshold, or the median if the response may be flat."""
         if given is not None:
             return self.one(given, "reference")
-        if self.is_u_shaped:
+        if self.refers_to_minimum:
             return float(np.median(self.minima))
         median = float(self.basis.percentiles[50])
         return median if self.basis.threshold is None else self.basis.threshold
@@ -116,7 +124,7 @@ def response(
     """The effect over all lags of each exposure in `at`, against that of `reference`.
 
     Exposures are numbers, or percentiles such as `"99%"`. By default `at` spans the data, and the
-    reference is the minimum of a U-shaped response, a threshold, or else the median.
+    reference is the exposure of least risk, a threshold, or the median if the response may be flat.
     """
     surface = Surface.of(fit, term)
     base = surface.reference(reference)

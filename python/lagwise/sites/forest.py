@@ -55,7 +55,7 @@ def plot_forest(
         axes.set_ylabel(f"{count:,} sites")
     change = f"a change of {per:+g} in {found.name}"
     if found.basis is not None:
-        is_minimum = reference is None and Surface.of(fit, found.name).is_u_shaped
+        is_minimum = reference is None and Surface.of(fit, found.name).refers_to_minimum
         base = "each site's reference" + " (its least risk)" * is_minimum
         change = f"{found.name} at {at} against {base if reference is None else reference}"
     measure = "Ratio" if ratio else "Effect"
