@@ -16,7 +16,7 @@ import lagwise as lw
 from tables import Table, matching
 from workloads import Vector, autoregression, bump
 
-DAYS, MAX_LAG, REFERENCE, SERIES = 2000, 21, 18.0, 10
+DAYS, MAX_LAG, REFERENCE, SERIES = 2000, 21, 18.0, 20
 LAGS = np.arange(MAX_LAG + 1.0)
 LONDON = Path(__file__).resolve().parents[2] / "shared" / "data" / "london.csv"
 

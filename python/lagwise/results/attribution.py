@@ -33,8 +33,8 @@ def attributable(
 ) -> pd.DataFrame:
     """The fraction of the events that would not have happened at the reference exposure.
 
-    The rows are `total`, and `below` and `above` the reference. Where that is the minimum, each draw
-    has its own, so the intervals include that uncertainty.
+    The rows are `total`, and `below` and `above` the reference. Where that is the minimum, each
+    draw has its own, so the intervals include that uncertainty.
 
     Args:
         between: Gives one row instead, for the exposures in this range, such as `("97.5%", None)`.
