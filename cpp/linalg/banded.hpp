@@ -36,6 +36,9 @@ class BandedCholesky {
   void solve_lower_rows(Eigen::Ref<Matrix> rows) const;
 
  private:
+  static constexpr Index kPanel = 32;
+
+  void subtract_panel(Index end);
   Index below(Index column) const { return std::min(lower_.rows(), size() - column) - 1; }
 
   Matrix lower_;

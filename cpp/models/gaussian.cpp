@@ -3,6 +3,16 @@
 #include <cmath>
 
 namespace lagwise {
+namespace {
+
+/// New errors mean projecting the covariates out again, at the cube of the dense ones' number. The
+/// errors' parameters mix at once, so with many covariates a draw every few steps is enough.
+Index error_period(const LaggedProducts& data) {
+  const Index dense = data.covariates - data.shape().banded_size();
+  return data.order == 0 ? 1 : std::clamp<Index>(dense / 50, 1, 4);
+}
+
+}  // namespace
 
 GaussianModel::GaussianModel(LaggedProducts data, std::shared_ptr<const Prior> prior,
                              std::optional<InverseGamma> sigma_squared)
@@ -42,7 +52,8 @@ GaussianChain::GaussianChain(const GaussianModel& model, const GaussianState& st
       nuts_(model.prior().dimension(), warmup),
       noise_(model.prior().size()),
       leverages_(model.prior().size()),
-      autoregression_(model.data().order) {
+      autoregression_(model.data().order),
+      error_period_(error_period(model.data())) {
   errors_.set(start.sigma, start.partial_autocorrelations);
   project_covariates();
 }
@@ -52,6 +63,7 @@ void GaussianChain::step(Random& random) {
   report_ = nuts_.transition(posterior_, hyperparameters_, random);
   model_.prior().refresh(random, hyperparameters_);
   draw_coefficients(random);
+  if (steps_++ % error_period_ != 0) return;
   errors_.update(combination_, random);
   autoregression_ = errors_.coefficients();
   if (model_.data().order > 0) project_covariates();

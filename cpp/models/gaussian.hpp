@@ -55,6 +55,7 @@ class GaussianChain final : public Chain {
   Nuts nuts_;
   NutsReport report_;
   Vector noise_, leverages_, autoregression_;
+  Index error_period_, steps_ = 0;
 };
 
 }  // namespace lagwise

@@ -81,6 +81,19 @@ TEST(banded_cholesky_agrees_with_dense) {
   }
 }
 
+TEST(a_band_of_full_width_is_factored_in_panels) {
+  for (const Index size : {32, 33, 64, 171}) {
+    const Matrix columns = normal_matrix(2 * size, size, random), matrix = cross(columns, columns);
+    const Vector right = normal_vector(size, random);
+    BandedCholesky factor(size, size - 1);
+    CHECK(factor.factor(to_band(matrix, size - 1)) == size);
+    CHECK_CLOSE(factor.log_determinant(), log_determinant(matrix), kRounding);
+    Vector solved = right;
+    factor.solve(solved);
+    CHECK_CLOSE(times(matrix, solved), right, kRounding);
+  }
+}
+
 TEST(banded_cholesky_leaves_out_dependent_columns) {
   Matrix columns = random_band_factor(8, 1, random);
   columns.col(0).setZero();
