@@ -85,18 +85,43 @@ Matrix lags_by_lags(const Design& design, std::span<const Index> rows, Index lef
   return products;
 }
 
+/// Adds the products of the covariates outside the band, by blocks of rows written out whole.
+void add_dense_corner(const SparseRows& covariates, std::span<const Index> rows, Index left_shift,
+                      Index right_shift, BorderedMatrix& products) {
+  constexpr Index kBlock = 256;
+  const Index banded = products.banded_size(), dense = covariates.cols() - banded;
+  Matrix left(dense, kBlock), right(dense, kBlock);
+  for (Index first = 0; first < std::ssize(rows); first += kBlock) {
+    const auto write_out = [&](Index shift, Matrix& block) {
+      block.setZero();
+      for (Index k = 0; k < std::min<Index>(kBlock, std::ssize(rows) - first); ++k) {
+        for (SparseRows::InnerIterator z(covariates, rows[first + k] - shift); z; ++z) {
+          if (z.col() >= banded) block(z.col() - banded, k) = z.value();
+        }
+      }
+    };
+    write_out(left_shift, left);
+    write_out(right_shift, right);
+    products.border().block(0, banded, dense, dense).noalias() += right * left.transpose();
+  }
+}
+
 /// Adds the covariates' products. The dense corner is left for the caller to make symmetric.
 void add_covariate_products(const SparseRows& covariates, std::span<const Index> rows,
                             Index left_shift, Index right_shift, BorderedMatrix& products) {
   const Index banded = products.banded_size();
   auto band = products.band();
   auto border = products.border();
+  const Index dense = covariates.cols() - banded;
+  const bool is_full = dense > 16 && covariates.nonZeros() > covariates.rows() * dense / 4;
+  if (is_full) add_dense_corner(covariates, rows, left_shift, right_shift, products);
   for (const Index row : rows) {
     for (SparseRows::InnerIterator left(covariates, row - left_shift); left; ++left) {
       for (SparseRows::InnerIterator right(covariates, row - right_shift); right; ++right) {
         const Index i = left.col(), j = right.col(), low = std::min(i, j), high = std::max(i, j);
         const double product = left.value() * right.value();
         if (low >= banded) {
+          if (is_full) break;
           border(j - banded, i) += product;
         } else if (high >= banded) {
           border(high - banded, low) += 0.5 * product;
