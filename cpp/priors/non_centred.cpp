@@ -44,7 +44,8 @@ double NonCentred::log_density(VectorIn hyperparameters, VectorIn noise, VectorI
   auto by_innovations = by_innovations_.head(size);
   by_innovations = by_coefficients;
   for (Index k = 0; k < size; ++k) {
-    for (Index j = 0; j < order; ++j) by_innovations_[k + 1 + j] += weights_(k, j) * by_innovations_[k];
+    for (Index j = 0; j < order; ++j)
+      by_innovations_[k + 1 + j] += weights_(k, j) * by_innovations_[k];
   }
   for (Index j = 0; j < order; ++j) {
     by_weights_.col(j) = by_innovations.cwiseProduct(coefficients_.segment(j + 1, size));

@@ -8,9 +8,9 @@
 namespace lagwise {
 
 /// Zero-mean normal coefficients d, whose distribution is a function of unconstrained
-/// hyperparameters. The innovations d_k - sum_j weights(k, j) d_(k+1+j) are independent. Most priors
-/// have no weights, and then the innovations are the coefficients.
-/// A prior holds no state, so chains share it.
+/// hyperparameters. The innovations d_k - sum_j weights(k, j) d_(k+1+j) are independent. Most
+/// priors have no weights, and then the innovations are the coefficients. A prior holds no state,
+/// so chains share it.
 class Prior {
  public:
   virtual ~Prior() = default;
