@@ -48,7 +48,7 @@ def fit(
         subset: The outcome rows to use, as booleans or an expression. The rest still supply lags.
         step: The time between rows, such as ``"week"``. By default it is found from `time`.
         ar: The order of the errors' autoregression. It is 1 for a continuous time series, and for
-            counts whose residuals are autocorrelated.
+            counts whose residuals are autocorrelated; 6 for a Gaussian fit with filled exposures.
         zero: A formula for the log odds of a structural zero, such as ``"~ C(season)"``.
         scale: A formula for the log of sigma.
         strata: Columns whose combinations are conditioned out, as in a case-crossover design.

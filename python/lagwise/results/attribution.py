@@ -13,7 +13,7 @@ from lagwise.design.lag_terms import Windows
 from lagwise.families import FAMILIES
 from lagwise.results.intervals import summarise
 from lagwise.results.predictor import Predictor
-from lagwise.results.surfaces import Exposure, Surface
+from lagwise.results.surfaces import Exposure, Surface, term_windows
 
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
@@ -47,7 +47,7 @@ def attributable(
     if fit.design is None or not FAMILIES[fit.family].counts:
         raise ValueError("attributable() needs the rows of a fit to counts or binomial outcomes")
     surface = Surface.of(fit, term)
-    windows = fit.design.windows[[each.name for each in fit.terms].index(surface.term.name)]
+    windows = term_windows(fit, surface.term)
     events = fit.design.observed * (1 if windows.active is None else windows.active)
     risks = _risks(fit, fit.design)
     if risks is not None and direction == "forward":

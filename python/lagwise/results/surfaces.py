@@ -9,7 +9,7 @@ import pandas as pd
 
 from lagwise.arrays import Floats
 from lagwise.design.exposure_basis import ExposureBasis
-from lagwise.design.lag_terms import LagTerm
+from lagwise.design.lag_terms import LagTerm, Windows
 from lagwise.models.shapes import linear_basis
 from lagwise.results.intervals import summarise
 from lagwise.results.parameters import pooled
@@ -23,6 +23,11 @@ Exposure = float | str | None  # a number, or a percentile such as "99%"
 _GRID = 241  # exposures among which the minimum is sought
 _U_SHAPED = 0.8  # the probability that the minimum is not at an edge
 _CLEAR = 3  # standard deviations, for the rise from the lowest point to the highest
+
+
+def term_windows(fit: "Fit", term: LagTerm) -> Windows:
+    assert fit.design is not None
+    return fit.design.windows[[each.name for each in fit.terms].index(term.name)]
 
 
 @dataclass(frozen=True)
@@ -41,8 +46,7 @@ class Surface:
             return Surface(term, term.basis, draws)
         if fit.design is None:
             raise ValueError(f"{term.name!r} is linear, and this fit has no exposures: use curve()")
-        windows = fit.design.windows[[each.name for each in fit.terms].index(term.name)]
-        return Surface(term, linear_basis(windows.seen()), draws[:, None])
+        return Surface(term, linear_basis(term_windows(fit, term).seen()), draws[:, None])
 
     @cached_property
     def totals(self) -> Floats:
