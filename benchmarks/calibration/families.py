@@ -160,7 +160,7 @@ class Model:
         mean = predictor(covariates, [LagColumns(series, starts, basis[::-1])], centres, precision)
         side = predictor(side_columns, [], 0 * truth["side"], 0.0 if is_constant else precision)
         regression = Regression(observations, mean, side, None, UNIT)
-        draws = sample(core.sample_general, regression, [dict(PRIOR.core)], self.jointly, 1)
+        draws = sample(core.sample_general, regression, [dict(PRIOR.core)], self.jointly)
         return quantities(truth), quantities(draws)
 
 

@@ -52,20 +52,30 @@ py::dict sample(const Model& model, py::handle run) {
   py::array_t<double> records(std::vector<py::ssize_t>{
       std::ssize(settings.seeds), settings.warmup + settings.draws, record_size(layout)});
   double* const destination = records.mutable_data();
-  {
-    const py::gil_scoped_release released;
-    run_chains(model, settings, destination, [&](Index finished) {
-      const py::gil_scoped_acquire held;
-      check_signals();
-      on_progress(finished);
-    });
-  }
   py::dict fields;
   Index first = 0;
   for (const auto& [name, size] : layout) {
     fields[name.c_str()] =
         records[py::make_tuple(py::ellipsis(), py::slice(first, first + size, 1))];
     first += size;
+  }
+
+  std::function<bool()> needs_more;
+  const py::object extension = run.attr("extension");
+  if (!extension.is_none()) {
+    needs_more = [&] {
+      const py::gil_scoped_acquire held;
+      return extension.attr("is_needed")(fields).cast<bool>();
+    };
+  }
+  const auto watch = [&](Index finished) {
+    const py::gil_scoped_acquire held;
+    check_signals();
+    on_progress(finished);
+  };
+  {
+    const py::gil_scoped_release released;
+    run_chains(model, settings, destination, watch, needs_more);
   }
   return fields;
 }

@@ -49,7 +49,8 @@ std::pair<double, Vector> at_mode(py::handle source, double lag_precision) {
     LogJoint joint(regression);
     const Vector precisions = Vector::Constant(regression.mean.lag_size(), lag_precision);
     Vector gradient(regression.size());
-    const double value = joint.evaluate(find_mode(joint, precisions, poll), gradient);
+    const double value =
+        joint.evaluate(find_mode(joint, regression.start, precisions, poll), gradient);
     return std::pair(value, joint.scores());
   });
 }
@@ -67,15 +68,13 @@ Matrix lag_products(py::handle source, const Vector& centre) {
   });
 }
 
-py::dict sample_general(py::handle source, const py::list& priors, bool jointly, Index sweeps,
-                        py::handle run) {
+py::dict sample_general(py::handle source, const py::list& priors, bool jointly, py::handle run) {
   const Regression regression = to_regression(source);
   const auto prior = to_prior(priors);
-  const GeneralSettings settings{jointly ? std::optional(Moves::kJoint) : std::nullopt, sweeps};
-  return sample(interruptibly([&](const Poll& poll) {
-                  return GeneralModel(regression, prior, settings, poll);
-                }),
-                run);
+  const auto moves = jointly ? std::optional(Moves::kJoint) : std::nullopt;
+  return sample(
+      interruptibly([&](const Poll& poll) { return GeneralModel(regression, prior, moves, poll); }),
+      run);
 }
 
 /// Each matrix has a column for each draw. Returns the quantity and the history after these rows;
@@ -113,7 +112,7 @@ const Exports exports([](py::module_& module) {
   module.def("at_mode", at_mode, py::arg("regression"), py::arg("lag_precision"));
   module.def("lag_products", lag_products, py::arg("regression"), py::arg("centre"));
   module.def("sample_general", sample_general, py::arg("regression"), py::arg("priors"),
-             py::arg("jointly"), py::arg("sweeps"), py::arg("run"));
+             py::arg("jointly"), py::arg("run"));
   module.def("describe_rows", describe_rows, py::arg("observations"), py::arg("quantity"),
              py::arg("given_past"), py::arg("mean"), py::arg("side"), py::arg("scalars"),
              py::arg("history"), py::arg("seed"));

@@ -1,93 +1,10 @@
 #include "linalg/ridge_solver.hpp"
 
-#include <cmath>
-
-#include "linalg/packet.hpp"
+#include "linalg/elimination.hpp"
 
 namespace lagwise {
-namespace {
 
 using namespace simd;
-
-constexpr int kBlock = 4;  // rows eliminated together
-
-/// For kBlock rows and Packets vectors of columns: target = source - multipliers' * earlier, over
-/// `count` earlier rows. All arrays but the source have the same row stride.
-template <int Packets>
-inline void eliminate_tile(const double* source, Index source_stride, const double* multipliers,
-                           const double* earlier, Index count, Index stride, double* target) {
-  Packet sums[kBlock][Packets];
-  LAGWISE_UNROLL for (int row = 0; row < kBlock; ++row) {
-    LAGWISE_UNROLL for (int p = 0; p < Packets; ++p) {
-      sums[row][p] = load(source + row * source_stride + p * kLanes);
-    }
-  }
-  for (Index j = 0; j < count; ++j, multipliers += stride, earlier += stride) {
-    Packet values[Packets];
-    LAGWISE_UNROLL for (int p = 0; p < Packets; ++p) values[p] = load(earlier + p * kLanes);
-    LAGWISE_UNROLL for (int row = 0; row < kBlock; ++row) {
-      const Packet multiplier = broadcast(multipliers[row]);
-      LAGWISE_UNROLL for (int p = 0; p < Packets; ++p) {
-        sums[row][p] = pnmadd(multiplier, values[p], sums[row][p]);
-      }
-    }
-  }
-  LAGWISE_UNROLL for (int row = 0; row < kBlock; ++row) {
-    LAGWISE_UNROLL for (int p = 0; p < Packets; ++p) {
-      store(target + row * stride + p * kLanes, sums[row][p]);
-    }
-  }
-}
-
-/// Subtracts the rows above `first` from the block that starts there, in columns [begin, end).
-/// `source` is the block's first row. A lower triangular target has nothing to subtract from rows
-/// above the column.
-template <bool LowerTriangular>
-inline void eliminate(const double* source, Index source_stride, const RowMatrix& upper,
-                      Index first, Index begin, Index end, RowMatrix& target) {
-  const Index stride = target.cols();
-  while (begin < end) {
-    const Index top = LowerTriangular ? std::min(begin, first) : 0;
-    const Index left = (end - begin) / kLanes;
-    // Two or three packets keep enough sums in flight to hide the latency of a multiply-add.
-    const Index packets = left == 1 ? 1 : left == 2 || left == 4 ? 2 : 3;
-    const auto tile = [&]<int Packets>() {
-      eliminate_tile<Packets>(source + begin, source_stride, &upper(top, first),
-                              &target(top, begin), first - top, stride, &target(first, begin));
-    };
-    if (packets == 3) {
-      tile.template operator()<3>();
-    } else if (packets == 2) {
-      tile.template operator()<2>();
-    } else {
-      tile.template operator()<1>();
-    }
-    begin += packets * kLanes;
-  }
-}
-
-/// The block on the diagonal as (unit lower) * diag(1 / scales^2) * (unit lower)'.
-struct BlockFactor {
-  double unit_lower[kBlock][kBlock];
-  double scales[kBlock];
-
-  void solve(RowMatrix& target, Index first, Index begin, Index end) const {
-    const Index stride = target.cols();
-    double* block = &target(first, 0);
-    for (Index column = begin; column < end; column += kLanes) {
-      Packet rows[kBlock];
-      LAGWISE_UNROLL for (int row = 0; row < kBlock; ++row) {
-        rows[row] = load(block + row * stride + column);
-        LAGWISE_UNROLL for (int above = 0; above < row; ++above) {
-          rows[row] = pnmadd(broadcast(unit_lower[row][above]), rows[above], rows[row]);
-        }
-        store(block + row * stride + column, pmul(rows[row], broadcast(scales[row])));
-      }
-    }
-  }
-};
-
-}  // namespace
 
 RidgeSolver::RidgeSolver(Index size, Index bandwidth)
     : size_(size),
@@ -131,33 +48,13 @@ bool RidgeSolver::factor(const Eigen::Ref<const Matrix>& ridge) {
 bool RidgeSolver::factor_rows(Index first) {
   const Index upper_begin = first / kLanes * kLanes;
   const Index inverse_end = round_up(first + kBlock, kLanes);
-  eliminate<false>(&system_(first, 0), system_.cols(), upper_, first, upper_begin, upper_.cols(),
-                   upper_);
+  eliminate<false>(&system_(first, 0), system_.cols(), upper_, first, first, upper_begin,
+                   upper_.cols(), upper_);
 
-  double block[kBlock][kBlock];
-  LAGWISE_UNROLL for (int row = 0; row < kBlock; ++row) {
-    LAGWISE_UNROLL for (int column = row; column < kBlock; ++column) {
-      block[row][column] = upper_(first + row, first + column);
-    }
-  }
-  BlockFactor block_factor;
-  bool positive = true;
-  LAGWISE_UNROLL for (int row = 0; row < kBlock; ++row) {
-    const double reciprocal = 1 / block[row][row];
-    positive &= reciprocal > 0;
-    pivots_[first + row] = block[row][row];
-    block_factor.scales[row] = std::sqrt(reciprocal);
-    LAGWISE_UNROLL for (int below = row + 1; below < kBlock; ++below) {
-      const double multiplier = block[row][below] * reciprocal;
-      block_factor.unit_lower[below][row] = multiplier;
-      LAGWISE_UNROLL for (int column = below; column < kBlock; ++column) {
-        block[below][column] -= multiplier * block[row][column];
-      }
-    }
-  }
-
-  eliminate<true>(&impulse_[rows_ - first], -1, upper_, first, 0, inverse_end, inverse_);
-  if (!positive) return false;
+  const BlockFactor block_factor(upper_, first);
+  std::copy_n(block_factor.pivots, kBlock, &pivots_[first]);
+  eliminate<true>(&impulse_[rows_ - first], -1, upper_, first, first, 0, inverse_end, inverse_);
+  if (!block_factor.positive) return false;
   block_factor.solve(upper_, first, upper_begin, upper_.cols());
   block_factor.solve(inverse_, first, 0, inverse_end);
   return true;

@@ -18,9 +18,6 @@ class RidgeSolver {
   /// Takes S (both triangles) and s.
   void set_system(const Eigen::Ref<const Matrix>& gram, VectorIn right_side);
 
-  /// Multiplies the diagonal of the S that was last set.
-  void scale_diagonal(double factor) { gram_band_.col(0) *= factor; }
-
   /// Returns false, and leaves the results undefined, if A is not positive definite.
   bool factor(const Eigen::Ref<const Matrix>& ridge);
 

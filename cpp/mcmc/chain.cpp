@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstring>
 #include <future>
+#include <optional>
 
 #if defined(__SSE2__) || defined(_M_X64)
 #include <xmmintrin.h>
@@ -22,28 +24,83 @@ void flush_subnormals_in_this_thread() {
 #endif
 }
 
-/// On its own cache line, so that chains do not slow each other by counting.
-struct alignas(64) Counter {
-  std::atomic<Index> value{0};
+/// A chain and its records. On its own cache line, so that chains do not slow each other by
+/// counting.
+struct alignas(64) Runner {
+  /// Fills the records that are left.
+  void run(const Model& model, const RunSettings& settings) {
+    try {
+      if (!chain) {
+        random.emplace(settings.seeds[number]);
+        chain = model.start_chain(number, settings.warmup, *random);
+      }
+      for (Index next = filled; next < settings.warmup + settings.draws;) {
+        for (Index step = 0; step < spacing; ++step, ++steps) {
+          leave_if_stopped();
+          chain->step(*random);
+        }
+        chain->record(Recorder(records + next * size));
+        filled.store(++next, std::memory_order_relaxed);
+      }
+    } catch (const std::runtime_error& error) {
+      throw std::runtime_error("chain " + std::to_string(number) + ", iteration " +
+                               std::to_string(steps) + ": " + error.what());
+    }
+  }
+
+  /// Keeps the last draw and every other one before it.
+  void thin(const RunSettings& settings) {
+    filled = settings.warmup;
+    for (Index from = filled + 1 - settings.draws % 2; from < settings.warmup + settings.draws;
+         from += 2) {
+      std::memmove(records + filled++ * size, records + from * size, size * sizeof(double));
+    }
+    spacing *= 2;
+  }
+
+  Index number, size;
+  double* records;
+  std::optional<Random> random;
+  std::unique_ptr<Chain> chain;
+  Index steps = 0, spacing = 1;
+  std::atomic<Index> filled{0};
 };
 
-void run_chain(const Model& model, const RunSettings& settings, Index number, double* records,
-               Counter& finished) {
-  const Index iterations = settings.warmup + settings.draws;
-  const Index size = record_size(model.layout());
-  Index iteration = 0;
-  try {
-    Random random(settings.seeds[number]);
-    const auto chain = model.start_chain(number, settings.warmup, random);
-    for (; iteration < iterations; ++iteration) {
-      leave_if_stopped();
-      chain->step(random);
-      chain->record(Recorder(records + (number * iterations + iteration) * size));
-      finished.value.store(iteration + 1, std::memory_order_relaxed);
+void run_on_threads(std::vector<Runner>& runners, Index threads,
+                    const std::function<void(Runner&)>& run,
+                    const std::function<void(Index)>& watch) {
+  const Index chains = std::ssize(runners);
+  std::atomic<Index> next_chain{0};
+  std::atomic<bool> stop{false};
+
+  const auto work = [&] {
+    stop_request = &stop;
+    flush_subnormals_in_this_thread();
+    try {
+      for (Index number; (number = next_chain++) < chains;) run(runners[number]);
+    } catch (const Stopped&) {
+    } catch (...) {
+      stop = true;
+      throw;
     }
-  } catch (const std::runtime_error& error) {
-    throw std::runtime_error("chain " + std::to_string(number) + ", iteration " +
-                             std::to_string(iteration) + ": " + error.what());
+  };
+
+  std::vector<std::future<void>> workers;  // their destructors join the threads
+  try {
+    for (Index thread = 0; thread < std::min(threads, chains); ++thread) {
+      workers.push_back(std::async(std::launch::async, work));
+    }
+    for (auto& worker : workers) {
+      while (worker.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+        Index total = 0;
+        for (const Runner& runner : runners) total += runner.filled;
+        watch(total);
+      }
+      worker.get();
+    }
+  } catch (...) {
+    stop = true;
+    throw;
   }
 }
 
@@ -54,42 +111,21 @@ void leave_if_stopped() {
 }
 
 void run_chains(const Model& model, const RunSettings& settings, double* records,
-                const std::function<void(Index)>& watch) {
-  const Index chains = std::ssize(settings.seeds);
-  std::vector<Counter> finished(chains);
-  std::atomic<Index> next_chain{0};
-  std::atomic<bool> stop{false};
-
-  const auto work = [&] {
-    stop_request = &stop;
-    flush_subnormals_in_this_thread();
-    try {
-      for (Index number; (number = next_chain++) < chains;) {
-        run_chain(model, settings, number, records, finished[number]);
-      }
-    } catch (const Stopped&) {
-    } catch (...) {
-      stop = true;
-      throw;
-    }
+                const std::function<void(Index)>& watch, const std::function<bool()>& needs_more) {
+  std::vector<Runner> runners(settings.seeds.size());
+  for (Index number = 0; Runner& runner : runners) {
+    runner.size = record_size(model.layout());
+    runner.records = records + number * (settings.warmup + settings.draws) * runner.size;
+    runner.number = number++;
+  }
+  const auto run = [&](Runner& runner) {
+    runner.run(model, settings);
+    if (!needs_more) runner.chain.reset();
   };
-
-  std::vector<std::future<void>> workers;  // their destructors join the threads
-  try {
-    for (Index thread = 0; thread < std::min(settings.threads, chains); ++thread) {
-      workers.push_back(std::async(std::launch::async, work));
-    }
-    for (auto& worker : workers) {
-      while (worker.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
-        Index total = 0;
-        for (const Counter& counter : finished) total += counter.value;
-        watch(total);
-      }
-      worker.get();
-    }
-  } catch (...) {
-    stop = true;
-    throw;
+  run_on_threads(runners, settings.threads, run, watch);
+  while (needs_more && needs_more()) {
+    for (Runner& runner : runners) runner.thin(settings);
+    run_on_threads(runners, settings.threads, run, watch);
   }
 }
 

@@ -66,8 +66,12 @@ struct RunSettings {
 /// Runs every chain and fills `records`, which is (chain, warmup + draws, record) in C order.
 /// The calling thread only waits: ten times a second it passes the number of finished iterations
 /// to `watch`, which stops the run by throwing. All threads have ended when this returns or throws.
+///
+/// Whenever the records are full, `needs_more` may ask for chains twice as long: every other draw
+/// is dropped, and the chains go on at that spacing until the records are full again.
 void run_chains(const Model& model, const RunSettings& settings, double* records,
-                const std::function<void(Index)>& watch);
+                const std::function<void(Index)>& watch,
+                const std::function<bool()>& needs_more = {});
 
 /// Abandons the chain if its run is stopping. For loops that can make one step take long.
 void leave_if_stopped();

@@ -37,8 +37,9 @@ Nuts::Point::Point(Index dimension)
       gradient(dimension),
       acceleration(dimension) {}
 
-Nuts::Nuts(Index dimension, Index warmup)
-    : metric_(dimension),
+Nuts::Nuts(Index dimension, Index warmup, Leaps leaps)
+    : leaps_(std::move(leaps)),
+      metric_(dimension),
       tuner_(kInitialStepSize, kTargetAcceptance),
       step_size_(kInitialStepSize),
       warmup_(warmup),
@@ -50,7 +51,12 @@ Nuts::Nuts(Index dimension, Index warmup)
       reversed_(dimension),
       candidate_(dimension),
       first_positions_(dimension, kMostDepth),
-      first_momenta_(dimension, kMostDepth) {}
+      first_momenta_(dimension, kMostDepth) {
+  constexpr Index kFewDimensions = 4, kLeapsEach = 4;
+  if (dimension > kFewDimensions) return;
+  for (Index count = 0; count < kLeapsEach * dimension; ++count)
+    leaps_.push_back({count % dimension});
+}
 
 NutsReport Nuts::transition(Target& target, VectorOut position, Random& random) {
   if (position.size() == 0) return {};
@@ -91,19 +97,16 @@ NutsReport Nuts::transition(Target& target, VectorOut position, Random& random) 
   return trajectory.report;
 }
 
-/// A lone log precision often has a narrow mode beside a wide plateau, where the curve is flat, and
-/// a trajectory seldom has the energy to leave the mode. Long-tailed Metropolis steps cross at
-/// once.
 void Nuts::leap(Trajectory& trajectory, VectorOut position) {
-  constexpr Index kLargestDimension = 4, kLeaps = 4;
   constexpr double kScale = 6;
-  if (position.size() > kLargestDimension) return;
+  if (leaps_.empty()) return;
   Random& random = trajectory.random;
   double current = trajectory.target.log_density(position, trial_.gradient);
-  for (Index count = 0; count < kLeaps * position.size(); ++count) {
-    double& coordinate = position[static_cast<Index>(random.uniform() * position.size())];
+  for (size_t count = 0; count < leaps_.size(); ++count) {
+    const Leap& chosen = leaps_[static_cast<size_t>(random.uniform() * leaps_.size())];
+    double& coordinate = position[chosen.coordinate];
     const double before = coordinate;
-    coordinate += kScale * std::tan(std::numbers::pi * (random.uniform() - 0.5));
+    coordinate += kScale * chosen.unit * std::tan(std::numbers::pi * (random.uniform() - 0.5));
     const double proposed = trajectory.target.log_density(position, trial_.gradient);
     if (std::isfinite(proposed) && random.accepts(proposed - current)) {
       current = proposed;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mcmc/chain.hpp"
+#include "mcmc/leaps.hpp"
 #include "mcmc/metric.hpp"
 #include "mcmc/step_size.hpp"
 
@@ -35,7 +36,8 @@ struct NutsReport {
 /// The first `warmup` transitions tune the step size and metric; later ones allocate nothing.
 class Nuts {
  public:
-  Nuts(Index dimension, Index warmup);
+  /// A target of a few dimensions gets leaps in all of them.
+  Nuts(Index dimension, Index warmup, Leaps leaps = {});
 
   /// The target may change between transitions.
   NutsReport transition(Target& target, VectorOut position, Random& random);
@@ -66,6 +68,7 @@ class Nuts {
   void evaluate(Trajectory& trajectory, Point& point) const;
   void adapt(double acceptance);
 
+  Leaps leaps_;
   Metric metric_;
   StepSizeTuner tuner_;
   double step_size_;

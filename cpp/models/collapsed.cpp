@@ -44,16 +44,24 @@ CollapsedPosterior::CollapsedPosterior(const Prior& prior)
 
 void CollapsedPosterior::set_products(const Matrix& products) {
   const Index size = least_variances_.size();
-  solver_.set_system(products.topLeftCorner(size, size), products.col(size).head(size));
-  solver_.scale_diagonal(1 + kSmallestRidgeRatio);
+  products_ = products;
+  products_.diagonal() *= 1 + kSmallestRidgeRatio;
+  solver_.set_system(products_.topLeftCorner(size, size), products_.col(size).head(size));
   if (ridge_.band().cols() > 1) {
     least_variances_ = 1 / (kLargestRidgeRatio * products.diagonal().head(size).array().max(1));
   }
 }
 
+void CollapsedPosterior::set_part_of(const CollapsedPosterior& whole, Index first,
+                                     const Matrix& products) {
+  const Index size = least_variances_.size();
+  solver_.set_system(products.topLeftCorner(size, size), products.col(size).head(size));
+  least_variances_ = whole.least_variances_.segment(first, size);
+  noise_variance_ = whole.noise_variance_;
+}
+
 bool CollapsedPosterior::condition(VectorIn hyperparameters) {
-  ridge_.compute(hyperparameters, 1 / noise_variance_, least_variances_);
-  return solver_.factor(ridge_.band());
+  return solver_.factor(ridge(hyperparameters));
 }
 
 double CollapsedPosterior::log_density(VectorIn hyperparameters, VectorOut gradient) {

@@ -16,6 +16,16 @@ class CollapsedPosterior final : public Target {
   /// `products` is [S s; s' *], the cross-products of the lag columns and the outcome.
   void set_products(const Matrix& products);
   void set_noise_variance(double noise_variance) { noise_variance_ = noise_variance; }
+  /// Makes this the posterior of one part of `whole`'s prior, which starts at coefficient `first`.
+  /// `products` are what is left of the whole's once the other parts are integrated out.
+  void set_part_of(const CollapsedPosterior& whole, Index first, const Matrix& products);
+  const Matrix& products() const { return products_; }
+
+  /// The band of the prior's precision, in units of the noise's.
+  auto ridge(VectorIn hyperparameters) {
+    ridge_.compute(hyperparameters, 1 / noise_variance_, least_variances_);
+    return ridge_.band();
+  }
 
   double log_density(VectorIn hyperparameters, VectorOut gradient) override;
 
@@ -36,6 +46,7 @@ class CollapsedPosterior final : public Target {
  private:
   BandedPrecision ridge_;  // the prior's precision, in units of the noise's
   RidgeSolver solver_;
+  Matrix products_;
   double noise_variance_ = 1;
   Vector least_variances_;  // relative to the noise
 };

@@ -49,7 +49,7 @@ GaussianChain::GaussianChain(const GaussianModel& model, const GaussianState& st
       whitened_(model.data().shape()),
       projection_(whitened_, model.data().covariates),
       posterior_(model.prior()),
-      nuts_(model.prior().dimension(), warmup),
+      sampler_(model.prior(), warmup),
       noise_(model.prior().size()),
       leverages_(model.prior().size()),
       autoregression_(model.data().order),
@@ -60,7 +60,7 @@ GaussianChain::GaussianChain(const GaussianModel& model, const GaussianState& st
 
 void GaussianChain::step(Random& random) {
   posterior_.set_noise_variance(errors_.innovation_variance());
-  report_ = nuts_.transition(posterior_, hyperparameters_, random);
+  report_ = sampler_.transition(posterior_, hyperparameters_, random);
   model_.prior().refresh(random, hyperparameters_);
   draw_coefficients(random);
   if (steps_++ % error_period_ != 0) return;

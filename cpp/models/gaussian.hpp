@@ -1,7 +1,7 @@
 #pragma once
 
-#include "models/collapsed.hpp"
 #include "models/gaussian_errors.hpp"
+#include "models/hyperparameter_sampler.hpp"
 
 namespace lagwise {
 
@@ -52,7 +52,7 @@ class GaussianChain final : public Chain {
   BorderedMatrix whitened_;
   Projection projection_;
   CollapsedPosterior posterior_;
-  Nuts nuts_;
+  HyperparameterSampler sampler_;
   NutsReport report_;
   Vector noise_, leverages_, autoregression_;
   Index error_period_, steps_ = 0;

@@ -4,13 +4,14 @@ namespace lagwise {
 namespace {
 
 // Shares of the warm-up.
-constexpr double kSettled = 0.08, kFirstStageEnd = 0.3, kSecondStageEnd = 0.5;
+constexpr double kApproach = 0.05, kSettled = 0.08, kFirstStageEnd = 0.3, kSecondStageEnd = 0.5;
 constexpr Index kShortestStagedWarmup = 50;
 
 // Rotation needs a stand-in whose proposals of hyperparameters are mostly accepted, and for which
 // the mean square of the gradient of log W is small in each whitened coordinate.
-// A run with several sweeps is one that mixed slowly before, so it is stricter.
+// With few rows the other moves cost little more, so the limit is stricter.
 constexpr double kGoodAcceptance = 0.75, kLargestMisfit = 2, kStrictMisfit = 0.25;
+constexpr Index kFewRows = 1000;
 constexpr double kLeastAcceptance = 0.35;  // below it, the stand-in is no help with hyperparameters
 
 double log_weight(const EvaluatedPoint& point) {
@@ -36,16 +37,12 @@ Vector first_precisions(const Prior& prior) {
 }  // namespace
 
 GeneralModel::GeneralModel(const Regression& regression, std::shared_ptr<const Prior> prior,
-                           GeneralSettings settings, const Poll& poll)
-    : regression_(regression), prior_(std::move(prior)), settings_(settings) {
-  require(settings.sweeps >= 1 && settings.sweeps <= 1024, "sweeps is out of range");
+                           std::optional<Moves> moves, const Poll& poll)
+    : regression_(regression), prior_(std::move(prior)), moves_(moves) {
   require(prior_->size() == regression.mean.lag_size(),
           "the prior needs one variance for each lag column");
   LogJoint joint(regression);
-  const Vector mode = find_mode(joint, first_precisions(*prior_), poll);
-  Vector gradient(mode.size());
-  joint.evaluate(mode, gradient);
-  first_stand_in_ = std::make_shared<StandIn>(joint, mode, gradient, poll);
+  first_stand_in_ = stand_in_near_mode(joint, first_precisions(*prior_), poll);
 }
 
 Layout GeneralModel::layout() const {
@@ -82,9 +79,9 @@ GeneralChain::GeneralChain(const GeneralModel& model, VectorIn hyperparameters, 
       joint_position_(whitened.size() + hyperparameters.size()),
       current_(whitened.size()),
       proposed_(whitened.size()),
-      collapsed_nuts_(prior_.dimension(), warmup * model.settings_.sweeps),
+      collapsed_sampler_(prior_, warmup),
       rotation_(whitened.size()),
-      warmup_(warmup * model.settings_.sweeps),
+      warmup_(warmup),
       parameter_sum_(Vector::Zero(whitened.size())),
       gradient_sum_(parameter_sum_),
       misfit_sum_(parameter_sum_),
@@ -93,7 +90,7 @@ GeneralChain::GeneralChain(const GeneralModel& model, VectorIn hyperparameters, 
   current_.position = whitened;
   condition();
   find_footing(warmup ? 10 + std::sqrt(whitened.size()) : kInfinity);
-  if (warmup_ < kShortestStagedWarmup) choose(model.settings_.moves.value_or(Moves::kWhitened));
+  if (warmup_ < kShortestStagedWarmup) choose(model.moves_.value_or(Moves::kWhitened));
 }
 
 void GeneralChain::condition() {
@@ -120,21 +117,16 @@ void GeneralChain::find_footing(double tolerance) {
 
 void GeneralChain::step(Random& random) {
   passes_ = 0;
-  bool diverged = false;
-  for (Index count = 0; count < model_.settings_.sweeps; ++count) {
-    sweep(random);
-    diverged |= report_.diverged;
-  }
-  report_.diverged = diverged;
-}
-
-void GeneralChain::sweep(Random& random) {
   prior_.refresh(random, hyperparameters_);
   if (moves_ == Moves::kJoint) {
     move_jointly(random);
     joint_target_.colour(joint_position_);
   } else {
-    if (shared_.lags > 0) move_hyperparameters(random);
+    if (warmup_ >= kShortestStagedWarmup && iteration_ < kApproach * warmup_) {
+      approach(random);
+    } else if (shared_.lags > 0) {
+      move_hyperparameters(random);
+    }
     move_whitened(random);
     whitened_target_.colour(current_.position);
   }
@@ -144,10 +136,19 @@ void GeneralChain::sweep(Random& random) {
   if (iteration_ < warmup_) adapt();
 }
 
+/// Follows the stand-in unchecked. A chain that starts far from it would otherwise fit the other
+/// parameters to its poor curve, and then reject every better one.
+void GeneralChain::approach(Random& random) {
+  report_ = collapsed_sampler_.transition(shared_.collapsed, hyperparameters_, random);
+  condition();
+  random.fill_normal(current_.position);
+  find_footing(10 + std::sqrt(parameters_.size()));
+}
+
 /// A NUTS transition is reversible under the stand-in, which leaves only W in the acceptance ratio.
 void GeneralChain::move_hyperparameters(Random& random) {
   proposed_hyperparameters_ = hyperparameters_;
-  report_ = collapsed_nuts_.transition(shared_.collapsed, proposed_hyperparameters_, random);
+  report_ = collapsed_sampler_.transition(shared_.collapsed, proposed_hyperparameters_, random);
   proposed_.position = current_.position;
   // Fresh noise mixes faster, but changes W more.
   if (moves_ == Moves::kRotation) random.fill_normal(proposed_.position.tail(shared_.lags));
@@ -219,10 +220,11 @@ void GeneralChain::adapt() {
     const double misfit = misfit_sum_.lpNorm<Eigen::Infinity>() / observed_;
     const double acceptance = acceptance_sum_ / observed_;
     Moves best = Moves::kRotation;
-    const double allowed = model_.settings_.sweeps > 1 ? kStrictMisfit : kLargestMisfit;
+    const bool is_short = model_.regression_.observations.rows() <= kFewRows;
+    const double allowed = is_short ? kStrictMisfit : kLargestMisfit;
     if (misfit > allowed || acceptance < kGoodAcceptance) best = Moves::kWhitened;
     if (acceptance < kLeastAcceptance) best = Moves::kJoint;
-    choose(model_.settings_.moves.value_or(best));
+    choose(model_.moves_.value_or(best));
   }
 }
 

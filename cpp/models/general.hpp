@@ -4,6 +4,7 @@
 
 #include "mcmc/rotation.hpp"
 #include "models/general_targets.hpp"
+#include "models/hyperparameter_sampler.hpp"
 
 namespace lagwise {
 
@@ -15,16 +16,12 @@ enum class Moves {
   kJoint      // NUTS over all the parameters at once
 };
 
-struct GeneralSettings {
-  std::optional<Moves> moves = {};  // by default each chain chooses its own in warm-up
-  Index sweeps = 1;                 // of the moves, in each step of a chain
-};
-
 /// A lag model with any likelihood, sampled exactly with the help of a Gaussian stand-in.
 class GeneralModel final : public Model {
  public:
+  /// Without `moves`, each chain chooses its own in warm-up.
   GeneralModel(const Regression& regression, std::shared_ptr<const Prior> prior,
-               GeneralSettings settings, const Poll& poll);
+               std::optional<Moves> moves, const Poll& poll);
 
   Layout layout() const override;
   std::unique_ptr<Chain> start_chain(Index number, Index warmup, Random& random) const override;
@@ -36,7 +33,7 @@ class GeneralModel final : public Model {
 
   const Regression& regression_;
   std::shared_ptr<const Prior> prior_;
-  GeneralSettings settings_;
+  std::optional<Moves> moves_;
   std::shared_ptr<const StandIn> first_stand_in_;
 };
 
@@ -56,9 +53,9 @@ class GeneralChain final : public Chain {
   const Vector& parameters() const { return parameters_; }
 
  private:
-  void sweep(Random& random);
   void condition();
   void find_footing(double tolerance);
+  void approach(Random& random);
   void move_hyperparameters(Random& random);
   void move_whitened(Random& random);
   void move_jointly(Random& random);
@@ -75,12 +72,12 @@ class GeneralChain final : public Chain {
   EvaluatedPoint current_, proposed_;
 
   Moves moves_ = Moves::kRotation;
-  Nuts collapsed_nuts_;
+  HyperparameterSampler collapsed_sampler_;
   RotationSampler rotation_;
   std::optional<Nuts> chosen_nuts_;
 
-  Index warmup_, iteration_ = 0;  // in sweeps
-  Index observed_ = 0;            // the draws of this stage that are in the sums below
+  Index warmup_, iteration_ = 0;
+  Index observed_ = 0;  // the draws of this stage that are in the sums below
   Vector parameter_sum_, gradient_sum_, misfit_sum_;
   double acceptance_sum_ = 0;
 

@@ -38,7 +38,7 @@ PoolingChain::PoolingChain(const PoolingModel& model, Vector hyperparameters, Ve
       coefficients_(model.prior->size()),
       posterior_(*model.prior),
       deviations_(model.sites, *model.spread_prior),
-      nuts_(hyperparameters_.size(), warmup),
+      sampler_(*model.prior, warmup),
       spread_nuts_(spread_.size(), warmup),
       noise_(coefficients_.size()),
       leverages_(coefficients_.size()),
@@ -46,7 +46,7 @@ PoolingChain::PoolingChain(const PoolingModel& model, Vector hyperparameters, Ve
 
 void PoolingChain::step(Random& random) {
   posterior_.set_products(deviations_.pooled_products(spread_));
-  report_ = nuts_.transition(posterior_, hyperparameters_, random);
+  report_ = sampler_.transition(posterior_, hyperparameters_, random);
   model_.prior->refresh(random, hyperparameters_);
   if (!posterior_.condition(hyperparameters_)) {
     throw std::runtime_error("the sites' information is too uneven to be pooled");

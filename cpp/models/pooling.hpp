@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/collapsed.hpp"
+#include "models/hyperparameter_sampler.hpp"
 #include "models/site_deviations.hpp"
 
 namespace lagwise {
@@ -33,7 +33,8 @@ class PoolingChain final : public Chain {
 
   CollapsedPosterior posterior_;
   SiteDeviations deviations_;
-  Nuts nuts_, spread_nuts_;
+  HyperparameterSampler sampler_;
+  Nuts spread_nuts_;
   NutsReport report_;
   Vector noise_, leverages_, spread_variances_;
 };

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "linalg/ridge_solver.hpp"
-
 namespace lagwise {
 
 StandIn::StandIn(LogJoint& joint, const Vector& centre, const Vector& gradient, const Poll& poll)
@@ -70,10 +68,22 @@ void StandIn::pull_back(VectorOut gradient) const {
   gradient.tail(lags_).noalias() -= projection_->coupling().topRows(lags_) * gradient.head(count_);
 }
 
-Vector StandIn::peak(VectorIn lag_precisions) const {
+RidgeSolver StandIn::lag_solver() const {
   RidgeSolver solver(lags_);
   solver.set_system(lag_products_.topLeftCorner(lags_, lags_),
                     lag_products_.col(lags_).head(lags_));
+  return solver;
+}
+
+double StandIn::evidence(VectorIn lag_precisions) const {
+  RidgeSolver solver = lag_solver();
+  if (!solver.factor(lag_precisions)) return -kInfinity;
+  return 0.5 *
+         (solver.explained() - (solver.pivots().array() / lag_precisions.array()).log().sum());
+}
+
+Vector StandIn::peak(VectorIn lag_precisions) const {
+  RidgeSolver solver = lag_solver();
   solver.factor(lag_precisions);
   Vector point = Vector::Zero(centre_.size());
   point.tail(lags_) = solver.solution();
@@ -81,12 +91,12 @@ Vector StandIn::peak(VectorIn lag_precisions) const {
   return point;
 }
 
-Vector find_mode(LogJoint& joint, VectorIn lag_precisions, const Poll& poll) {
+Vector find_mode(LogJoint& joint, Vector point, VectorIn lag_precisions, const Poll& poll) {
   constexpr int kMostSteps = 100, kMostHalvings = 50;
   constexpr double kSmallestGain = 1e-3, kLongestScalarStep = 1.5;
   const Regression& regression = joint.regression();
   const Index lags = lag_precisions.size(), scalars = std::ssize(regression.scalar_priors);
-  Vector point = regression.start, gradient(point.size());
+  Vector gradient(point.size());
   const auto evaluate = [&](const Vector& at) {
     poll();
     return joint.evaluate(at, gradient) - 0.5 * at.tail(lags).cwiseAbs2().dot(lag_precisions);
@@ -108,6 +118,25 @@ Vector find_mode(LogJoint& joint, VectorIn lag_precisions, const Poll& poll) {
     if (reached - std::exchange(height, reached) < kSmallestGain) break;
   }
   return point;
+}
+
+std::shared_ptr<const StandIn> stand_in_near_mode(LogJoint& joint, Vector lag_precisions,
+                                                  const Poll& poll) {
+  constexpr double kLoosening = 10, kLeastGain = 3;
+  Vector mode = joint.regression().start, gradient(mode.size());
+  const auto expand = [&] {
+    mode = find_mode(joint, mode, lag_precisions, poll);
+    joint.evaluate(mode, gradient);
+    return std::make_shared<const StandIn>(joint, mode, gradient, poll);
+  };
+  const auto tight = expand();
+  bool loosened = false;
+  while (tight->evidence(lag_precisions / kLoosening) >
+         tight->evidence(lag_precisions) + kLeastGain) {
+    lag_precisions /= kLoosening;
+    loosened = true;
+  }
+  return loosened ? expand() : tight;
 }
 
 }  // namespace lagwise

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "linalg/ridge_solver.hpp"
 #include "models/regression.hpp"
 
 namespace lagwise {
@@ -30,8 +31,11 @@ class StandIn {
 
   /// The parameters at its peak, under independent normal priors on d.
   Vector peak(VectorIn lag_precisions) const;
+  /// The log marginal likelihood of those priors, up to a constant.
+  double evidence(VectorIn lag_precisions) const;
 
  private:
+  RidgeSolver lag_solver() const;
   bool is_positive_definite() const;
 
   Vector centre_;
@@ -43,6 +47,10 @@ class StandIn {
 
 /// The posterior mode under independent normal priors on the lag coefficients, by Fisher scoring.
 /// It stops well within a posterior standard deviation of the mode.
-Vector find_mode(LogJoint& joint, VectorIn lag_precisions, const Poll& poll);
+Vector find_mode(LogJoint& joint, Vector point, VectorIn lag_precisions, const Poll& poll);
+
+/// A stand-in at such a mode. The priors are loosened, all by one factor, if the data ask for it.
+std::shared_ptr<const StandIn> stand_in_near_mode(LogJoint& joint, Vector lag_precisions,
+                                                  const Poll& poll);
 
 }  // namespace lagwise

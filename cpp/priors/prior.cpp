@@ -39,6 +39,14 @@ void JointPrior::refresh(Random& random, VectorOut hyperparameters) const {
   }
 }
 
+std::vector<const Prior*> JointPrior::parts() const {
+  std::vector<const Prior*> all;
+  for (const Part& part : parts_) {
+    for (const Prior* inner : part.prior->parts()) all.push_back(inner);
+  }
+  return all;
+}
+
 void JointPrior::weights(VectorIn hyperparameters, Eigen::Ref<Matrix> weights) const {
   for (const Part& part : parts_) {
     part.prior->weights(hyperparameters(part.hyperparameters),

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "mcmc/leaps.hpp"
 #include "mcmc/random.hpp"
 
 namespace lagwise {
@@ -33,6 +34,12 @@ class Prior {
   /// An optional move that keeps both the prior and the variances, and so needs no likelihood.
   virtual void refresh(Random&, VectorOut) const {}
 
+  /// The hyperparameters that can switch a whole group of coefficients off.
+  virtual Leaps leaps() const { return {}; }
+
+  /// The independent priors that lie side by side in this one.
+  virtual std::vector<const Prior*> parts() const { return {this}; }
+
   /// The number of columns of the weights.
   virtual Index order() const { return 0; }
   /// Fills in the weights that are not always zero.
@@ -55,6 +62,7 @@ class JointPrior final : public Prior {
                      VectorOut gradient) const override;
   void initialise(Random& random, VectorOut hyperparameters) const override;
   void refresh(Random& random, VectorOut hyperparameters) const override;
+  std::vector<const Prior*> parts() const override;
   Index order() const override { return order_; }
   void weights(VectorIn hyperparameters, Eigen::Ref<Matrix> weights) const override;
   void add_weight_gradient(VectorIn hyperparameters, const Eigen::Ref<const Matrix>& by_weights,

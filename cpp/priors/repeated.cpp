@@ -53,6 +53,13 @@ void RepeatedPrior::refresh(Random& random, VectorOut hyperparameters) const {
   prior_->refresh(random, hyperparameters.head(shared_));
 }
 
+Leaps RepeatedPrior::leaps() const {
+  Leaps leaps;
+  for (Index place = shared_; place < dimension(); ++place)
+    leaps.push_back({place, 1 / fading_->sd});
+  return leaps;
+}
+
 void RepeatedPrior::weights(VectorIn hyperparameters, Eigen::Ref<Matrix> weights) const {
   prior_->weights(hyperparameters.head(shared_), weights.topRows(each_));
   for (Index copy = 1; copy < copies_; ++copy) {

@@ -25,6 +25,7 @@ class RepeatedPrior final : public Prior {
                      VectorOut gradient) const override;
   void initialise(Random& random, VectorOut hyperparameters) const override;
   void refresh(Random& random, VectorOut hyperparameters) const override;
+  Leaps leaps() const override;
   Index order() const override { return prior_->order(); }
   void weights(VectorIn hyperparameters, Eigen::Ref<Matrix> weights) const override;
   void add_weight_gradient(VectorIn hyperparameters, const Eigen::Ref<const Matrix>& by_weights,

@@ -68,6 +68,22 @@ TEST(each_chain_has_its_own_stream_on_any_number_of_threads) {
   for (const Index threads : {1, 2, 8}) CHECK(run(model, threads) == expected);
 }
 
+TEST(a_longer_run_keeps_evenly_spaced_draws_of_the_same_chain) {
+  for (const Index draws : {4, 5}) {
+    double steps = 0;
+    int extensions = 0;
+    const ScriptedModel model([&](Index, Random&) { return ++steps; });
+    Vector records(kWarmup + draws);
+    run_chains(
+        model, {{{1}}, kWarmup, draws, 1}, records.data(), [](Index) {},
+        [&] { return extensions++ < 2; });
+    CHECK_CLOSE(records.head(kWarmup), Vector::LinSpaced(kWarmup, 1, kWarmup), 1e-12);
+    CHECK_CLOSE(records.tail(draws), Vector::LinSpaced(draws, steps - 4 * (draws - 1), steps),
+                1e-12);
+    CHECK(records[kWarmup] > kWarmup && model.alive == 0);
+  }
+}
+
 TEST(the_watcher_sees_progress_and_can_stop_a_long_step) {
   const ScriptedModel model(
       [](Index number, Random&) { return number == 0 ? 0 : wait_to_be_stopped(); });

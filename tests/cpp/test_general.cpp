@@ -175,7 +175,7 @@ JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& r
   const int steps = moves == Moves::kRotation ? 6 : 2;
   const auto prior = make_default_prior(kLagSize);
   Regression regression = make_regression(c, 16, random);
-  const GeneralModel model(regression, prior, {moves}, kNoPoll);
+  const GeneralModel model(regression, prior, moves, kNoPoll);
   GeneralWorkspace shared(regression, *prior, model.first_stand_in());
   Vector& outcome = regression.observations.outcome;
   announce(c);
@@ -249,7 +249,7 @@ TEST(nothing_allocates_after_warm_up) {
   for (const Case& c : all_cases()) {
     const Regression regression = make_regression(c, 40, random);
     for (const Moves moves : {Moves::kRotation, Moves::kWhitened, Moves::kJoint}) {
-      const GeneralModel model(regression, make_default_prior(kLagSize), {moves}, kNoPoll);
+      const GeneralModel model(regression, make_default_prior(kLagSize), moves, kNoPoll);
       const auto chain = model.start_chain(0, kWarmup, random);
       const auto run = [&](Index steps) {
         while (steps--) chain->step(random);

@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "linalg/ridge_solver.hpp"
+#include "linalg/schur_complement.hpp"
 #include "models/cross_products.hpp"
 #include "support/check.hpp"
 #include "support/dense.hpp"
@@ -204,5 +205,32 @@ TEST(ridge_solver_agrees_with_dense_at_every_tile_boundary) {
     CHECK_CLOSE(solver.pivots(), cholesky(matrix).diagonal().cwiseAbs2(), kRounding);
     CHECK_CLOSE(times(solver.inverse_factor(), cholesky(matrix)), Matrix::Identity(size, size),
                 kRounding);
+  }
+}
+
+TEST(the_schur_complement_agrees_with_dense_algebra) {
+  for (const Index removed : {1, 4, 7, 30}) {
+    for (const Index kept : {1, 3, 8, 29}) {
+      const Matrix columns = normal_matrix(70, removed + kept + 1, random),
+                   products = cross(columns, columns);
+      Matrix ridge = Matrix::Constant(removed, 2, -1);
+      ridge.col(0).setConstant(3);
+      for (const bool removes_first : {true, false}) {
+        const Index gone = removes_first ? 0 : kept, stays = removes_first ? removed : 0;
+        Matrix precision = products.block(gone, gone, removed, removed);
+        precision.diagonal().array() += 3;
+        for (Index k = 1; k < removed; ++k) precision(k, k - 1) = --precision(k - 1, k);
+        const Matrix mixed = products.middleRows(gone, removed);
+        const Matrix expected = products - cross(mixed, cross(inverse(precision), mixed));
+
+        SchurComplement complement({gone, removed}, {stays, kept});
+        CHECK(complement.compute(products, ridge));
+        CHECK_CLOSE(complement.remainder().topLeftCorner(kept, kept),
+                    expected.block(stays, stays, kept, kept), 1e-10);
+        CHECK_CLOSE(complement.remainder().col(kept).head(kept),
+                    expected.col(removed + kept).segment(stays, kept), 1e-10);
+        CHECK(!complement.compute(-products, ridge));
+      }
+    }
   }
 }

@@ -2,34 +2,25 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from lagwise.diagnostics.convergence import FEWEST_DRAWS, convergence_table
+from lagwise.diagnostics.convergence import (
+    FEWEST_DRAWS,
+    HYPERPARAMETERS,
+    REPORTED,
+    Standard,
+    convergence_table,
+)
 from lagwise.diagnostics.tables import hyperparameters
 from lagwise.results.parameters import flatten, parameter_names
 
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
 
-_FALSE_ALARMS = 0.002  # the chance that R-hat fails good chains, over all their parameters
 _TOLERATED_DIVERGENCES = 0.0025  # of the draws
-
-
-@dataclass(frozen=True)
-class _Standard:
-    """R-hat always passes below its range and always fails above it."""
-
-    rhat_range: tuple[float, float]
-    size_per_chain: int  # effective draws; at least two chains' worth, and at most four
-
-
-_REPORTED = _Standard((1.02, 1.05), 50)
-_HYPERPARAMETERS = _Standard((1.05, 1.1), 15)
 
 
 def convergence_problems(fit: "Fit") -> Iterator[str]:
@@ -37,9 +28,9 @@ def convergence_problems(fit: "Fit") -> Iterator[str]:
         yield f"Chains of {draws} draws are too short to judge; use draws=1000."
         return
     yield from _broken_draws(fit)
-    problems = list(_mixing_problems(fit, fit.convergence, _REPORTED))
+    problems = list(_mixing_problems(fit, fit.convergence, REPORTED))
     yield from problems or _mixing_problems(
-        fit, convergence_table(*flatten(hyperparameters(fit))), _HYPERPARAMETERS
+        fit, convergence_table(*flatten(hyperparameters(fit))), HYPERPARAMETERS
     )
     if (count := divergences(fit)) > _TOLERATED_DIVERGENCES * draws * fit.posterior.sizes["chain"]:
         yield f"{count:,} trajectories diverged, which can bias the draws; {_more_warmup(fit)}."
@@ -64,20 +55,15 @@ def _broken_draws(fit: "Fit") -> Iterator[str]:
             return
 
 
-def _mixing_problems(fit: "Fit", table: pd.DataFrame, standard: _Standard) -> Iterator[str]:
+def _mixing_problems(fit: "Fit", table: pd.DataFrame, standard: Standard) -> Iterator[str]:
     table = table[table["rhat"].notna()]
     if table.empty:
         return
     chains, draws = fit.posterior.sizes["chain"], fit.posterior.sizes["draw"]
     rhat = table["rhat"].to_numpy()
     sizes = np.fmin(table["ess_bulk"].to_numpy(), table["ess_tail"].to_numpy())
-    needed = standard.size_per_chain * min(max(chains, 2), 4)
-
-    # Over m half-chains that agree, R-hat^2 - 1 is about (m / size) chi^2(m - 1) / (m - 1).
-    halves = 2 * chains
-    unlucky = special.chdtri(halves - 1, _FALSE_ALARMS / len(table)) / (halves - 1)
-    limits = np.clip(np.sqrt(1 + unlucky * halves / sizes), *standard.rhat_range)
-    if (failed := rhat > limits).any():
+    needed = standard.needed_size(chains)
+    if (failed := rhat > standard.rhat_limits(table, chains)).any():
         worst = int(np.argmax(np.where(failed, rhat, 0)))
         who = "chains" if chains > 1 else "halves of the chain"
         value = f"{rhat[worst]:.3f}" if rhat[worst] < 100 else "over 100"

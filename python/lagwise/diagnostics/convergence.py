@@ -5,6 +5,8 @@ several times as fast as arviz-stats, whose results they match, and saves its sl
 Draws are (parameter, chain, draw) throughout.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 from scipy import fft, special
@@ -14,6 +16,29 @@ from lagwise.arrays import Flags, Floats, slices
 FEWEST_DRAWS = 8  # in each chain; below this nothing is estimated
 _CACHED_NUMBERS = 1 << 15
 _TAILS = (0.05, 0.95)
+_FALSE_ALARMS = 0.002  # the chance that R-hat fails good chains, over all their parameters
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What converged chains must reach."""
+
+    rhat_range: tuple[float, float]  # R-hat always passes below it and always fails above it
+    size_per_chain: int  # effective draws; at least two chains' worth, and at most four
+
+    def needed_size(self, chains: int) -> int:
+        return self.size_per_chain * min(max(chains, 2), 4)
+
+    def rhat_limits(self, table: pd.DataFrame, chains: int) -> Floats:
+        """Over m half-chains that agree, R-hat^2 - 1 is about (m / size) chi^2(m - 1) / (m - 1)."""
+        sizes = np.fmin(table["ess_bulk"].to_numpy(), table["ess_tail"].to_numpy())
+        halves = 2 * chains
+        unlucky = special.chdtri(halves - 1, _FALSE_ALARMS / len(table)) / (halves - 1)
+        return np.asarray(np.clip(np.sqrt(1 + unlucky * halves / sizes), *self.rhat_range))
+
+
+REPORTED = Standard((1.02, 1.05), 50)
+HYPERPARAMETERS = Standard((1.05, 1.1), 15)
 
 
 def convergence_table(names: list[str], draws: Floats) -> pd.DataFrame:

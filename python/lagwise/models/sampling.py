@@ -4,7 +4,7 @@ import os
 import secrets
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TypedDict
@@ -13,6 +13,7 @@ import numpy as np
 
 from lagwise import limits
 from lagwise.errors import whole_number
+from lagwise.models.extension import FEWEST_DRAWS, Extension
 
 _QUIET_SECONDS = 1.5
 
@@ -40,6 +41,10 @@ class Run:
     draws: int
     threads: int
     on_progress: Callable[[int], None]
+    extension: Extension | None = None
+
+    def remarks(self) -> list[str]:
+        return self.extension.remarks() if self.extension else []
 
 
 def available_cores() -> int:
@@ -86,8 +91,9 @@ class Sampling:
         )
 
     @contextmanager
-    def run(self, parameters: int) -> Iterator[Run]:
-        """Shows progress while the block runs. `parameters` is about how many each draw stores."""
+    def run(self, parameters: int, watched: Sequence[str] = ()) -> Iterator[Run]:
+        """Shows progress while the block runs. `parameters` is about how many each draw stores.
+        The chains run on if one of the `watched` fields mixes slowly."""
         iterations = self.chains * (self.warmup + self.draws)
         if iterations * parameters > limits.STORED_NUMBERS:
             raise ValueError(
@@ -96,8 +102,10 @@ class Sampling:
             )
         streams = np.random.SeedSequence(self.seed).spawn(self.chains)
         seeds = [stream.generate_state(8).tolist() for stream in streams]
+        may_extend = watched and self.chains * self.draws >= FEWEST_DRAWS
+        extension = Extension(watched, self.warmup) if may_extend else None
         with progress_bar("Sampling", iterations, self.progress) as update:
-            yield Run(seeds, self.warmup, self.draws, self.threads, update)
+            yield Run(seeds, self.warmup, self.draws, self.threads, update, extension)
 
 
 @contextmanager

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from lagwise.sites.collection import Sites
 
 _WARMUPS = {"nuts": 300}
+_WATCHED = ("coefficients", "spread_hyperparameters")
 _SPARSE_EVENTS, _FEWEST_EVENTS = 300, 20
 _PILOT: Any = {"chains": 1, "warmup": 150, "draws": 150, "progress": False, "keep_warmup": False}
 
@@ -48,7 +49,7 @@ def pool(sites: "Sites", table: Any, percentiles: bool | None, options: Sampling
         first = _sample(sites, hierarchy, products, units, deviations, replace(sampling, **_PILOT))
         _revisit(sites, sparse, first, products, sampling)
     result = _sample(sites, hierarchy, products, units, deviations, sampling)
-    result = replace(result, remarks=tuple(_remarks(sites, hierarchy, is_enough)))
+    result = replace(result, remarks=(*_remarks(sites, hierarchy, is_enough), *result.remarks))
     result.checked()
     return result
 
@@ -156,7 +157,7 @@ def _sample(
     information = np.block([[basis.T @ pair[:, :-1] @ basis for pair in row] for row in pairs])
     scores = (pairs[0, :, :, -1] @ basis).ravel()
     in_basis = np.concatenate([couplings[..., :-1] @ basis, couplings[..., -1:]], axis=2)
-    with sampling.run(5 * len(scores) + 2 * own.shape[1]) as run:
+    with sampling.run(5 * len(scores) + 2 * own.shape[1], _WATCHED) as run:
         found = core.sample_pooling(
             np.block([[information, scores[:, None]], [scores, 0]]),
             weights,
@@ -168,7 +169,7 @@ def _sample(
         )
     found = kept_iterations(found, sampling)
     coefficients = found["coefficients"].reshape(*found["coefficients"].shape[:2], len(scales), -1)
-    draws = Draws()
+    draws = Draws(remarks=run.remarks())
     hierarchy.add_curves(draws.posterior, coefficients @ basis.T / scales[:, None])
     _add_smoothness(draws, found, terms, priors)
     _add_spreads(draws, found, hierarchy, deviations)
