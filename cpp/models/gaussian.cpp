@@ -5,6 +5,10 @@
 namespace lagwise {
 namespace {
 
+// Minus the correlation of successive draws' noise. At this size it makes posterior means more
+// precise and leaves the tails as precise as with independent noise.
+constexpr double kOverRelaxation = 0.5;
+
 /// New errors mean projecting the covariates out again, at the cube of the dense ones' number. The
 /// errors' parameters mix at once, so with many covariates a draw every few steps is enough.
 Index error_period(const LaggedProducts& data) {
@@ -51,19 +55,35 @@ GaussianChain::GaussianChain(const GaussianModel& model, const GaussianState& st
       posterior_(model.prior()),
       sampler_(model.prior(), warmup),
       noise_(model.prior().size()),
+      recorded_noise_(Vector::Zero(model.prior().size())),
       leverages_(model.prior().size()),
       autoregression_(model.data().order),
       error_period_(error_period(model.data())) {
   errors_.set(start.sigma, start.partial_autocorrelations);
+  autoregression_ = errors_.coefficients();
   project_covariates();
 }
 
 void GaussianChain::step(Random& random) {
+  if (steps_ > 0 && steps_ % error_period_ == 0) update_errors(random);
   posterior_.set_noise_variance(errors_.innovation_variance());
   report_ = sampler_.transition(posterior_, hyperparameters_, random);
   model_.prior().refresh(random, hyperparameters_);
-  draw_coefficients(random);
-  if (steps_++ % error_period_ != 0) return;
+  if (!posterior_.condition(hyperparameters_)) {
+    throw std::runtime_error("the lag columns are collinear, and the prior cannot separate them");
+  }
+  posterior_.leverages(leverages_);
+
+  random.fill_normal(noise_);
+  const double carried = steps_++ > 0 ? -kOverRelaxation : 0;
+  recorded_noise_ = carried * recorded_noise_ + std::sqrt(1 - square(carried)) * noise_;
+  draw_coefficients(recorded_noise_, random);
+}
+
+/// Given coefficients of their own, because the recorded ones must not feed back.
+void GaussianChain::update_errors(Random& random) {
+  random.fill_normal(noise_);
+  draw_coefficients(noise_, random);
   errors_.update(combination_, random);
   autoregression_ = errors_.coefficients();
   if (model_.data().order > 0) project_covariates();
@@ -75,14 +95,9 @@ void GaussianChain::project_covariates() {
   posterior_.set_products(projection_.remainder());
 }
 
-void GaussianChain::draw_coefficients(Random& random) {
-  if (!posterior_.condition(hyperparameters_)) {
-    throw std::runtime_error("the lag columns are collinear, and the prior cannot separate them");
-  }
-  posterior_.leverages(leverages_);
-  const Index count = projection_.count(), lags = noise_.size();
-  random.fill_normal(noise_);
-  posterior_.colour(noise_, combination_.segment(count, lags));
+void GaussianChain::draw_coefficients(VectorIn noise, Random& random) {
+  const Index count = projection_.count(), lags = noise.size();
+  posterior_.colour(noise, combination_.segment(count, lags));
 
   auto covariates = combination_.head(count);
   random.fill_normal(covariates);

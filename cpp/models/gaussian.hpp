@@ -31,8 +31,9 @@ struct GaussianState {
   Vector partial_autocorrelations;
 };
 
-/// Each step moves the hyperparameters with all coefficients integrated out, then draws the
-/// coefficients exactly, then the errors' parameters given the residuals.
+/// Each step draws the errors' parameters given the residuals, moves the hyperparameters with all
+/// coefficients integrated out, then draws the coefficients exactly. Their standard normal noise is
+/// an autoregression of its own, on which nothing else depends.
 class GaussianChain final : public Chain {
  public:
   GaussianChain(const GaussianModel& model, const GaussianState& start, Index warmup);
@@ -42,7 +43,8 @@ class GaussianChain final : public Chain {
 
  private:
   void project_covariates();
-  void draw_coefficients(Random& random);
+  void update_errors(Random& random);
+  void draw_coefficients(VectorIn noise, Random& random);
 
   const GaussianModel& model_;
   Vector hyperparameters_;
@@ -54,7 +56,7 @@ class GaussianChain final : public Chain {
   CollapsedPosterior posterior_;
   HyperparameterSampler sampler_;
   NutsReport report_;
-  Vector noise_, leverages_, autoregression_;
+  Vector noise_, recorded_noise_, leverages_, autoregression_;
   Index error_period_, steps_ = 0;
 };
 
