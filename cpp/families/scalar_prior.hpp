@@ -6,10 +6,6 @@
 
 namespace lagwise {
 
-inline double logistic(double x) { return 1 / (1 + std::exp(-x)); }
-/// log(1 + exp(x)).
-inline double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
-
 /// The prior of one unconstrained parameter x.
 struct ScalarPrior {
   enum class Kind { kLogGamma, kLogitBeta };

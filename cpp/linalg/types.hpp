@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <stdexcept>
@@ -18,6 +19,9 @@ using VectorOut = Eigen::Ref<Vector>;
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 inline double square(double value) { return value * value; }
+inline double logistic(double x) { return 1 / (1 + std::exp(-x)); }
+/// log(1 + exp(x)).
+inline double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 
 /// Guards the boundary of the core: Python sees a ValueError.
 inline void require(bool condition, const char* message) {

@@ -10,8 +10,7 @@ constexpr Index kShortestStagedWarmup = 50;
 // Rotation needs a stand-in whose proposals of hyperparameters are mostly accepted, and for which
 // the mean square of the gradient of log W is small in each whitened coordinate.
 // With few rows the other moves cost little more, so the limit is stricter.
-constexpr double kGoodAcceptance = 0.75, kLargestMisfit = 2, kStrictMisfit = 0.25;
-constexpr Index kFewRows = 1000;
+constexpr double kGoodAcceptance = 0.75, kLargestMisfit = 2, kMisfitPerRow = 3e-4;
 constexpr double kLeastAcceptance = 0.35;  // below it, the stand-in is no help with hyperparameters
 
 double log_weight(const EvaluatedPoint& point) {
@@ -68,11 +67,11 @@ std::unique_ptr<Chain> GeneralModel::start_chain(Index, Index warmup, Random& ra
 }
 
 GeneralChain::GeneralChain(const GeneralModel& model, VectorIn hyperparameters, VectorIn whitened,
-                           Index warmup)
+                           Index warmup, std::vector<Warp> warps)
     : model_(model),
       prior_(*model.prior_),
       shared_(model.regression_, prior_, model.first_stand_in_),
-      whitened_target_(shared_),
+      whitened_target_(shared_, std::move(warps)),
       joint_target_(shared_, prior_),
       hyperparameters_(hyperparameters),
       proposed_hyperparameters_(hyperparameters),
@@ -133,7 +132,7 @@ void GeneralChain::step(Random& random) {
   parameters_ = shared_.parameters;
   shared_.stand_in->to_parameters(parameters_);
   shared_.collapsed.leverages(leverages_);
-  if (iteration_ < warmup_) adapt();
+  if (iteration_ < warmup_) adapt(random);
 }
 
 /// Follows the stand-in unchecked. A chain that starts far from it would otherwise fit the other
@@ -193,7 +192,7 @@ void GeneralChain::move_jointly(Random& random) {
   condition();
 }
 
-void GeneralChain::adapt() {
+void GeneralChain::adapt(Random& random) {
   const auto after = [&](double share) { return std::lround(share * warmup_); };
   if (++iteration_ == warmup_) rotation_.settle();
   if (warmup_ < kShortestStagedWarmup || iteration_ <= after(kSettled)) return;
@@ -213,6 +212,7 @@ void GeneralChain::adapt() {
     shared_.set_stand_in(std::make_shared<StandIn>(shared_.joint, parameter_sum_ / observed_,
                                                    gradient_sum_ / observed_, leave_if_stopped));
     condition();
+    whitened_target_.fit_warps(random);
     find_footing(10 + std::sqrt(parameters_.size()));
     rotation_.settle();
     observed_ = 0;
@@ -220,8 +220,8 @@ void GeneralChain::adapt() {
     const double misfit = misfit_sum_.lpNorm<Eigen::Infinity>() / observed_;
     const double acceptance = acceptance_sum_ / observed_;
     Moves best = Moves::kRotation;
-    const bool is_short = model_.regression_.observations.rows() <= kFewRows;
-    const double allowed = is_short ? kStrictMisfit : kLargestMisfit;
+    const double allowed =
+        std::min(model_.regression_.observations.rows() * kMisfitPerRow, kLargestMisfit);
     if (misfit > allowed || acceptance < kGoodAcceptance) best = Moves::kWhitened;
     if (acceptance < kLeastAcceptance) best = Moves::kJoint;
     choose(model_.moves_.value_or(best));

@@ -43,8 +43,8 @@ class GeneralModel final : public Model {
 class GeneralChain final : public Chain {
  public:
   /// `whitened` is (u, e). It is shrunk towards zero only if the density there is not finite.
-  GeneralChain(const GeneralModel& model, VectorIn hyperparameters, VectorIn whitened,
-               Index warmup);
+  GeneralChain(const GeneralModel& model, VectorIn hyperparameters, VectorIn whitened, Index warmup,
+               std::vector<Warp> warps = {});
 
   void step(Random& random) override;
   void record(Recorder recorder) const override;
@@ -59,7 +59,7 @@ class GeneralChain final : public Chain {
   void move_hyperparameters(Random& random);
   void move_whitened(Random& random);
   void move_jointly(Random& random);
-  void adapt();
+  void adapt(Random& random);
   void choose(Moves moves);
 
   const GeneralModel& model_;

@@ -26,8 +26,32 @@ double GeneralWorkspace::evaluate() {
   return std::isfinite(gradient.sum()) ? value : -kInfinity;
 }
 
+void WhitenedTarget::fit_warps(Random& random) {
+  warps_.assign(shared_.joint.regression().scalar_priors.size(), {});
+  Vector typical(shared_.parameters.size()), position(typical.size()), gradient(typical.size());
+  random.fill_normal(typical);
+  typical.segment(shared_.others - std::ssize(warps_), std::ssize(warps_)).setZero();
+  for (Index place = shared_.others - std::ssize(warps_); Warp& warp : warps_) {
+    warp = Warp::to_match([&](double value) {
+      double mean = 0;
+      for (const double sign : {1, -1}) {  // opposite points cancel the chance in their cross terms
+        leave_if_stopped();
+        position = sign * typical;
+        position[place] = value;
+        mean += 0.5 * log_density(position, gradient);
+      }
+      return mean;
+    });
+    ++place;
+  }
+}
+
 void WhitenedTarget::colour(VectorIn position) const {
   shared_.parameters.head(shared_.others) = position.head(shared_.others);
+  for (Index place = shared_.others - std::ssize(warps_); const Warp& warp : warps_) {
+    shared_.parameters[place] = warp(position[place]).value;
+    ++place;
+  }
   shared_.collapsed.colour(position.tail(shared_.lags), shared_.parameters.tail(shared_.lags));
 }
 
@@ -41,6 +65,12 @@ double WhitenedTarget::log_density(VectorIn position, VectorOut gradient) {
   value -= shared_.stand_in->lag_value(coefficients, shared_.slopes) + 0.5 * noise.squaredNorm();
 
   gradient.head(others) = shared_.gradient.head(others);
+  for (Index place = others - std::ssize(warps_); const Warp& warp : warps_) {
+    const Warp::Image image = warp(position[place]);
+    value += std::log(image.slope);
+    gradient[place] = gradient[place] * image.slope + image.curvature / image.slope;
+    ++place;
+  }
   shared_.slopes = shared_.gradient.tail(lags) - shared_.slopes;
   shared_.collapsed.pull_back(shared_.slopes, gradient.tail(lags));
   gradient.tail(lags) -= noise;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "mcmc/warp.hpp"
 #include "models/collapsed.hpp"
 #include "models/stand_in.hpp"
 #include "priors/non_centred.hpp"
@@ -28,10 +29,15 @@ struct GeneralWorkspace {
 
 /// The density of (u, e) given the hyperparameters that `collapsed` is conditioned on, where
 /// d = colour(e). Under the stand-in it is standard normal, and its log ratio to that, log W, is
-/// the same function of the parameters at all hyperparameters.
+/// the same function of the parameters at all hyperparameters. The last entries of u belong to the
+/// likelihood's scalars, which are often far from normal, so each goes through a warp.
 class WhitenedTarget final : public Target {
  public:
-  explicit WhitenedTarget(GeneralWorkspace& shared) : shared_(shared) {}
+  explicit WhitenedTarget(GeneralWorkspace& shared, std::vector<Warp> warps = {})
+      : shared_(shared), warps_(std::move(warps)) {}
+
+  /// Fits each warp to its coordinate's density, with the others at typical values.
+  void fit_warps(Random& random);
 
   double log_density(VectorIn position, VectorOut gradient) override;
 
@@ -40,6 +46,7 @@ class WhitenedTarget final : public Target {
 
  private:
   GeneralWorkspace& shared_;
+  std::vector<Warp> warps_;
 };
 
 /// The density of (u, the prior's noise, hyperparameters). These coordinates suit data that say

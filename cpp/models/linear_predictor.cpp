@@ -46,7 +46,13 @@ void LinearPredictor::pack_covariates(const SparseRows& covariates) {
       values.resize(segment.place + segment.rows);
       for (Index k = begin; k < end; ++k)
         values[segment.place + rows[k] - rows[begin]] = entries[k];
-      segments_.push_back(segment);
+      Segment* previous = segments_.empty() ? nullptr : &segments_.back();
+      if (previous && previous->column + previous->columns == column &&
+          previous->first_row == segment.first_row && previous->rows == segment.rows) {
+        ++previous->columns;
+      } else {
+        segments_.push_back(segment);
+      }
     }
   }
   scattered_.finalize();
@@ -55,9 +61,17 @@ void LinearPredictor::pack_covariates(const SparseRows& covariates) {
 
 void LinearPredictor::add_to(VectorIn covariates, VectorIn lags, VectorOut out,
                              VectorOut workspace) const {
-  for (const auto& [column, first_row, rows, place] : segments_) {
-    if (covariates[column] == 0) continue;
-    out.segment(first_row, rows) += covariates[column] * values_.segment(place, rows);
+  for (const Segment& segment : segments_) {
+    const auto weights = covariates.segment(segment.column, segment.columns);
+    auto rows = out.segment(segment.first_row, segment.rows);
+    // The information is found one column at a time.
+    if (2 * (weights.array() != 0).count() > segment.columns + 1) {
+      rows.noalias() += values_of(segment) * weights;
+      continue;
+    }
+    for (Index k = 0; k < segment.columns; ++k) {
+      if (weights[k] != 0) rows += weights[k] * values_of(segment).col(k);
+    }
   }
   out.noalias() += scattered_ * covariates;
 
@@ -81,8 +95,14 @@ void LinearPredictor::add_to(VectorIn covariates, VectorIn lags, VectorOut out,
 void LinearPredictor::pull_back(VectorIn scores, VectorOut covariates, VectorOut lags,
                                 VectorOut workspace) const {
   covariates.noalias() = scattered_.transpose() * scores;
-  for (const auto& [column, first_row, rows, place] : segments_) {
-    covariates[column] += scores.segment(first_row, rows).dot(values_.segment(place, rows));
+  for (const Segment& segment : segments_) {
+    const auto rows = scores.segment(segment.first_row, segment.rows);
+    if (segment.columns == 1) {
+      covariates[segment.column] += rows.dot(values_of(segment).col(0));
+    } else {
+      covariates.segment(segment.column, segment.columns).noalias() +=
+          values_of(segment).transpose() * rows;
+    }
   }
 
   for (const auto& [columns, first_coefficient, span, windows] : blocks_) {

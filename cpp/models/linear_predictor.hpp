@@ -21,9 +21,9 @@ class LinearPredictor {
   void pull_back(VectorIn scores, VectorOut covariates, VectorOut lags, VectorOut workspace) const;
 
  private:
-  /// Rows of one covariate that are stored densely, from `place` in values_.
+  /// The same rows of neighbouring covariates, stored densely from `place` in values_.
   struct Segment {
-    Index column, first_row, rows, place;
+    Index column, first_row, rows, place, columns = 1;
   };
 
   enum class Windows {
@@ -38,6 +38,9 @@ class LinearPredictor {
   };
 
   void pack_covariates(const SparseRows& covariates);
+  auto values_of(const Segment& segment) const {
+    return Matrix::Map(values_.data() + segment.place, segment.rows, segment.columns);
+  }
 
   std::vector<Segment> segments_;
   Vector values_;

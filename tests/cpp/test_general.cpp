@@ -13,6 +13,11 @@ constexpr Index kLagSize = 4;
 constexpr double kPriorSd = 0.4;
 const Poll kNoPoll = [] {};
 
+/// Far from the identity, and from any that would suit the data.
+std::vector<Warp> some_warps(const Regression& regression) {
+  return {regression.scalar_priors.size(), Warp{{0.2, 0.7, 0.4, 0.1}}};
+}
+
 /// The priors of docs/families.md, on the core's scales.
 double log_spread(Random& random) { return std::log(random.exponential()); }
 double log_nu(Random& random) { return std::log(10 * random.gamma(2)); }
@@ -120,7 +125,7 @@ TEST(gradients_match_finite_differences) {
     prior->initialise(random, joint_position.tail(prior->dimension()));
     CHECK(shared.collapsed.condition(joint_position.tail(prior->dimension())));
 
-    WhitenedTarget whitened(shared);
+    WhitenedTarget whitened(shared, some_warps(regression));
     JointTarget joint(shared, *prior);
     check_gradient(whitened, joint_position.head(regression.size()));
     check_gradient(joint, joint_position);
@@ -156,7 +161,7 @@ TEST(information_is_the_variance_of_the_score) {
   }
 }
 
-/// The (u, e) that give these parameters, which are an affine function of them.
+/// The (u, e) that give these parameters, which but for the warps are an affine function of them.
 Vector whitened_position(GeneralWorkspace& shared, const Vector& parameters) {
   const auto map = [&](const Vector& position) {
     WhitenedTarget(shared).colour(position);
@@ -167,12 +172,21 @@ Vector whitened_position(GeneralWorkspace& shared, const Vector& parameters) {
   const Vector origin = map(Vector::Zero(size));
   Matrix slopes(size, size);
   for (Index k = 0; k < size; ++k) slopes.col(k) = map(Vector::Unit(size, k)) - origin;
-  return slopes.triangularView<Eigen::Upper>().solve(parameters - origin);
+  Vector position = slopes.triangularView<Eigen::Upper>().solve(parameters - origin);
+  const auto warps = some_warps(shared.joint.regression());
+  for (Index place = shared.others - std::ssize(warps); const Warp& warp : warps) {
+    double normal = 0;
+    for (double step = 64; step > 1e-14; step /= 2) {
+      normal += warp(normal).value < position[place] ? step : -step;
+    }
+    position[place++] = normal;
+  }
+  return position;
 }
 
 /// The stand-in is made once, from other data, so it is far poorer than in use.
 JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& random) {
-  const int steps = moves == Moves::kRotation ? 6 : 2;
+  const int steps = moves == Moves::kRotation ? 12 : 2;
   const auto prior = make_default_prior(kLagSize);
   Regression regression = make_regression(c, 16, random);
   const GeneralModel model(regression, prior, moves, kNoPoll);
@@ -205,7 +219,8 @@ JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& r
           .add("log joint", LogJoint(regression).evaluate(at, unused) - constant);
     };
     require(shared.collapsed.condition(hyperparameters), "no stand-in");
-    GeneralChain chain(model, hyperparameters, whitened_position(shared, parameters), 0);
+    GeneralChain chain(model, hyperparameters, whitened_position(shared, parameters), 0,
+                       some_warps(regression));
     for (int step = 0; step < steps; ++step) chain.step(random);
     return Replicate{statistics(parameters, hyperparameters),
                      statistics(chain.parameters(), chain.hyperparameters())};
