@@ -3,7 +3,7 @@
 The data are daily deaths and mean temperatures in regions of England and Wales (Gasparrini and
 others, The Lancet 2015;386:369-375). The file needs the columns date, region, death and tmean.
 
-Usage: python examples/england_wales.py england_wales.csv [FOLDER FOR THE FITS AND FIGURES]
+Usage: python examples/england_wales.py england_wales.csv [FOLDER FOR THE FITS AND THE REPORT]
 """
 
 import argparse
@@ -35,8 +35,7 @@ def main(path, folder=None, **sampling):
     print((100 * pd.concat(fractions)).round(2))
 
     if folder is not None:
-        pooled.plot(ratio=True).savefig(folder / "pooled.png", dpi=120)
-        pooled.plot_forest(at="99%", ratio=True).savefig(folder / "heat.png", dpi=120)
+        pooled.report(folder / "pooled.html")
     return regions, pooled
 
 

@@ -1,6 +1,7 @@
 """Pooling: the sites' summaries, the hierarchical model and what it answers."""
 
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -179,6 +180,21 @@ def test_a_pooled_fit_is_saved_thinned_and_plotted(weak, tmp_path):
     labels = [label.get_text() for label in thin.plot_forest().axes[0].get_yticklabels()]
     assert labels == [*thin.totals().sort_values("mean").index, "Pooled", "A new site"]
     pyplot.close("all")
+
+
+def test_the_report_of_a_pooled_fit_has_its_finding_and_every_site(weak, tmp_path):
+    pooled = weak[-1]
+    pooled.report(path := tmp_path / "pooled.html", per=10)
+    page, total = path.read_text(), pooled.total(per=10)["mean"].item()
+    assert "Distributed lag model of y on x" in page
+    stated = re.search(r"a rise of 10 in x is associated with a change in y of (\S+)", page)
+    assert float(stated[1]) == pytest.approx(total, abs=0.05)  # it is rounded
+    for site, mean in pooled.totals(per=10)["mean"].items():
+        assert float(re.search(rf">{site}</th><td>(.*?)<", page)[1]) == pytest.approx(
+            mean, abs=0.06
+        )
+    with pytest.raises(ValueError, match="the pooled fit, or a site's own"):
+        pooled.new_site().report(path)
 
 
 def test_units_change_no_conclusion():

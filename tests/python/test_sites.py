@@ -296,6 +296,7 @@ def test_the_command_fits_pools_and_resumes(table, tmp_path, monkeypatch):
     assert lw.load(Path("out", status.loc["'=1+1", "file"])).rows.used == 77
     pooled, totals = lw.load("out/pooled/fit.nc"), pd.read_csv("out/pooled/totals.csv")
     assert totals["mean"].to_numpy() == pytest.approx(pooled.totals()["mean"])
+    assert "<h2>The sites</h2>" in Path("out/pooled/report.html").read_text()
     assert Path("out/pooled/forest.png").read_bytes().startswith(b"\x89PNG")
 
     table[table["site"] != "s001"].to_csv("data.csv", index=False)

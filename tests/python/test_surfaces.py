@@ -215,7 +215,8 @@ def test_dlnms_bases_give_dlnms_results(shared):
 
 
 def test_the_adaptive_surface_tells_the_same_story_on_london(shared):
-    fit = london(shared, 'dl(tmean, 21, shape="spline")')
+    fit = london(shared, 'dl(tmean, 21, shape="spline")', chains=4, draws=1000, warmup=None)
+    assert not fit.convergence_problems
     assert abs(fit.minimum()["mean"].iloc[0] - 19.8) < 1
     risks = fit.response(at=["1%", "99%"], ratio=True)["mean"]
     assert risks.to_numpy() == pytest.approx([1.46, 1.25], abs=0.09)

@@ -90,7 +90,7 @@ class Effects:
             tables.append((name, table))
         return _stacked(tables)
 
-    def show(self, fit: "Fit", with_finding: bool = True) -> None:
+    def show(self, fit: "Fit") -> None:
         from lagwise.report.answers import answers
         from lagwise.report.changes import changes
         from lagwise.report.finding import finding
@@ -112,7 +112,7 @@ class Effects:
             show(f"\nFor {change.words}{'' if subgroup is None else f', in subgroup {subgroup}'}:")
             for question, answer in answers(fit, change, scale, self.window):
                 show(f"  {question}: {answer}")
-        if with_finding and fit.sampling.check and fit.terms and not fit.convergence_problems:
+        if fit.sampling.check and fit.terms and not fit.convergence_problems:
             show_paragraphs(finding(fit, scale))
 
 

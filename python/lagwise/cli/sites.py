@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,8 +25,8 @@ SITES_FAILED = 4
 _PANEL = "Many sites"
 _STATUS = "sites.csv"
 _TABLES = ("summary.csv", "curve.csv", "cumulative.csv", "response.csv", "totals.csv")
-_FIT, _FOREST = "pooled/fit.nc", "pooled/forest.png"
-_POOLED = (*(f"pooled/{name}" for name in _TABLES), _FIT, _FOREST)
+_FIT, _FOREST, _REPORT = "pooled/fit.nc", "pooled/forest.png", "pooled/report.html"
+_POOLED = (*(f"pooled/{name}" for name in _TABLES), _FIT, _FOREST, _REPORT)
 
 
 @dataclass(frozen=True)
@@ -158,14 +158,9 @@ def _write_status(sites: "Sites", out: Path) -> None:
 
 
 def _questions(pooled: "Pooled", effects: Effects) -> list[dict[str, Any]]:
-    """Arguments of `totals`. Percentiles stay as they were given, since each site has its own."""
-    shared = {"level": effects.level, "ratio": bool(effects.ratio)}
-    surface = [{"at": at, "reference": effects.reference} for at in effects.at or ("1%", "99%")]
-    return [
-        {"term": term.name, **place, **shared}
-        for term in pooled.terms
-        for place in ([{"per": effects.per}] if term.basis is None else surface)
-    ]
+    from lagwise.report.sites import site_questions
+
+    return site_questions(pooled, replace(effects.scale(pooled), ratio=bool(effects.ratio)))
 
 
 def _totals(pooled: "Pooled", effects: Effects) -> "pd.DataFrame":
@@ -182,7 +177,7 @@ def _present(pooled: "Pooled", effects: Effects, out: Path | None) -> None:
     totals = _totals(pooled, effects)
     if out:
         _write_pooled(pooled, totals, effects, out)
-    effects.show(pooled, with_finding=False)
+    effects.show(pooled)
     if not effects.csv:
         measure = "ratio" if effects.ratio else "effect"
         show(f"\nEach site's {measure} over all lags, improved by the other sites:")
@@ -202,4 +197,12 @@ def _write_pooled(pooled: "Pooled", totals: "pd.DataFrame", effects: Effects, ou
             write_csv(table, out / "pooled" / name)
     with replacing(out / _FOREST) as scratch:
         pooled.plot_forest(**_questions(pooled, effects)[0]).savefig(scratch, format="png", dpi=150)
+    pooled.report(
+        out / _REPORT,
+        effects.per,
+        effects.level,
+        effects.ratio,
+        at=effects.at,
+        reference=effects.reference,
+    )
     note(f"Wrote {out / _STATUS}, the sites' fits in {out / 'sites'}, and {out / 'pooled'}.")

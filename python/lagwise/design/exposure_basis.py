@@ -23,6 +23,11 @@ class ExposureBasis:
     def size(self) -> int:
         return int(self.coefficients.shape[1])
 
+    @property
+    def is_adaptive(self) -> bool:
+        """Whether these are a line and its bends, which the data choose among."""
+        return "line" in self.groups
+
     def __call__(self, exposures: Floats) -> Floats:
         """The functions' values, along a new last axis."""
         from scipy.interpolate import BSpline

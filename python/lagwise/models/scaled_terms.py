@@ -52,7 +52,7 @@ class ScaledTerm:
 def scale_term(term: LagTerm, windows: Windows, covariates: ScaledCovariates) -> ScaledTerm:
     prior, baseline = build_prior(term.prior, term.lags, term.options), covariates.baseline
     if term.basis is not None:
-        prior, centre, scale = repeated(prior, term.basis.groups), 0.0, 1.0
+        prior, centre, scale = repeated(prior, term.basis), 0.0, 1.0
         series = list(np.ascontiguousarray(term.basis(windows.series).T))
     else:
         seen = windows.seen()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lagwise.arrays import Floats
+from lagwise.design.exposure_basis import ExposureBasis
 
 _FADING = (-6.0, 5.0)  # the mean and sd of the step in log variance from a function to the next
 
@@ -37,13 +38,13 @@ def side_by_side(priors: Sequence[LagPrior]) -> LagPrior:
     )
 
 
-def repeated(prior: LagPrior, groups: Mapping[str, int]) -> LagPrior:
+def repeated(prior: LagPrior, basis: ExposureBasis) -> LagPrior:
     """A curve in the same basis for each function of a surface. Each group of functions has one
     set of hyperparameters. A penalised surface of a line and its bends also learns how much each
     function matters."""
     parts, reported, dimension = [], {}, 0
-    fades = "line" in groups and prior.dimension > 0
-    for group, copies in groups.items():
+    fades = basis.is_adaptive and prior.dimension > 0
+    for group, copies in basis.groups.items():
         part = {"parts": [dict(prior.core)], "copies": copies, "fading": _FADING if fades else None}
         parts.append({"kind": "repeated", **part})
         for name, place in prior.reported.items():

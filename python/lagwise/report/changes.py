@@ -12,7 +12,7 @@ from lagwise.results.surfaces import Surface
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
 
-_EXTREMES = ("1%", "99%")
+EXTREMES = ("1%", "99%")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def changes(fit: "Fit", term: LagTerm, scale: Scale) -> list[Change]:
         return [Change(term, words, scale.per, {})]
     surface, found = Surface.of(fit, term.name), []
     reference = surface.reference(scale.reference)
-    for given in scale.at or _EXTREMES:
+    for given in scale.at or EXTREMES:
         at = surface.one(given, "at")
         notes = [f"percentile {str(given)[:-1]}"] * str(given).endswith("%")
         if term.basis.is_outside(np.array([at, reference])).any():

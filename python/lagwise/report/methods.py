@@ -7,6 +7,7 @@ from lagwise.design.lag_terms import LagTerm
 from lagwise.design.recipe import Recipe
 from lagwise.families import FAMILIES
 from lagwise.report.scale import Scale
+from lagwise.sites.pooled import Pooled
 
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
@@ -47,6 +48,11 @@ def _model(fit: "Fit") -> Iterator[str]:
         f"The Bayesian model {model.formula} (family: {family.title}; {family.link} link) was "
         f"fitted to {fit.rows.used:,} of {fit.rows.total:,} rows."
     )
+    if isinstance(fit, Pooled):
+        yield (
+            f"Each of {len(fit.sites):,} sites was fitted alone, and its likelihood for the lag "
+            "curves was summarised as normal. A hierarchical model pooled those summaries."
+        )
     if fit.design is None or fit.design.is_time_series:
         yield _timing(fit.recipe)
     clauses = [

@@ -13,8 +13,10 @@ from lagwise.report.changes import Change, changes
 from lagwise.report.finding import finding
 from lagwise.report.methods import methods
 from lagwise.report.parts import Cells, Picture
-from lagwise.report.scale import Scale
+from lagwise.report.scale import Scale, outcome_name
+from lagwise.report.sites import site_sections
 from lagwise.results.parameters import parameter_names
+from lagwise.sites.pooled import Pooled
 from lagwise.storage.atomic import replacing
 
 if TYPE_CHECKING:
@@ -68,6 +70,7 @@ def _render(fit: "Fit", scale: Scale) -> str:
         finding=finding(fit, scale),
         diagnostics=fit.diagnostics(),
         sections=[_term_section(fit, term, scale) for term in fit.terms],
+        sites=site_sections(fit, scale) if isinstance(fit, Pooled) else [],
         parameters=parameters,
         omitted=omitted,
         link=FAMILIES[fit.family].link if fit.recipe else "identity",
@@ -81,7 +84,7 @@ def _render(fit: "Fit", scale: Scale) -> str:
 
 
 def _title(fit: "Fit") -> str:
-    outcome = fit.design.outcome_name if fit.design else "the counts"
+    outcome = outcome_name(fit)
     if exposures := dict.fromkeys(term.exposure for term in fit.terms):
         return f"Distributed lag model of {outcome} on {' and '.join(exposures)}"
     return f"{FAMILIES[fit.family].title} model of {outcome}"
@@ -146,7 +149,7 @@ def _estimate_pictures(fit: "Fit", scale: Scale) -> list[Picture]:
 def _check_pictures(fit: "Fit", scale: Scale) -> list[Picture]:
     caption = "The chains' draws. They should overlap, with no drift."
     pictures = [Picture.of(fit.plot_trace, caption)]
-    if FAMILIES[fit.family].counts:
+    if FAMILIES[fit.family].counts and not isinstance(fit, Pooled):
         caption = "How often each count was seen, and how often the model expects it."
         pictures.append(Picture.of(lambda: fit.plot_counts(level=scale.level), caption))
     return pictures

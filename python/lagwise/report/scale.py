@@ -40,7 +40,7 @@ class Scale:
         check_scale(per, level, at, reference)
         if (at is not None or reference is not None) and not any(t.basis for t in fit.terms):
             raise ValueError("at and reference are for a dl() term with a non-linear shape=")
-        link, name = FAMILIES[fit.family].link, fit.design.outcome_name if fit.design else "counts"
+        link, name = FAMILIES[fit.family].link, outcome_name(fit)
         logged = _logged(name) if link == "identity" else None
         if ratio is None:
             ratio = link != "identity" or logged is not None
@@ -65,6 +65,14 @@ class Scale:
     ) -> str:
         middle, low, high = (rounded(v, upper - lower, sign) + unit for v in (mean, lower, upper))
         return f"{middle} ({self.interval} {low} to {high})"
+
+
+def outcome_name(fit: "Fit") -> str:
+    if fit.design is not None:
+        return fit.design.outcome_name
+    if fit.recipe is None:
+        return "the counts"
+    return fit.recipe.specification.formula.partition("~")[0].replace("`", "").strip()
 
 
 def check_scale(per: float, level: float, at: Any, reference: Any) -> None:

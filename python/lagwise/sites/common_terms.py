@@ -68,7 +68,7 @@ def common_terms(
         terms = list(by_site.values())
         if bases := [term.basis for term in terms if term.basis is not None]:
             inner = {tuple(_inner_knots(basis)) for basis in bases}
-            is_fixed = len(inner) == 1 and "line" not in bases[0].groups
+            is_fixed = len(inner) == 1 and not bases[0].is_adaptive
             is_ranked = not is_fixed if percentiles is None else percentiles
             ranked += [name] * is_ranked
             common.append(_common_surface(terms[0], bases, is_ranked))

@@ -33,7 +33,7 @@ class Curves(Fit):
     """A fit that has lag terms but no rows or covariates of its own."""
 
     def report(self, path: str | os.PathLike[str], *_: Any, **__: Any) -> None:
-        raise ValueError("report() describes the fit of one table, such as one site's own")
+        raise ValueError("report() describes the pooled fit, or a site's own")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +41,8 @@ class Pooled(Curves):
     """The pooled curves, which answer the usual questions, and the sites around them."""
 
     hierarchy: Hierarchy = field(kw_only=True)
+
+    report = Fit.report
 
     @property
     def sites(self) -> tuple[Level, ...]:
@@ -110,11 +112,11 @@ class Pooled(Curves):
     def compared_totals(
         self,
         term: str | None,
-        per: float,
-        level: float,
-        ratio: bool,
-        at: Exposure,
-        reference: Exposure,
+        per: float = 1,
+        level: float = 0.95,
+        ratio: bool = False,
+        at: Exposure = None,
+        reference: Exposure = None,
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
         """`totals` without and with `alone`. At each site the two have the same reference."""
         name, rows = self.term(term).name, []

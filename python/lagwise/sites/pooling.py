@@ -132,7 +132,7 @@ def _with_fewer_events(sites: "Sites", limit: int) -> list[Level]:
 
 def _prior(term: LagTerm) -> LagPrior:
     prior = build_prior(term.prior, term.lags, term.options)
-    return prior if term.basis is None else repeated(prior, term.basis.groups)
+    return prior if term.basis is None else repeated(prior, term.basis)
 
 
 def _sample(
