@@ -26,12 +26,14 @@ class Case:
     family: str = "gaussian"
     ar: int = 0
     gaps: tuple[int, ...] = ()
+    two_terms: bool = False
 
 
 CASES = {
     "Gaussian, `displacement`": Case("displacement", 500, 50),
     "Gaussian, AR(1)": Case("decay", 100, 10, ar=1),
     "Gaussian, AR(2), 6 gaps": Case("decay", 80, 8, ar=2, gaps=(9, 20, 23, 40, 41, 60, 78)),
+    "Gaussian, two terms": Case("decay", 100, 8, two_terms=True),
     **{f"`{family}`": Case("decay", 150, 10, family) for family in ("poisson", "negbin", "zip")},
 }
 
@@ -79,6 +81,29 @@ def both_posteriors(case: Case, options: Namespace) -> tuple[np.ndarray, np.ndar
     return *stacked, run.divergences
 
 
+def with_two_terms(case: Case, options: Namespace) -> tuple[np.ndarray, np.ndarray, int]:
+    """The same for two correlated exposures, which compete for one effect."""
+    series = simulate(CURVES[case.shape], 1, size=case.rows, max_lag=case.max_lag)
+    rng = np.random.default_rng(2)
+    table = {"x": series.x, "w": series.x + 0.7 * rng.normal(size=case.rows)}
+    y = series.y + 0.5 * rng.normal(size=case.rows)
+    formula = f"y ~ dl(x, {case.max_lag}) + dl(w, {case.max_lag})"
+    fit = lw.fit(formula, table | {"y": y}, ar=0, draws=10 * options.draws, seed=1, threads=1)
+
+    problems = [Problem.of(exposure, y, case.max_lag) for exposure in table.values()]
+    data = problems[0].data | {"X": np.array([problem.data["X"] for problem in problems])}
+    settings = {"seeds": [1], "warmup": 500, "draws": 2 * options.draws, "acceptance": 0.98}
+    (run,) = options.peers.sample(
+        "stan", "two_terms", data, keep=["d", "zeta", "sigma"], start={}, **settings
+    )
+    ours, stan = [fit.posterior["sigma"].values], [problems[0].unit * run.draws["sigma"]]
+    for place, (name, problem) in enumerate(zip(table, problems, strict=True)):
+        curve, theirs = fit.posterior[name].values, run.draws["d"][:, :, place] @ problem.to_curve
+        ours += [curve, curve.sum(-1), fit.smoothness[f"{name}_zeta"].values]
+        stan += [theirs, theirs.sum(-1), run.draws["zeta"][..., place]]
+    return np.dstack(ours), np.dstack(stan), run.divergences
+
+
 def agreement(options: Namespace) -> Table:
     table = Table(
         "Agreement with Stan, in Monte Carlo standard errors",
@@ -88,7 +113,8 @@ def agreement(options: Namespace) -> Table:
         ],
     )
     for name, case in matching(CASES, options.only):
-        ours, stan, divergences = both_posteriors(case, options)
+        posteriors = with_two_terms if case.two_terms else both_posteriors
+        ours, stan, divergences = posteriors(case, options)
         distances = largest_z(ours, stan), largest_tail_z(ours, stan)
         table.add(
             *(name, case.rows, case.max_lag + 1, ours.shape[-1], *distances),

@@ -1,21 +1,19 @@
 """How often each check of `diagnostics()` fires, on clean and on faulty series, and the coverage of
-the total effect before and after the remedy that it prints. Default settings unless a case says.
+the total effect before and after the remedy that it prints. Each fit has one short chain."""
 
-Usage: python benchmarks/check_rates.py [--repetitions 200] [--only REGEX] [--short]
-"""
-
-import argparse
-import re
 import warnings
+from argparse import Namespace
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 import lagwise as lw
+from tables import Table, matching
 from workloads import CURVES, autoregression, simulate
 
 SHAPES = list(CURVES.values())
+REPETITIONS = 200
 SHORT = {"chains": 1, "draws": 200, "warmup": 150}
 
 
@@ -51,7 +49,7 @@ CASES = {
     },
     "clean sparse poisson": (plain(family="poisson", mean_count=0.2), {"family": "poisson"}, None),
     "noise sd exp(x / 2)": (GROWING, {}, "uneven noise"),
-    "noise sd 0.3 + |x|": (TWO_SIDED, {}, "uneven noise"),
+    "noise sd 0.3 + abs(x)": (TWO_SIDED, {}, "uneven noise"),
     "t(3) noise": (HEAVY, {}, "heavy tails"),
     "AR(0.5) noise, ar=0": (SERIAL, {"ar": 0}, "autocorrelation"),
     "AR(0.8) log rate, ar=0": (
@@ -75,11 +73,11 @@ def covers(fit, series):
     return total["lower"] <= series.curve.sum() <= total["upper"]
 
 
-def measure(make, arguments, target, repetitions, short):
+def measure(make, arguments, target):
     """The share of fits in which each thing happened."""
     events = Counter()
-    for seed in range(repetitions):
-        series, sampling = make(seed), {"seed": seed, "threads": 1} | (SHORT if short else {})
+    for seed in range(REPETITIONS):
+        series, sampling = make(seed), {"seed": seed, "threads": 1} | SHORT
         fit = lw.fit_series(series.x, series.y, **{"max_lag": 50, **arguments}, **sampling)
         diagnostics, remedied = fit.diagnostics(), fit
         problems = diagnostics.checks["problem"]
@@ -91,27 +89,19 @@ def measure(make, arguments, target, repetitions, short):
         events["ok"] += diagnostics.ok
         events["covers"] += covers(fit, series)
         events["remedy covers"] += covers(remedied, series)
-    return Counter({event: count / repetitions for event, count in events.items()})
+    return Counter({event: count / REPETITIONS for event, count in events.items()})
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repetitions", type=int, default=200)
-    parser.add_argument("--only", default="", metavar="REGEX")
-    parser.add_argument("--short", action="store_true", help="one chain of 200 draws in each fit")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore", lw.ConvergenceWarning)
-    print("| Series | Converged | `ok` | Checks that fired | Coverage | After the remedy |")
-    print("| --- " * 6 + "|")
-    for name, (make, arguments, target) in CASES.items():
-        if re.search(options.only, name):
-            shares = measure(make, arguments, target, options.repetitions, options.short)
-            keys = ("converged", "ok", "covers", "remedy covers")
-            converged, ok, before, after = (f"{shares.pop(key):.3f}" for key in keys)
-            fired = ", ".join(f"{check} {share:.3f}" for check, share in shares.most_common())
-            cells = name.replace("|", r"\|"), converged, ok, fired, before, after if target else ""
-            print(f"| {' | '.join(cells)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def check_rates(options: Namespace) -> Table:
+    table = Table(
+        f"The checks, over {REPETITIONS} series",
+        ["Series", "Converged", "`ok`", "Checks that fired", "Coverage", "After the remedy"],
+    )
+    for name, (make, arguments, target) in matching(CASES, options.only):
+        with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
+            shares = measure(make, arguments, target)
+        keys = ("converged", "ok", "covers", "remedy covers")
+        converged, ok, before, after = (f"{shares.pop(key):.3f}" for key in keys)
+        fired = ", ".join(f"{check} {share:.3f}" for check, share in shares.most_common())
+        table.add(name, converged, ok, fired, before, after if target else "")
+    return table

@@ -60,6 +60,10 @@ def with_covariates(family: str, outcome: str, count: int) -> Job:
     return partial(lw.fit, formula, days(5000, count), family=family, **SETTINGS)
 
 
+def many_sites(rows: int) -> Callable[[], Any]:
+    return partial(lw.fit_many, "y ~ dl(x, 20)", days(rows), by="unit", **SETTINGS)
+
+
 def asking(question: Callable[[lw.Fit, pd.DataFrame], Job]) -> Callable[[int], Job]:
     def prepare(rows: int) -> Job:
         table = days(rows)
@@ -106,6 +110,11 @@ FEATURES: dict[str, tuple[Callable[[int], Job], tuple[int, int]]] = {
     "`scale=`": (fitting("y ~ dl(x, 20)", scale="~ x"), USUAL),
     **{f"`{name}`": (fitting(f'y ~ dl(x, 20, prior="{name}")'), USUAL) for name in PRIORS.split()},
     "Gibbs": (fitting('y ~ dl(x, 20, prior="rushworth")', sampler="gibbs"), USUAL),
+    "`fit_many`, sites of 100 rows": (many_sites, (1_000, 10_000)),
+    "`pool`, sites of 100 rows": (
+        lambda rows: partial(many_sites(rows)().pool, **SETTINGS),
+        (1_000, 10_000),
+    ),
     "`diagnostics`": (asking(lambda fit, _: lambda: fit.thin().diagnostics().ok), USUAL),
     "`predict`": (asking(lambda fit, table: partial(fit.predict, table)), USUAL),
     "`compare`, two fits": (

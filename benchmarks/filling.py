@@ -3,17 +3,18 @@
 Each simulated series is fitted whole, and then with gaps in its exposure.
 """
 
-import argparse
+from argparse import Namespace
 
 import numpy as np
 import pandas as pd
 
 import lagwise as lw
+from tables import Table
 from workloads import CURVES, simulate
 
 SHAPES = ("decay", "delayed", "displacement", "broad", "sharp")
 GAP_LENGTHS = {1: 155, 2: 28, 3: 7, 4: 1, 5: 3}  # how often each occurs in Chicago's PM10
-MISSING_SHARE = 0.05
+MISSING_SHARE, SERIES = 0.05, 200
 # The outcome's noise is 0.1. At strength 1 the exposure explains most of its variance.
 SETTINGS = [(0.5, 0.25), (0.5, 1.0), (0.9, 0.25), (0.9, 1.0)]
 WAYS = {
@@ -65,20 +66,27 @@ def scores(shape, seed, exposure_ar, strength):
         }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--series", type=int, default=200, help="for each setting")
-    count = parser.parse_args().series
+def filling(_: Namespace) -> Table:
     results = pd.DataFrame(
         row
         for place, setting in enumerate(SETTINGS)
-        for seed in range(place * count, (place + 1) * count)
+        for seed in range(place * SERIES, (place + 1) * SERIES)
         for row in scores(SHAPES[seed % len(SHAPES)], seed, *setting)
     )
-    table = results.groupby(["exposure_ar", "strength", "way"]).mean()
-    table["error"] /= table["error"].xs("complete", level="way")
-    print(table.round(3).to_string())
-
-
-if __name__ == "__main__":
-    main()
+    means = results.groupby(["exposure_ar", "strength", "way"]).mean()
+    means["error"] /= means["error"].xs("complete", level="way")
+    table = Table(
+        f"Gaps in the exposure, over {SERIES} series",
+        [
+            "Autocorrelation",
+            "Strength",
+            "Way",
+            "Rows",
+            "Error",
+            "Lags' coverage",
+            "Total's coverage",
+        ],
+    )
+    for row in means.reset_index().itertuples(index=False):
+        table.add(*row)
+    return table

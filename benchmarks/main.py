@@ -15,8 +15,11 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREA
 import accuracy
 import agreement
 import calibration
+import check_rates
 import count_intervals
 import features
+import filling
+import pooling
 import scaling
 import site_scaling
 import speed
@@ -43,6 +46,9 @@ PARTS = {
     "serial-counts": count_intervals.serial_counts,
     "weakly-serial-counts": count_intervals.weakly_serial_counts,
     "surfaces": surfaces.accuracy,
+    "pooling": pooling.pooling,
+    "filling": filling.filling,
+    "checks": check_rates.check_rates,
     "agreement": agreement.agreement,
     "calibration": calibration.calibration,
 }

@@ -1,7 +1,7 @@
 """Coverage and error of pooled curves, on 50 simulated sites with weak effects."""
 
-import argparse
 import warnings
+from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from tables import Table, matching
 from workloads import WEAK_CURVES, Vector, bump
 
 LAGS = np.arange(31.0)
-SITES, ROWS = 50, 1000
+STUDIES, SITES, ROWS = 40, 50, 1000
 LEAST_COVERAGE = 0.9
 
 
@@ -72,10 +72,10 @@ CASES = {
 }
 
 
-def pooling(replicates: int, only: str = "") -> Table:
+def pooling(options: Namespace) -> Table:
     shares = ["pooled curve", "pooled total", "sites' curves", "sites' totals"]
     table = Table(
-        f"Coverage of 95% intervals, over {replicates} studies of {SITES} sites for each curve",
+        f"Coverage of 95% intervals, over {STUDIES} studies of {SITES} sites for each curve",
         ["Curve", *map(str.capitalize, shares), "RMSE, improved over alone", "Converged"],
     )
 
@@ -86,8 +86,8 @@ def pooling(replicates: int, only: str = "") -> Table:
         table.add(name, *(f"{each:.2f}" for each in (*means[shares], ratio)), converged)
 
     results = []
-    for name, case in matching(CASES, only):
-        results.append(pd.DataFrame(case.replicate(seed) for seed in range(replicates)))
+    for name, case in matching(CASES, options.only):
+        results.append(pd.DataFrame(case.replicate(seed) for seed in range(STUDIES)))
         add(name, results[-1])
     add("all", together := pd.concat(results))
     table.verdict(
@@ -95,12 +95,3 @@ def pooling(replicates: int, only: str = "") -> Table:
         and all(each["improved"].mean() < each["alone"].mean() for each in results)
     )
     return table
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=10, help="studies of each curve (10)")
-    parser.add_argument("--only", default="", metavar="REGEX", help="the curves to run")
-    options = parser.parse_args()
-    print(result := pooling(options.replicates, options.only))
-    raise SystemExit(result.failed)

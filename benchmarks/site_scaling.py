@@ -58,14 +58,26 @@ def in_fresh_process(function, *arguments):
 
 def site_scaling(options: Namespace) -> Table:
     count, family = options.sites, "gaussian"
-    columns = ["Workers", "Speed-up", "Fit (s)", "Driver (MB)", "Resume (s)", "Pool (s)"]
+    columns = [
+        "Workers",
+        "Speed-up",
+        "Its range",
+        "Fit (s)",
+        "Driver (MB)",
+        "Resume (s)",
+        "Pool (s)",
+    ]
     columns += ["Sites' totals (s)", "Driver after pooling (MB)", "Disk (MB)"]
     table = Table(f"{count:,} sites of {DAYS:,} days: {FORMULA}, {family}", columns)
     with tempfile.TemporaryDirectory() as scratch:
         in_fresh_process(write_sites, data := Path(scratch, "data"), count, family)
-        rows = []
-        for workers in (1, 2):
+        runs: dict[int, list[list[float]]] = {1: [], 2: []}
+        # In turn, so that a change in the machine's speed reaches both.
+        for workers in [*runs] * options.seeds:
             with tempfile.TemporaryDirectory(dir=scratch) as out:
-                rows.append(in_fresh_process(run, data, Path(out), family, workers))
-            table.add(workers, rows[0][0] / rows[-1][0], *rows[-1])
+                runs[workers].append(in_fresh_process(run, data, Path(out), family, workers))
+    for workers, rows in runs.items():
+        ratios = np.array(runs[1])[:, 0] / np.array(rows)[:, 0]
+        spread = f"{ratios.min():.2f} to {ratios.max():.2f}" * (workers > 1)
+        table.add(workers, np.median(ratios), spread, *np.median(rows, axis=0))
     return table
