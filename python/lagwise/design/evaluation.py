@@ -5,7 +5,6 @@ reported where it arises, and a summary such as `x.mean()` keeps its value for l
 """
 
 import ast
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +21,7 @@ from lagwise.design.functions import BUILTINS, Functions
 from lagwise.design.levels import Categories
 from lagwise.design.recipe import Recipe, Unsaved, is_plain
 from lagwise.design.splines import Spline
+from lagwise.design.syntax import free_names, is_label_in, name_called, with_operands
 from lagwise.design.table import MissingColumn
 from lagwise.errors import DataError
 
@@ -103,14 +103,14 @@ class Evaluator:
             if node.id in BUILTINS and node.id not in self.table.names:
                 return _Value(BUILTINS[node.id])
             return self._column(display(node.id), is_label)
-        result = self._operate(node, source, guarded or _name_called(node) in _GUARDS)
+        result = self._operate(node, source, guarded or name_called(node) in _GUARDS)
         if result.from_table and not self.recipe.is_complete:
             self._remember_summary(source, result.data)
         return result
 
     def _operate(self, node: ast.expr, source: str, guarded: bool) -> _Value:
         """Evaluate the operands, then the node with names in their places."""
-        called, attribute = _name_called(node), getattr(node, "attr", None)
+        called, attribute = name_called(node), getattr(node, "attr", None)
         operands: dict[str, _Value] = {}
 
         def bind(child: ast.expr) -> ast.expr:
@@ -118,14 +118,16 @@ class Evaluator:
             if isinstance(node, ast.Call) and child is node.func and isinstance(child, ast.Name):
                 operands[name] = self._function(child)
             else:
-                operands[name] = self._run(child, is_label=_is_label(child, node), guarded=guarded)
+                operands[name] = self._run(
+                    child, is_label=is_label_in(child, node), guarded=guarded
+                )
             return ast.Name(name, ast.Load())
 
         if isinstance(node, _OWN_NAMES):
             step = node
-            operands = {name: self._run(ast.Name(name)) for name in _free_names(node)}
+            operands = {name: self._run(ast.Name(name)) for name in free_names(node)}
         else:
-            step = _with_operands(node, bind)
+            step = with_operands(node, bind)
         inputs = list(operands.values())
         from_table = any(value.from_table for value in inputs)
         is_function = isinstance(getattr(node, "func", None), ast.Name)
@@ -191,7 +193,7 @@ class Evaluator:
 
     def _is_callers(self, node: ast.expr) -> bool:
         """Whether an expression, such as `settings["lag"]`, uses the caller's names alone."""
-        names = _free_names(node) - {"np"} - (BUILTINS.keys() - self._scope.keys())
+        names = free_names(node) - {"np"} - (BUILTINS.keys() - self._scope.keys())
         if isinstance(node, ast.Name) and node.id in self.functions.by_name:
             return node.id in self._scope and is_plain(self._scope[node.id])  # as in dl(x, lag)
         return bool(names) and all(
@@ -202,7 +204,7 @@ class Evaluator:
         )
 
     def _from_scope(self, node: ast.expr, source: str) -> _Value:
-        names = {name: self._scope[name] for name in _free_names(node) if name in self._scope}
+        names = {name: self._scope[name] for name in free_names(node) if name in self._scope}
         value = _evaluate(node, {"np": np, **BUILTINS, **names}, node)
         if (arranged := from_outside(self.table, display(source), value)) is None:
             self.recipe.constants[source] = value.copy() if type(value) in _COPIED else value
@@ -238,51 +240,6 @@ def _any(flags: list[Flags]) -> Flags | None:
 
 def _is_arithmetic(node: ast.expr, inputs: list[_Value]) -> bool:
     return isinstance(node, ast.BinOp) or any(isinstance(v.data, np.ufunc) for v in inputs)
-
-
-def _name_called(node: ast.expr) -> str | None:
-    function = getattr(node, "func", None)
-    return getattr(function, "id", None) or getattr(function, "attr", None)
-
-
-def _free_names(node: ast.expr) -> set[str]:
-    used: set[str] = set()
-    bound: set[str] = set()
-    for part in ast.walk(node):
-        if isinstance(part, ast.arg):
-            bound.add(part.arg)
-        elif isinstance(part, ast.Name):
-            (bound if isinstance(getattr(part, "ctx", None), ast.Store) else used).add(part.id)
-    return used - bound
-
-
-def _is_label(child: ast.expr, parent: ast.expr) -> bool:
-    """A column inside C(...) or by=, or matched against text, keeps its text."""
-    if isinstance(parent, ast.Compare):
-        sides = [parent.left, *parent.comparators]
-        return any(isinstance(getattr(side, "value", None), str) for side in sides)
-    if isinstance(parent, ast.Call):
-        is_subgroup = any(k.arg == "by" and k.value is child for k in parent.keywords)
-        return is_subgroup or (_name_called(parent) == "C" and child in parent.args[:1])
-    return getattr(parent, "attr", None) in ("str", "isin", "map")
-
-
-def _with_operands(node: Any, bind: Any) -> Any:
-    """A copy of the node in which each operand has been through `bind`."""
-
-    def replace(part: Any) -> Any:
-        if isinstance(part, list):
-            return [replace(item) for item in part]
-        if isinstance(part, ast.keyword | ast.Starred | ast.Slice) or (
-            isinstance(part, ast.Tuple) and any(isinstance(item, ast.Slice) for item in part.elts)
-        ):
-            return _with_operands(part, bind)
-        return bind(part) if isinstance(part, ast.expr) else part
-
-    result = copy.copy(node)
-    for field, part in ast.iter_fields(node):
-        setattr(result, field, replace(part))
-    return result
 
 
 def _evaluate(step: ast.expr, names: dict[str, Any], original: ast.expr) -> Any:

@@ -23,7 +23,7 @@ def default_knots(lags: Integers) -> Integers:
 
 
 def sparse_knots(lags: Integers) -> Integers:
-    """For a surface, whose cost is the cube of all its curves' knots: the first four lags, then
+    """For a surface, whose cost is the cube of several curves' knots: the first four lags, then
     every other one."""
     sides = (np.append(side[:3], side[3::2]) for side in _sides(lags))
     return np.sort(
