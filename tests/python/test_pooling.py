@@ -11,6 +11,8 @@ import pytest
 from matplotlib import pyplot
 
 import lagwise as lw
+from lagwise.report.scale import Scale
+from lagwise.report.sites import site_comparisons
 from lagwise.sites.common_terms import on_knots
 from lagwise.sites.evidence import evidence
 from many_sites import simulate_sites
@@ -197,6 +199,24 @@ def test_the_report_of_a_pooled_fit_has_its_finding_and_every_site(weak, tmp_pat
         pooled.new_site().report(path)
 
 
+def test_a_pooled_report_gives_each_predictors_total(weak, tmp_path):
+    sites, _, income, _ = weak
+    pooled = sites.pool(pd.DataFrame({"site": list(sites), "income": income}), **POOL)
+    pooled.report(path := tmp_path / "pooled.html")
+    stated = re.search(r">income</th><td>(.*?)<", path.read_text())[1]
+    assert float(stated) == pytest.approx(
+        pooled.modifier("income").total()["mean"].item(), abs=0.006
+    )
+
+
+def test_a_total_that_no_site_identifies_is_not_claimed(tmp_path):
+    table = simulate_sites(np.full((4, 4), 0.2), 200, 1)
+    pooled = fit_many("y ~ dl(x, 3) + rolling(x, 0, 3)", table).pool(threads=1)
+    pooled.report(path := tmp_path / "pooled.html")
+    assert "identify only 3 of the 4 dimensions" in path.read_text()
+    assert "is associated with" not in path.read_text()
+
+
 def test_units_change_no_conclusion():
     table = simulate_sites([[0.3, 0.2, 0.1], [0.5, 0.2, 0], [0.2, 0.1, 0.1]], 200, 1)
     plain = fit_many("y ~ dl(x, 2)", table).pool(**POOL).curve()
@@ -268,6 +288,8 @@ def test_a_threshold_given_as_a_number_is_pooled_on_the_exposure_itself():
     pooled = fit_many("y ~ dl(x, 2, shape='above', x_knots=8)", table).pool(**POOL)
     assert pooled.response(at=[5, 18])["mean"].to_numpy() == pytest.approx([0, 1], abs=0.05)
     assert pooled.site(0).response(at=10)["mean"].item() == pytest.approx(0.2, abs=0.02)
+    (varying,) = site_comparisons(pooled, Scale.of(pooled, at=[-5, 18]))
+    assert varying.question.at == 18
 
 
 def test_the_regions_of_england_and_wales(shared, capsys):

@@ -90,6 +90,9 @@ class Effects:
             tables.append((name, table))
         return _stacked(tables)
 
+    def report(self, fit: "Fit", path: Path) -> None:
+        fit.report(path, self.per, self.level, self.ratio, at=self.at, reference=self.reference)
+
     def show(self, fit: "Fit") -> None:
         from lagwise.report.answers import answers
         from lagwise.report.changes import changes
@@ -144,7 +147,6 @@ class ResultFolder:
         if not self.out:
             return
         from lagwise.files.writing import write_csv
-        from lagwise.report.page import write_report
         from lagwise.storage.netcdf import save
 
         self.claim(with_fit=with_fit)  # another run may have taken the folder meanwhile
@@ -163,6 +165,5 @@ class ResultFolder:
                 write_csv(table, self.out / name)
             else:
                 (self.out / name).unlink(missing_ok=True)  # it belongs to the fit being replaced
-        settings = effects.per, effects.level, effects.ratio, effects.at, effects.reference
-        write_report(fit, self.out / _REPORT, *settings)
+        effects.report(fit, self.out / _REPORT)
         note(f"Wrote {self.out / _REPORT}, with the tables{' and the fit' * with_fit} beside it.")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from lagwise.sites.collection import Sites
     from lagwise.sites.pooled import Pooled
+    from lagwise.sites.totals import Comparison
 
 SITES_FAILED = 4
 
@@ -157,26 +158,20 @@ def _write_status(sites: "Sites", out: Path) -> None:
         (out / name).unlink(missing_ok=True)  # it pools the sites as they were before
 
 
-def _questions(pooled: "Pooled", effects: Effects) -> list[dict[str, Any]]:
-    from lagwise.report.sites import site_questions
-
-    return site_questions(pooled, replace(effects.scale(pooled), ratio=bool(effects.ratio)))
-
-
-def _totals(pooled: "Pooled", effects: Effects) -> "pd.DataFrame":
+def _present(pooled: "Pooled", effects: Effects, out: Path | None) -> None:
     import pandas as pd
 
-    questions = _questions(pooled, effects)
-    tables = [pooled.totals(**question) for question in questions]
+    from lagwise.report.sites import site_comparisons
+
+    comparisons = site_comparisons(
+        pooled, replace(effects.scale(pooled), ratio=bool(effects.ratio))
+    )
+    names = [each.question.term for each in comparisons]
+    totals = pd.concat([each.improved for each in comparisons], keys=names, names=["term"])
     if len(pooled.terms) == 1:
-        return pd.concat(tables)
-    return pd.concat(tables, keys=[question["term"] for question in questions], names=["term"])
-
-
-def _present(pooled: "Pooled", effects: Effects, out: Path | None) -> None:
-    totals = _totals(pooled, effects)
+        totals = totals.droplevel("term")
     if out:
-        _write_pooled(pooled, totals, effects, out)
+        _write_pooled(pooled, totals, comparisons[0], effects, out)
     effects.show(pooled)
     if not effects.csv:
         measure = "ratio" if effects.ratio else "effect"
@@ -184,8 +179,11 @@ def _present(pooled: "Pooled", effects: Effects, out: Path | None) -> None:
         show(totals.to_string(float_format="{:.4g}".format, max_rows=60))
 
 
-def _write_pooled(pooled: "Pooled", totals: "pd.DataFrame", effects: Effects, out: Path) -> None:
+def _write_pooled(
+    pooled: "Pooled", totals: "pd.DataFrame", plotted: "Comparison", effects: Effects, out: Path
+) -> None:
     from lagwise.files.writing import write_csv
+    from lagwise.sites.forest import plot_forest
     from lagwise.storage.atomic import replacing
 
     (out / "pooled").mkdir(exist_ok=True)
@@ -196,13 +194,6 @@ def _write_pooled(pooled: "Pooled", totals: "pd.DataFrame", effects: Effects, ou
         if table is not None:
             write_csv(table, out / "pooled" / name)
     with replacing(out / _FOREST) as scratch:
-        pooled.plot_forest(**_questions(pooled, effects)[0]).savefig(scratch, format="png", dpi=150)
-    pooled.report(
-        out / _REPORT,
-        effects.per,
-        effects.level,
-        effects.ratio,
-        at=effects.at,
-        reference=effects.reference,
-    )
+        plot_forest(pooled, plotted).savefig(scratch, format="png", dpi=150)
+    effects.report(pooled, out / _REPORT)
     note(f"Wrote {out / _STATUS}, the sites' fits in {out / 'sites'}, and {out / 'pooled'}.")

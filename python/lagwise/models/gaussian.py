@@ -49,7 +49,7 @@ def label_draws(problem: Problem, outcome: ScaledOutcome, fields: Fields) -> Dra
 
 def sample_gaussian(problem: Problem, order: int, sampling: Sampling) -> Draws:
     outcome = ScaledOutcome.of(problem)
-    with sampling.run(problem.stored_per_draw, ("coefficients", "sigma", "ar")) as run:
+    with sampling.run(problem.stored_per_draw, problem.curves_and("sigma", "ar")) as run:
         fields = core.sample_gaussian(
             problem.columns,
             outcome.values,

@@ -25,7 +25,7 @@ def maximum_log_likelihood(problem: Problem, family: str, order: int) -> float:
 def sample_general(problem: Problem, regression: Regression, sampling: Sampling) -> Draws:
     jointly = sampling.sampler == "joint_nuts"
     stored = problem.stored_per_draw + 2 * len(regression.side.prior_means)
-    with sampling.run(stored, ("covariates", "side", "scalars", "coefficients")) as run:
+    with sampling.run(stored, problem.curves_and("covariates", "side", "scalars")) as run:
         fields: Fields = core.sample_general(regression, problem.priors, jointly, run)
     draws = _label_draws(problem, regression, kept_iterations(fields, sampling))
     settled = {name: values[:, sampling.warmup :] for name, values in fields.items()}

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Flags, Floats
 from lagwise.models.scaled_covariates import ScaledCovariates, with_strata
 from lagwise.models.scaled_terms import ScaledTerm
 from lagwise.native import core
@@ -33,9 +33,13 @@ def identification_remark(term: ScaledTerm, covariates: ScaledCovariates) -> str
             f"{_OPENING} differences between the lags of {name}: its sum over the lags is "
             "collinear with the covariates, so the prior sets its level."
         )
+    return lost_dimensions_remark(name, sizes >= 1e-9 * rows)
+
+
+def lost_dimensions_remark(name: str, is_informed: Flags) -> str:
     return (
-        f"{_OPENING} {len(sizes) - silent.shape[1]} of the {len(sizes)} dimensions of the curve "
-        f"of {name}; the prior decides the rest."
+        f"{_OPENING} {is_informed.sum()} of the {len(is_informed)} dimensions of the curve of "
+        f"{name}; the prior decides the rest."
     )
 
 

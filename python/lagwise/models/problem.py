@@ -1,13 +1,15 @@
 """A design with its units taken out: what every sampler starts from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from lagwise import limits
+from lagwise.arrays import Floats
 from lagwise.design.design import Design
 from lagwise.errors import DataError
 from lagwise.models.columns import Columns
+from lagwise.models.extension import Watched
 from lagwise.models.identification import identification_remark
 from lagwise.models.scaled_covariates import ScaledCovariates, scale_covariates
 from lagwise.models.scaled_terms import ScaledTerm, scale_term
@@ -68,6 +70,20 @@ class Problem:
                 slice(size, size := size + term.size),
                 slice(dimension, dimension := dimension + term.prior.dimension),
             )
+
+    def curves_and(self, *names: str) -> Watched:
+        """Picks the terms' curves, and these other fields, from the core's draws."""
+
+        def pick(fields: Mapping[str, Floats]) -> list[Floats]:
+            curves = [
+                term.curve(fields["coefficients"][..., span]) for term, span, _ in self.spans()
+            ]
+            return [
+                *(c.reshape(*c.shape[:2], -1) for c in curves),
+                *(fields[name] for name in names),
+            ]
+
+        return pick
 
     def remarks(self) -> list[str]:
         linear = (term for term in self.terms if term.term.basis is None)

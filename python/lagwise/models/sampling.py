@@ -4,7 +4,7 @@ import os
 import secrets
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TypedDict
@@ -13,7 +13,7 @@ import numpy as np
 
 from lagwise import limits
 from lagwise.errors import whole_number
-from lagwise.models.extension import FEWEST_DRAWS, Extension
+from lagwise.models.extension import FEWEST_DRAWS, MOST_CHAINS, Extension, Watched
 
 _QUIET_SECONDS = 1.5
 
@@ -91,9 +91,9 @@ class Sampling:
         )
 
     @contextmanager
-    def run(self, parameters: int, watched: Sequence[str] = ()) -> Iterator[Run]:
+    def run(self, parameters: int, watched: Watched | None = None) -> Iterator[Run]:
         """Shows progress while the block runs. `parameters` is about how many each draw stores.
-        The chains run on if one of the `watched` fields mixes slowly."""
+        The chains run on if one of the `watched` parameters mixes slowly."""
         iterations = self.chains * (self.warmup + self.draws)
         if iterations * parameters > limits.STORED_NUMBERS:
             raise ValueError(
@@ -102,8 +102,8 @@ class Sampling:
             )
         streams = np.random.SeedSequence(self.seed).spawn(self.chains)
         seeds = [stream.generate_state(8).tolist() for stream in streams]
-        may_extend = watched and self.chains * self.draws >= FEWEST_DRAWS
-        extension = Extension(watched, self.warmup) if may_extend else None
+        may_extend = self.chains <= MOST_CHAINS and self.chains * self.draws >= FEWEST_DRAWS
+        extension = Extension(watched, self.warmup) if watched and may_extend else None
         with progress_bar("Sampling", iterations, self.progress) as update:
             yield Run(seeds, self.warmup, self.draws, self.threads, update, extension)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from lagwise.design.lag_terms import LagTerm
 from lagwise.design.recipe import Recipe
 from lagwise.families import FAMILIES
+from lagwise.models.extension import EXTENDED
 from lagwise.report.scale import Scale
 from lagwise.sites.pooled import Pooled
 
@@ -53,7 +54,9 @@ def _model(fit: "Fit") -> Iterator[str]:
             f"Each of {len(fit.sites):,} sites was fitted alone, and its likelihood for the lag "
             "curves was summarised as normal. A hierarchical model pooled those summaries."
         )
-    if fit.design is None or fit.design.is_time_series:
+        if model.ar is None:
+            yield "Serial correlation was treated at each site as this version does by default."
+    if model.time is not None or (fit.design is not None and fit.design.is_time_series):
         yield _timing(fit.recipe)
     clauses = [
         (model.group, "Lags stayed within each {}, which had its own intercept."),
@@ -111,3 +114,4 @@ def _sampling(fit: "Fit") -> Iterator[str]:
         f"chain{'s' * (sizes['chain'] > 1)} of {sampling.draws:,} draws{warmup}{thinned}, with "
         f"seed {sampling.seed}."
     )
+    yield from (remark for remark in fit.remarks if remark.startswith(EXTENDED))

@@ -70,7 +70,7 @@ def _render(fit: "Fit", scale: Scale) -> str:
         finding=finding(fit, scale),
         diagnostics=fit.diagnostics(),
         sections=[_term_section(fit, term, scale) for term in fit.terms],
-        sites=site_sections(fit, scale) if isinstance(fit, Pooled) else [],
+        sites=list(site_sections(fit, scale)) if isinstance(fit, Pooled) else [],
         parameters=parameters,
         omitted=omitted,
         link=FAMILIES[fit.family].link if fit.recipe else "identity",

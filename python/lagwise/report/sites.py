@@ -1,46 +1,69 @@
 """The part of a pooled fit's report that sets the sites side by side."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from lagwise.report.changes import EXTREMES
 from lagwise.report.parts import Cells, Picture
 from lagwise.report.scale import Scale
-
-if TYPE_CHECKING:
-    from lagwise.sites.pooled import Pooled
+from lagwise.sites.forest import plot_forest
+from lagwise.sites.pooled import Pooled
+from lagwise.sites.totals import Comparison, Question, compare_sites
 
 
 @dataclass(frozen=True)
 class SiteSection:
     picture: Picture
     totals: Cells
+    modifiers: Cells | None
 
 
-def site_questions(pooled: "Pooled", scale: Scale) -> list[dict[str, Any]]:
-    """Arguments of `totals`. Percentiles stay as they were given, since each site has its own."""
-    surface = [{"at": at, "reference": scale.reference} for at in scale.at or EXTREMES]
-    return [
-        {"term": term.name, **place, "level": scale.level, "ratio": scale.ratio}
+def site_comparisons(pooled: Pooled, scale: Scale) -> list[Comparison]:
+    """Percentiles stay as they were given, since each site has its own."""
+    questions = [
+        Question(term.name, scale.per, scale.level, scale.ratio)
+        if term.basis is None
+        else Question(term.name, 1, scale.level, scale.ratio, at, scale.reference)
         for term in pooled.terms
-        for place in ([{"per": scale.per}] if term.basis is None else surface)
+        for at in ([None] if term.basis is None else scale.at or EXTREMES)
     ]
+    comparisons = compare_sites(pooled, questions)
+    # Below a threshold, say, the shape itself makes the effect zero.
+    return [each for each in comparisons if each.improved["sd"].any()] or comparisons
 
 
-def site_sections(pooled: "Pooled", scale: Scale) -> list[SiteSection]:
-    sections = []
-    for question in site_questions(pooled, scale):
-        change = f"at {question['at']}" if "at" in question else f"per {scale.per:g}"
+def site_sections(pooled: Pooled, scale: Scale) -> Iterator[SiteSection]:
+    for comparison in site_comparisons(pooled, scale):
+        asked, improved = comparison.question, comparison.improved
+        labels = list(map(str, improved.index))
+        if asked.at is not None:
+            pairs = zip(labels, improved["at"], improved["reference"], strict=True)
+            labels = [f"{site} ({at:.4g} against {reference:.4g})" for site, at, reference in pairs]
+        change = f"per {asked.per:g}" if asked.at is None else f"at {asked.at}"
         caption = (
-            f"{scale.measure} of {question['term']} {change}, over all lags: at each site alone "
-            "and improved by the others, pooled, and at a new site."
+            f"{scale.measure} of {asked.term} {change}, over all lags: at each site alone and "
+            "improved by the others, pooled, and at a new site."
         )
-        improved, alone = pooled.compared_totals(**question)
-        sections.append(
-            SiteSection(
-                Picture.of(partial(pooled.plot_forest, **question), caption),
-                Cells.of(pooled.hierarchy.by, scale, {"Improved": improved, "Alone": alone}),
-            )
+        tables = {"Improved": improved.set_axis(labels), "Alone": comparison.alone}
+        yield SiteSection(
+            Picture.of(partial(plot_forest, pooled, comparison), caption),
+            Cells.of(pooled.hierarchy.by, scale, tables),
+            _modifiers(pooled, asked, scale),
         )
-    return sections
+
+
+def _modifiers(pooled: Pooled, asked: Question, scale: Scale) -> Cells | None:
+    if not (names := [predictor.name for predictor in pooled.hierarchy.predictors]):
+        return None
+    place: dict[str, Any] = {}
+    if asked.at is not None:
+        reference = pooled.response(asked.term, asked.at, asked.reference).attrs["reference"]
+        place = {"at": asked.at, "reference": reference}
+    settings = asked.term, asked.per, asked.level, asked.ratio
+    totals = pd.concat([pooled.modifier(name).total(*settings, **place) for name in names])
+    heading = f"{'Factor on' if asked.ratio else 'Change in'} this, for one more unit"
+    return Cells.of("Predictor", scale, {heading: totals.set_axis(names)})

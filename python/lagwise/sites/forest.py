@@ -1,5 +1,6 @@
 """The forest plot."""
 
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -8,25 +9,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lagwise.plots.style import COLOUR, literal, new_figure
-from lagwise.results.surfaces import Exposure, Surface
-from lagwise.sites.pooled import Pooled, total_draws
+from lagwise.results.surfaces import Surface
+from lagwise.sites.pooled import Pooled
+from lagwise.sites.totals import Comparison, total_draws
 
 _MOST_NAMED, _UNNAMED_ROWS = 80, 25
 _LONGEST_NAME = 30
 _GREY, _RED = "0.6", "#b5482a"
 
 
-def plot_forest(
-    fit: Pooled,
-    term: str | None,
-    per: float,
-    level: float,
-    ratio: bool,
-    at: Exposure,
-    reference: Exposure,
-) -> Figure:
-    found = fit.term(term)
-    improved, alone = fit.compared_totals(term, per, level, ratio, at, reference)
+def plot_forest(fit: Pooled, comparison: Comparison) -> Figure:
+    term, per, level, ratio, at, reference = astuple(comparison.question)
+    found, improved, alone = fit.term(term), comparison.improved, comparison.alone
     order = np.argsort(improved["mean"].to_numpy())
     improved, alone, count = improved.iloc[order], alone.iloc[order], len(order)
     overall, stated = total_draws(fit, found.name, per, at, reference)

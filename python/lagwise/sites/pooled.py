@@ -23,6 +23,7 @@ from lagwise.sites.common_terms import counted
 from lagwise.sites.hierarchy import Hierarchy
 from lagwise.sites.names import listed, site_seed
 from lagwise.sites.predictors import centred_values
+from lagwise.sites.totals import Question, compare_sites, exposure_change
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -88,7 +89,7 @@ class Pooled(Curves):
         at each lag, and in the last row of the total."""
         found = self.term(term)
         curves = self.hierarchy.curves(found, self.hierarchy.deviations.T)
-        change, _ = _contrast(self, found, per, at, reference)
+        change, _ = exposure_change(self, found, per, at, reference)
         curves = change @ curves.reshape(len(curves), len(change), -1)
         effects = np.c_[curves, curves[:, counted(found)].sum(axis=1)]
         index = pd.Index([*found.lags.tolist(), "total"], name="lag")
@@ -107,36 +108,9 @@ class Pooled(Curves):
     ) -> pd.DataFrame:
         """Each site's effect over all lags, improved by the others, or with `alone` from its own
         fit. A non-linear term takes `at` and `reference`, whose percentiles are each site's own."""
-        return self.compared_totals(term, per, level, ratio, at, reference)[alone]
-
-    def compared_totals(
-        self,
-        term: str | None,
-        per: float = 1,
-        level: float = 0.95,
-        ratio: bool = False,
-        at: Exposure = None,
-        reference: Exposure = None,
-    ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """`totals` without and with `alone`. At each site the two have the same reference."""
-        name, rows = self.term(term).name, []
-        for site, summary in zip(self.sites, self.hierarchy.summaries, strict=True):
-            for own, own_totals in zip(summary.terms, summary.totals, strict=True):
-                if own.name != name:
-                    continue
-                fit = self.site(site)
-                draws, stated = total_draws(fit, name, per, at, reference)
-                change = np.array([per])
-                if own.basis is not None:
-                    change = np.subtract(*own.basis(np.array([*stated.values()])))
-                index = pd.Index([site], name=self.hierarchy.by)
-                tables = [
-                    self.effect_table(each[:, None], index, level, ratio).assign(**stated)
-                    for each in (draws, own_totals @ change)
-                ]
-                rows.append(tables)
-        improved, separate = zip(*rows, strict=True)
-        return pd.concat(improved), pd.concat(separate)
+        question = Question(self.term(term).name, per, level, ratio, at, reference)
+        (comparison,) = compare_sites(self, [question])
+        return comparison.alone if alone else comparison.improved
 
     def site_attributable(self, name: Level, fit: Fit, *args: Any, **options: Any) -> pd.DataFrame:
         """`attributable` for a site, from its improved curves and the rows of its own `fit`."""
@@ -161,7 +135,8 @@ class Pooled(Curves):
         """Each site's total alone and improved, above the pooled total and that of a new site."""
         from lagwise.sites.forest import plot_forest
 
-        return plot_forest(self, term, per, level, ratio, at, reference)
+        question = Question(self.term(term).name, per, level, ratio, at, reference)
+        return plot_forest(self, compare_sites(self, [question])[0])
 
     def site_coefficients(self, name: Level) -> Floats:
         """(draws, coefficients), each drawn given one draw of the pooled model."""
@@ -201,30 +176,6 @@ class Pooled(Curves):
             terms=terms or self.terms,
             remarks=(remark,),
         )
-
-
-def total_draws(
-    fit: Fit, name: str, per: float, at: Exposure, reference: Exposure
-) -> tuple[Floats, dict[str, float]]:
-    """Of the effect over all lags, and for a non-linear term the exposures compared."""
-    _, stated = _contrast(fit, term := fit.term(name), per, at, reference)
-    curves = fit.curve_draws(name, per, stated.get("at"), stated.get("reference"))
-    return curves @ counted(term).astype(float), stated
-
-
-def _contrast(
-    fit: Fit, term: LagTerm, per: float, at: Exposure, reference: Exposure
-) -> tuple[Floats, dict[str, float]]:
-    """The weight of each function of the exposure in an effect, and the exposures compared."""
-    if term.basis is None:
-        if at is not None or reference is not None:
-            raise ValueError(f"{term.name!r} is linear, so give per= and not at= or reference=")
-        return np.array([per]), {}
-    if at is None or per != 1:
-        raise ValueError(f"{term.name!r} is non-linear, so give at=, such as '99%', and no per=")
-    surface = Surface.of(fit, term.name)
-    exposure, base = surface.one(at, "at"), surface.reference(reference)
-    return surface.against(np.array([exposure]), base)[0], {"at": exposure, "reference": base}
 
 
 def _has_totals(fit: Fit, kept: Floats) -> bool:

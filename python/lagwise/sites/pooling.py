@@ -16,12 +16,13 @@ from lagwise.design.recipe import Recipe
 from lagwise.design.rows import Rows
 from lagwise.errors import DataError
 from lagwise.models.draws import Draws, Fields, kept_iterations
+from lagwise.models.identification import lost_dimensions_remark
 from lagwise.models.sampling import Sampling, SamplingOptions, progress_bar
 from lagwise.native import core
 from lagwise.priors import build_prior
 from lagwise.priors.lag_prior import LagPrior, repeated
 from lagwise.results.fit import Fit
-from lagwise.sites.common_terms import common_terms, counted, functions, knots, size
+from lagwise.sites.common_terms import common_terms, counted, functions, knots, size, spans
 from lagwise.sites.deviations import Deviations, choose_deviations
 from lagwise.sites.evidence import Evidence, evidence
 from lagwise.sites.hierarchy import Hierarchy
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from lagwise.sites.collection import Sites
 
 _WARMUPS = {"nuts": 300}
-_WATCHED = ("coefficients", "spread_hyperparameters")
 _SPARSE_EVENTS, _FEWEST_EVENTS = 300, 20
 _PILOT: Any = {"chains": 1, "warmup": 150, "draws": 150, "progress": False, "keep_warmup": False}
 
@@ -49,7 +49,8 @@ def pool(sites: "Sites", table: Any, percentiles: bool | None, options: Sampling
         first = _sample(sites, hierarchy, products, units, deviations, replace(sampling, **_PILOT))
         _revisit(sites, sparse, first, products, sampling)
     result = _sample(sites, hierarchy, products, units, deviations, sampling)
-    result = replace(result, remarks=(*_remarks(sites, hierarchy, is_enough), *result.remarks))
+    remarks = *_remarks(sites, hierarchy, is_enough), *_unidentified(hierarchy, products)
+    result = replace(result, remarks=remarks + result.remarks)
     result.checked()
     return result
 
@@ -157,7 +158,7 @@ def _sample(
     information = np.block([[basis.T @ pair[:, :-1] @ basis for pair in row] for row in pairs])
     scores = (pairs[0, :, :, -1] @ basis).ravel()
     in_basis = np.concatenate([couplings[..., :-1] @ basis, couplings[..., -1:]], axis=2)
-    with sampling.run(5 * len(scores) + 2 * own.shape[1], _WATCHED) as run:
+    with sampling.run(5 * len(scores) + 2 * own.shape[1], _watched) as run:
         found = core.sample_pooling(
             np.block([[information, scores[:, None]], [scores, 0]]),
             weights,
@@ -180,6 +181,10 @@ def _sample(
     recipe = Recipe(specification, step)
     fit = Fit.from_draws(draws, sampling, specification.family, rows, terms, recipe)
     return Pooled(**{f.name: getattr(fit, f.name) for f in fields(fit)}, hierarchy=hierarchy)
+
+
+def _watched(found: Fields) -> list[Floats]:
+    return [found["coefficients"], found["spread_hyperparameters"]]
 
 
 def _add_smoothness(
@@ -235,3 +240,14 @@ def _remarks(sites: "Sites", hierarchy: Hierarchy, is_enough: bool) -> Iterator[
             "The sites differ in finer detail than the pooled model allows, so a site's intervals "
             "may be too narrow. Compare them with its own fit."
         )
+
+
+def _unidentified(hierarchy: Hierarchy, products: Floats) -> Iterator[str]:
+    """Curves on which every site is silent in the same way. The covariates' priors lend such a
+    direction a little information."""
+    for name, span in spans(hierarchy.terms).items():
+        with_term = [s for s in hierarchy.summaries if any(term.name == name for term in s.terms)]
+        if all(name in summary.unidentified for summary in with_term):
+            sizes = np.linalg.eigvalsh(products[:, span, span].sum(axis=0))
+            if not (is_informed := sizes > 1e-3 * sizes.mean()).all():
+                yield lost_dimensions_remark(name, is_informed)

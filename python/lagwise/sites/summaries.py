@@ -10,6 +10,7 @@ from lagwise.design.lag_terms import LagTerm
 from lagwise.design.rows import Rows
 from lagwise.design.steps import Step
 from lagwise.families import FAMILIES
+from lagwise.models.identification import is_identified
 from lagwise.results.fit import Fit
 from lagwise.results.surfaces import Surface
 from lagwise.sites.common_terms import on_knots
@@ -29,6 +30,7 @@ class SiteSummary:
     evidence: Evidence | None  # None with a non-linear term, whose basis depends on all the sites
     fingerprint: str
     file_size: int = 0
+    unidentified: tuple[str, ...] = ()  # the terms whose curves the site's data leave open
 
     @staticmethod
     def of(fit: Fit, fingerprint: str) -> "SiteSummary":
@@ -47,6 +49,7 @@ class SiteSummary:
             fit.convergence_problems if fit.sampling.check else (),
             found,
             fingerprint,
+            unidentified=tuple(t.name for t in fit.terms if not is_identified(t.name, fit.remarks)),
         )
 
 
