@@ -17,6 +17,8 @@ double log_weight(const EvaluatedPoint& point) {
   return point.log_density + 0.5 * point.position.squaredNorm();
 }
 
+double footing_tolerance(Index parameters) { return 10 + std::sqrt(parameters); }
+
 /// A ridge about as loose as the prior is where chains start.
 Vector first_precisions(const Prior& prior) {
   constexpr int kDraws = 32;
@@ -88,7 +90,7 @@ GeneralChain::GeneralChain(const GeneralModel& model, VectorIn hyperparameters, 
       leverages_(prior_.size()) {
   current_.position = whitened;
   condition();
-  find_footing(warmup ? 10 + std::sqrt(whitened.size()) : kInfinity);
+  find_footing(warmup ? footing_tolerance(whitened.size()) : kInfinity);
   if (warmup_ < kShortestStagedWarmup) choose(model.moves_.value_or(Moves::kWhitened));
 }
 
@@ -141,7 +143,7 @@ void GeneralChain::approach(Random& random) {
   report_ = collapsed_sampler_.transition(shared_.collapsed, hyperparameters_, random);
   condition();
   random.fill_normal(current_.position);
-  find_footing(10 + std::sqrt(parameters_.size()));
+  find_footing(footing_tolerance(parameters_.size()));
 }
 
 /// A NUTS transition is reversible under the stand-in, which leaves only W in the acceptance ratio.
@@ -213,7 +215,7 @@ void GeneralChain::adapt(Random& random) {
                                                    gradient_sum_ / observed_, leave_if_stopped));
     condition();
     whitened_target_.fit_warps(random);
-    find_footing(10 + std::sqrt(parameters_.size()));
+    find_footing(footing_tolerance(parameters_.size()));
     rotation_.settle();
     observed_ = 0;
   } else if (iteration_ == after(kSecondStageEnd)) {

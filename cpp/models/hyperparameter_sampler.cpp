@@ -11,7 +11,6 @@ HyperparameterSampler::Group::Group(std::span<const Prior* const> parts, Index f
   }
   if (dimension == 0) return;
   if (parts.size() == 1) {
-    posterior.emplace(*parts[0]);
     nuts.emplace(dimension, warmup, parts[0]->leaps());
     return;
   }
@@ -20,6 +19,9 @@ HyperparameterSampler::Group::Group(std::span<const Prior* const> parts, Index f
   const Group& left = halves.emplace_back(parts.first(middle), first, hyperparameter, warmup);
   halves.emplace_back(parts.subspan(middle), first + left.size, hyperparameter + left.dimension,
                       warmup);
+  // A lone part moves on the whole posterior, so only a half needs one of its own.
+  if (halves[0].nuts) halves[0].posterior.emplace(*parts.front());
+  if (halves[1].nuts) halves[1].posterior.emplace(*parts.back());
   const SchurComplement::Range low{0, left.size}, high{left.size, size - left.size};
   alone = {{high, low}, {low, high}};
 }

@@ -13,6 +13,7 @@ from lagwise.diagnostics.convergence import (
     REPORTED,
     Standard,
     convergence_table,
+    least_sizes,
 )
 from lagwise.diagnostics.tables import hyperparameters
 from lagwise.results.parameters import flatten, parameter_names
@@ -61,9 +62,9 @@ def _mixing_problems(fit: "Fit", table: pd.DataFrame, standard: Standard) -> Ite
         return
     chains, draws = fit.posterior.sizes["chain"], fit.posterior.sizes["draw"]
     rhat = table["rhat"].to_numpy()
-    sizes = np.fmin(table["ess_bulk"].to_numpy(), table["ess_tail"].to_numpy())
+    sizes = least_sizes(table)
     needed = standard.needed_size(chains)
-    if (failed := rhat > standard.rhat_limits(table, chains)).any():
+    if (failed := rhat > standard.rhat_limits(sizes, chains)).any():
         worst = int(np.argmax(np.where(failed, rhat, 0)))
         who = "chains" if chains > 1 else "halves of the chain"
         value = f"{rhat[worst]:.3f}" if rhat[worst] < 100 else "over 100"

@@ -29,11 +29,10 @@ class Standard:
     def needed_size(self, chains: int) -> int:
         return self.size_per_chain * min(max(chains, 2), 4)
 
-    def rhat_limits(self, table: pd.DataFrame, chains: int) -> Floats:
+    def rhat_limits(self, sizes: Floats, chains: int) -> Floats:
         """Over m half-chains that agree, R-hat^2 - 1 is about (m / size) chi^2(m - 1) / (m - 1)."""
-        sizes = np.fmin(table["ess_bulk"].to_numpy(), table["ess_tail"].to_numpy())
         halves = 2 * chains
-        unlucky = special.chdtri(halves - 1, _FALSE_ALARMS / len(table)) / (halves - 1)
+        unlucky = special.chdtri(halves - 1, _FALSE_ALARMS / len(sizes)) / (halves - 1)
         return np.asarray(np.clip(np.sqrt(1 + unlucky * halves / sizes), *self.rhat_range))
 
 
@@ -52,6 +51,11 @@ def convergence_table(names: list[str], draws: Floats) -> pd.DataFrame:
         for block in slices(len(varying), chains * length, _CACHED_NUMBERS):
             table[varying[block]] = _rank_measures(draws[varying[block]], scores)
     return pd.DataFrame(table, pd.Index(names, name="parameter"), ["ess_bulk", "ess_tail", "rhat"])
+
+
+def least_sizes(table: pd.DataFrame) -> Floats:
+    """The lesser of each parameter's bulk and tail effective sizes."""
+    return np.asarray(np.fmin(table["ess_bulk"].to_numpy(), table["ess_tail"].to_numpy()))
 
 
 def varies(draws: Floats) -> Flags:

@@ -6,20 +6,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Floats, slices
-from lagwise.diagnostics.convergence import HYPERPARAMETERS, REPORTED, Standard, convergence_table
+from lagwise.diagnostics.convergence import (
+    HYPERPARAMETERS,
+    REPORTED,
+    Standard,
+    convergence_table,
+    least_sizes,
+)
 
 # From the core's fields, the reported parameters: arrays of (chain, draw, parameter).
 Watched = Callable[[Mapping[str, Floats]], list[Floats]]
 
-FEWEST_DRAWS = 2000  # over all chains; a shorter run is taken to be meant as a quick one
-MOST_CHAINS = 8  # all must stay in memory until it is known whether they go on
 EXTENDED = "The chains mixed slowly, so they ran on and kept one draw in"
 
+_FEWEST_DRAWS = 2000  # over all chains; a shorter run is taken to be meant as a quick one
+_MOST_CHAINS = 8  # all must stay in memory until it is known whether they go on
 _MOST_THINNING = 8
 _MARGIN = 1.15  # over the effective size that the diagnostics ask for
 _BATCH = 50
 _SUSPECT_SHARE = 0.25  # of the autocorrelation time that would fail
 _MOST_SUSPECTS = 32
+
+
+def may_extend(chains: int, draws: int) -> bool:
+    return chains <= _MOST_CHAINS and chains * draws >= _FEWEST_DRAWS
 
 
 @dataclass
@@ -60,8 +70,8 @@ def _is_slow(fields: list[Floats], standard: Standard) -> bool:
     suspects.sort(key=lambda suspect: -suspect[0])
     draws = np.array([values for _, values in suspects[:_MOST_SUSPECTS]])
     table = convergence_table([""] * len(draws), draws)
-    is_short = np.fmin(table["ess_bulk"], table["ess_tail"]) < needed
-    return bool((is_short | (table["rhat"] > standard.rhat_limits(table, chains))).any())
+    sizes = least_sizes(table)
+    return bool(((sizes < needed) | (table["rhat"] > standard.rhat_limits(sizes, chains))).any())
 
 
 def _autocorrelation_times(field: Floats) -> Floats:

@@ -25,15 +25,15 @@ def identification_remark(term: ScaledTerm, covariates: ScaledCovariates) -> str
     for count in sorted({min(rows, _FIRST_ROWS), rows}):
         products: Floats = core.project(columns.head(count), np.zeros(count))[2][:-1, :-1]
         sizes, directions = np.linalg.eigh(products)
-        if sizes[0] >= 1e-9 * rows:
+        if (is_informed := sizes >= 1e-9 * rows).all():
             return None
-    silent = basis @ directions[:, sizes < 1e-9 * rows]
+    silent = basis @ directions[:, ~is_informed]
     if silent.shape[1] == 1 < len(silent) and np.ptp(silent) < 1e-6:
         return (
             f"{_OPENING} differences between the lags of {name}: its sum over the lags is "
             "collinear with the covariates, so the prior sets its level."
         )
-    return lost_dimensions_remark(name, sizes >= 1e-9 * rows)
+    return lost_dimensions_remark(name, is_informed)
 
 
 def lost_dimensions_remark(name: str, is_informed: Flags) -> str:

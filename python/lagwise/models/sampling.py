@@ -13,7 +13,7 @@ import numpy as np
 
 from lagwise import limits
 from lagwise.errors import whole_number
-from lagwise.models.extension import FEWEST_DRAWS, MOST_CHAINS, Extension, Watched
+from lagwise.models.extension import Extension, Watched, may_extend
 
 _QUIET_SECONDS = 1.5
 
@@ -102,8 +102,9 @@ class Sampling:
             )
         streams = np.random.SeedSequence(self.seed).spawn(self.chains)
         seeds = [stream.generate_state(8).tolist() for stream in streams]
-        may_extend = self.chains <= MOST_CHAINS and self.chains * self.draws >= FEWEST_DRAWS
-        extension = Extension(watched, self.warmup) if watched and may_extend else None
+        extension = None
+        if watched and may_extend(self.chains, self.draws):
+            extension = Extension(watched, self.warmup)
         with progress_bar("Sampling", iterations, self.progress) as update:
             yield Run(seeds, self.warmup, self.draws, self.threads, update, extension)
 

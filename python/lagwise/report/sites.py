@@ -12,7 +12,7 @@ from lagwise.report.parts import Cells, Picture
 from lagwise.report.scale import Scale
 from lagwise.sites.forest import plot_forest
 from lagwise.sites.pooled import Pooled
-from lagwise.sites.totals import Comparison, Question, compare_sites
+from lagwise.sites.totals import Comparison, Question, compare_sites, exposure_change
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,8 @@ def site_sections(pooled: Pooled, scale: Scale) -> Iterator[SiteSection]:
 def _modifiers(pooled: Pooled, asked: Question, scale: Scale) -> Cells | None:
     if not (names := [predictor.name for predictor in pooled.hierarchy.predictors]):
         return None
-    place: dict[str, Any] = {}
-    if asked.at is not None:
-        reference = pooled.response(asked.term, asked.at, asked.reference).attrs["reference"]
-        place = {"at": asked.at, "reference": reference}
+    term = pooled.term(asked.term)
+    place: Any = exposure_change(pooled, term, asked.per, asked.at, asked.reference)[1]
     settings = asked.term, asked.per, asked.level, asked.ratio
     totals = pd.concat([pooled.modifier(name).total(*settings, **place) for name in names])
     heading = f"{'Factor on' if asked.ratio else 'Change in'} this, for one more unit"
