@@ -24,7 +24,7 @@ from lagwise.models.draws import Draws
 from lagwise.models.sampling import Sampling
 from lagwise.results import attribution, curves, prediction, questions, surfaces
 from lagwise.results.arviz import to_arviz
-from lagwise.results.intervals import summarise
+from lagwise.results.intervals import summarise, summarise_ratios
 from lagwise.results.parameters import flatten
 from lagwise.results.text import describe
 from lagwise.version import __version__
@@ -124,7 +124,7 @@ class Fit:
         self, draws: Floats, index: "pd.Index[Any]", level: float, ratio: bool
     ) -> pd.DataFrame:
         """Summarise draws of effects on the link scale, or with `ratio` their exponentials."""
-        return summarise(np.exp(draws) if ratio else draws, index, level)
+        return (summarise_ratios if ratio else summarise)(draws, index, level)
 
     curve = curves.curve
     curve_draws = curves.curve_draws

@@ -22,3 +22,9 @@ def summarise(draws: Floats, index: "pd.Index[Any]", level: float) -> pd.DataFra
     return pd.DataFrame(
         {"mean": ordered.mean(axis=1), "sd": spread, "lower": lower, "upper": upper}, index=index
     )
+
+
+def summarise_ratios(logs: Floats, index: "pd.Index[Any]", level: float) -> pd.DataFrame:
+    """The mean is that of the logs, as dlnm's is: the ratios' own can lie above their interval."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return summarise(np.exp(logs), index, level).assign(mean=np.exp(logs.mean(axis=0)))
