@@ -10,6 +10,7 @@ import numpy as np
 
 from lagwise import limits
 from lagwise.design.build import build_design
+from lagwise.design.missing_codes import check_extremes
 from lagwise.design.recipe import Recipe
 from lagwise.design.specification import Specification
 from lagwise.errors import whole_number
@@ -35,6 +36,8 @@ def fit(
     trials: str | int | None = None,
     weights: str | None = None,
     missing: str = "drop",
+    extremes: str = "refuse",
+    feedback: bool = True,
     **options: Unpack[SamplingOptions],
 ) -> Fit:
     """Fit a distributed lag model to a table.
@@ -55,13 +58,15 @@ def fit(
         trials: The column, or the number, of binomial trials.
         weights: A column proportional to each row's precision.
         missing: ``"drop"`` the rows that need a missing exposure, or ``"fill"`` short gaps.
+        extremes: ``"keep"`` says that values which look like missing codes, such as -999, are real.
+        feedback: With a lagged outcome, whether effects include what it passes on. False gives the
+            direct coefficients. Each question can override it.
         **options: `chains` (4), `draws` kept from each (1000), `warmup`, `seed`, `threads`,
             `progress`, `sampler`, `keep_warmup`, and `check=False` to skip the diagnostics.
     """
     strata = (strata,) if isinstance(strata, str) else tuple(strata or ())
-    specification = Specification(
-        formula, family, time, group, step, ar, zero, scale, strata, trials, weights, missing
-    )
+    model = formula, family, time, group, step, ar, zero, scale, strata, trials, weights
+    specification = Specification(*model, missing, extremes, feedback)
     caller = sys._getframe(1)
     scope = ChainMap(caller.f_locals, caller.f_globals)
     return fit_specification(specification, table, options, scope=scope, subset=subset)
@@ -76,6 +81,7 @@ def fit_series(
     family: str = "gaussian",
     prior: str = "adaptive",
     ar: int | None = None,
+    extremes: str = "refuse",
     **options: Any,
 ) -> Fit:
     """Fit the outcome `y` to the lags of the exposure `x`, both at consecutive steps.
@@ -88,7 +94,8 @@ def fit_series(
     min_lag = whole_number(min_lag, "min_lag", -limits.LAG, limits.LAG)
     term = {"max_lag": max_lag, "min_lag": min_lag, "prior": prior, **options}
     settings = [f"{k}={np.asarray(v).tolist()!r}" for k, v in term.items() if v is not None]
-    specification = Specification(f"y ~ dl(x, {', '.join(settings)})", family, ar=ar)
+    formula = f"y ~ dl(x, {', '.join(settings)})"
+    specification = Specification(formula, family, ar=ar, extremes=extremes)
     return fit_specification(specification, {"x": x, "y": y}, sampling, scope={})
 
 
@@ -103,7 +110,7 @@ def fit_specification(
     """`fit`, with the model's arguments gathered and the formula's scope given."""
     check_specification(specification)
     sampling = Sampling.of(options, engines.warmups(specification))
-    recipe = Recipe(specification)
+    recipe = Recipe(specification, default_ar=specification.ar is None)
     design = build_design(recipe, table, scope=scope, subset=subset)
     draws, design, order = engines.sample(design, specification, sampling)
     recipe = replace(recipe, specification=replace(specification, ar=order))
@@ -117,6 +124,9 @@ def check_specification(specification: Specification) -> None:
     name = specification.family
     if not isinstance(name, str) or name not in FAMILIES:
         raise ValueError(f"family must be one of {', '.join(FAMILIES)}, not {name!r}")
+    check_extremes(specification.extremes)
+    if specification.feedback not in (True, False):
+        raise ValueError(f"feedback must be True or False, not {specification.feedback!r}")
     for argument in ("time", "group", "zero", "scale", "weights"):
         if not isinstance(value := getattr(specification, argument), str | None):
             raise ValueError(f"{argument}= must be text, not {type(value).__name__}")

@@ -44,6 +44,7 @@ def fit_zip(
     lambda_prior: Sequence[float] = _VAGUE_GAMMA,
     proposal_variance: float | Sequence[float] | None = None,
     initial: Any = None,
+    extremes: str = "refuse",
     **options: Unpack[SamplingOptions],
 ) -> Fit:
     """Fit counts that are zero with probability `theta`, and otherwise Poisson(`lambda`).
@@ -57,6 +58,7 @@ def fit_zip(
         initial: For Metropolis and Gibbs, where the chains start, as
             ``{"theta": [0.1, 0.8], "lambda": [10, 20]}`` or as one (theta, lambda) pair for each
             chain. It sets the number of chains. By default the starts are overdispersed.
+        extremes: As for `fit`.
         **options: `sampler` is "exact" (independent draws, the default), "metropolis" or "gibbs".
             The rest are as for `fit`.
     """
@@ -76,7 +78,7 @@ def fit_zip(
         both = [proposal_variance] * 2 if np.ndim(proposal_variance) == 0 else proposal_variance
         variances = _pair(both, "proposal_variance")
 
-    frequencies = tally(counts)
+    frequencies = tally(counts, extremes)
     totals = _Totals.of(frequencies)
     starts = _starts(given, totals, gamma, sampling.chains).tolist()
     with sampling.run(4) as run:

@@ -26,6 +26,11 @@ def _option(metavar: str, text: str) -> Any:
     return option("Model", text, metavar=metavar)
 
 
+Extremes = Annotated[
+    str, _option("refuse|keep", "Keep values that look like missing codes, such as -999.")
+]
+
+
 @dataclass(frozen=True)
 class Model:
     family: Annotated[
@@ -66,6 +71,10 @@ class Model:
     ] = None
     trials: Annotated[str | None, _option("COLUMN|N", "The number of binomial trials.")] = None
     weights: Annotated[str | None, _option("COLUMN", "Proportional to a row's precision.")] = None
+    extremes: Extremes = "refuse"
+    feedback: Annotated[
+        bool, option("Model", "With a lagged outcome, effects include what it passes on.")
+    ] = True
 
     def specification(self, formula: str, columns: Container[Any]) -> "Specification":
         from lagwise.design.specification import Specification

@@ -1,7 +1,8 @@
 """Builds a design: sorts the rows, evaluates the formulas, drops incomplete rows, encodes."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +27,7 @@ from lagwise.design.formula import (
 from lagwise.design.functions import FUNCTION_NAMES
 from lagwise.design.lag_terms import LagTerm, Windows
 from lagwise.design.levels import as_levels
+from lagwise.design.missing_codes import find_codes, refuse_codes
 from lagwise.design.outcomes import check_outcome, uninformative_strata
 from lagwise.design.recipe import Recipe
 from lagwise.design.rows import RowFilter
@@ -47,14 +49,36 @@ def build_design(
 ) -> Design:
     """`scope` supplies the formula's names that are not columns. Weights come with the outcome."""
     builder = _Builder(recipe, Table(as_frame(table)), scope)
-    design = builder.build(subset, with_outcome, with_weights or with_outcome)
+    try:
+        design = builder.build(subset, with_outcome, with_weights or with_outcome)
+    except DataError:  # a code is the likelier cause of a negative count, or an undefined log
+        for name, codes in builder.suspects():
+            refuse_codes(builder.table, name, builder.evaluator.numbers_read[name], codes)
+        raise
+    for name, codes in builder.suspects():
+        blanked = _Builder(Recipe(recipe.specification), builder.whole, scope, {name: codes})
+        with suppress(DataError):
+            if _usage(blanked.build(subset, True, True)) == _usage(design):
+                continue  # the subset or the formula keeps the code from the model
+        refuse_codes(builder.table, name, builder.evaluator.numbers_read[name], codes)
     recipe.is_complete = True
     return design
 
 
+def _usage(design: Design) -> object:
+    return design.rows.used, design.rows.filled
+
+
 class _Builder:
-    def __init__(self, recipe: Recipe, table: Table, scope: Mapping[str, Any]) -> None:
-        self.recipe, self.spec, self.scope = recipe, recipe.specification, scope
+    def __init__(
+        self,
+        recipe: Recipe,
+        table: Table,
+        scope: Mapping[str, Any],
+        blanked: Mapping[str, Floats] = {},
+    ) -> None:
+        self.whole = table
+        self.recipe, self.spec = recipe, recipe.specification
         if self.spec.missing not in ("drop", "fill"):
             raise ValueError(f"missing must be 'drop' or 'fill', not {self.spec.missing!r}")
         if recipe.step is None and self.spec.step is not None:
@@ -64,7 +88,7 @@ class _Builder:
         self.calendar = build_calendar(table, self.spec.time, self.spec.group, recipe.step)
         recipe.step = self.calendar.step
         self.table = self.calendar.table
-        self.evaluator = Evaluator(self.calendar, recipe, scope)
+        self.evaluator = Evaluator(self.calendar, recipe, scope, blanked)
         placing = " or ".join(filter(None, [self.spec.time, self.spec.group]))
         self.filter = RowFilter(
             len(self.table), {f"missing {placing}": len(table) - len(self.table)}
@@ -128,6 +152,15 @@ class _Builder:
             windows=tuple(windows for _, windows in curves),
         )
 
+    def suspects(self) -> Iterator[tuple[str, Floats]]:
+        """The columns read so far that seem to have missing codes. A scenario may hold anything."""
+        if self.recipe.is_complete or self.spec.extremes == "keep":
+            return
+        for name, values in self.evaluator.numbers_read.items():
+            codes = np.setdiff1d(find_codes(values), [*self.evaluator.matched])
+            if codes.size and name not in (self.spec.group, *self.spec.strata):
+                yield name, codes
+
     def _hide(self, formula: object) -> str:
         """A later table may lack a column, such as the outcome, and must not change the reading."""
         if not isinstance(formula, str):
@@ -148,7 +181,7 @@ class _Builder:
     def _subset(self, subset: Any) -> Flags:
         if isinstance(subset, str):
             # With its own recipe, what picks the rows stays out of the fit and its file.
-            evaluator = Evaluator(self.calendar, Recipe(self.spec), self.scope)
+            evaluator = self.evaluator.with_recipe(Recipe(self.spec))
             chosen = evaluator.numbers(hide_awkward_names(subset, self.table.names, FUNCTION_NAMES))
         else:
             chosen = self.table.numbers("subset", self.table.align("subset", subset))
@@ -211,7 +244,7 @@ class _Builder:
         sources: list[Source] = []
         for expression in terms.lags:
             request, taken = self.evaluator.value(expression), [source.name for source in sources]
-            sources.append(read_source(expression, request, self.table, taken))
+            sources.append(read_source(expression, request, self.evaluator, taken))
         if outcome is not None and self.spec.time is not None:
             # A row with only a date must count for no more than a deleted one.
             blanks = [np.isnan(outcome), *(source.blank for source in sources)]

@@ -6,6 +6,7 @@ reported where it arises, and a summary such as `x.mean()` keeps its value for l
 
 import ast
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,11 +65,27 @@ class _Value:
 class Evaluator:
     """Names are looked up in the table, then among our functions, then in the caller's scope."""
 
-    def __init__(self, calendar: Calendar, recipe: Recipe, scope: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        calendar: Calendar,
+        recipe: Recipe,
+        scope: Mapping[str, Any],
+        blanked: Mapping[str, Floats] = {},
+    ) -> None:
+        """`blanked` has values to take as missing, by the names of `numbers_read`."""
         self.calendar, self.table, self.recipe = calendar, calendar.table, recipe
         self.functions = Functions(calendar)
         self._scope = {} if recipe.is_complete or not recipe.is_trusted else scope
         self._columns: dict[tuple[str, bool], _Value] = {}
+        self._blanked = blanked
+        self.numbers_read: dict[str, Floats] = {}  # the columns that serve as amounts, not as keys
+        self.matched: set[float] = set()  # the numbers in tests such as `x == -999`
+
+    def with_recipe(self, recipe: Recipe) -> "Evaluator":
+        """One that remembers its constants elsewhere, and shares all else."""
+        other = copy(self)
+        other.recipe = recipe
+        return other
 
     def value(self, expression: str) -> Any:
         try:
@@ -85,6 +102,20 @@ class Evaluator:
     def numbers(self, expression: str) -> Floats:
         return self.table.numbers(display(expression), self.value(expression))
 
+    def amounts(self, name: str, values: Any) -> Any:
+        """Takes note of a column, or of each column of a history, if it holds numbers."""
+        if isinstance(values, list):
+            return [self.amounts(f"{name}[{lag}]", part) for lag, part in enumerate(values)]
+        if values.dtype.kind not in "iuf":
+            return values
+        if values.ndim == 2:
+            columns = self.amounts(name, [*values.T])
+            return np.column_stack(columns) if self._blanked else values
+        self.numbers_read[name] = numbers = self.table.numbers(name, values)
+        if name not in self._blanked:
+            return values
+        return pd.Series(numbers).mask(np.isin(numbers, self._blanked[name]))
+
     def _run(self, node: ast.expr, *, is_label: bool = False, guarded: bool = False) -> _Value:
         if isinstance(node, ast.Constant):
             return _Value(node.value)
@@ -96,7 +127,7 @@ class Evaluator:
         if not self.recipe.is_trusted:
             require_allowed(node)
         if self._is_callers(node):
-            return self._from_scope(node, source)
+            return self._from_scope(node, source, is_label)
         if isinstance(node, ast.Name):
             if node.id in self.functions.by_name:
                 return _Value(self.functions.by_name[node.id])
@@ -130,6 +161,8 @@ class Evaluator:
             step = with_operands(node, bind)
         inputs = list(operands.values())
         from_table = any(value.from_table for value in inputs)
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.NotEq):
+            self.matched |= {v.data for v in inputs if isinstance(v.data, int | float)}
         is_function = isinstance(getattr(node, "func", None), ast.Name)
         if from_table and not is_function and (called or attribute) in _ACROSS_ROWS:
             raise DataError(
@@ -203,21 +236,23 @@ class Evaluator:
             for name in names
         )
 
-    def _from_scope(self, node: ast.expr, source: str) -> _Value:
+    def _from_scope(self, node: ast.expr, source: str, is_label: bool = False) -> _Value:
         names = {name: self._scope[name] for name in free_names(node) if name in self._scope}
         value = _evaluate(node, {"np": np, **BUILTINS, **names}, node)
         if (arranged := from_outside(self.table, display(source), value)) is None:
             self.recipe.constants[source] = value.copy() if type(value) in _COPIED else value
             return _Value(value)
         self.recipe.outside_columns.append(source)
-        return _Value(arranged, from_table=True)
+        return _Value(arranged if is_label else self.amounts(display(source), arranged), True)
 
     def _column(self, name: str, is_label: bool) -> _Value:
         if (name, is_label) not in self._columns:
             if name == self.recipe.specification.time and self.calendar.times is not None:
                 values = self.calendar.times
+            elif is_label:
+                values = self.table.column(name)
             else:
-                values = self.table.column(name) if is_label else formula_column(self.table, name)
+                values = self.amounts(name, formula_column(self.table, name))
             unknown = None
             if values.dtype == "boolean":
                 values, unknown = values.fillna(False).astype(bool), _any([is_missing(values)])

@@ -12,11 +12,11 @@ import pandas as pd
 from lagwise import limits
 from lagwise.arrays import Flags, Floats, Integers
 from lagwise.design.calendar import Calendar
+from lagwise.design.evaluation import Evaluator
 from lagwise.design.filling import fill_gaps
 from lagwise.design.formula import alias, argument, display
 from lagwise.design.lag_terms import LagRequest, LagTerm, Windows, covered
 from lagwise.design.rows import RowFilter
-from lagwise.design.table import Table
 from lagwise.errors import DataError
 
 
@@ -40,13 +40,14 @@ class Source:
 
 
 def read_source(
-    expression: str, request: LagRequest, table: Table, taken: Collection[str]
+    expression: str, request: LagRequest, evaluator: Evaluator, taken: Collection[str]
 ) -> Source:
     """The term is named after its exposure. `taken` has the names of earlier terms."""
+    table = evaluator.table
 
     def numbers(name: str, values: Any) -> Floats:
         if isinstance(values, str):
-            name, values = values, table.column(values)
+            name, values = values, evaluator.amounts(values, table.column(values))
         series = table.numbers(name, values)
         table.require(name, ~np.isinf(series), series, "an exposure must be finite")
         return series

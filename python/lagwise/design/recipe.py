@@ -39,6 +39,7 @@ class Recipe:
     default_max_lag: int | None = None
     omitted_splines: dict[str, int] = field(default_factory=dict)  # the intercept stands for these
     aliased: dict[str, str] = field(default_factory=dict)  # formulas, with awkward names hidden
+    default_ar: bool | None = None  # whether lagwise chose `ar`; None if that was not recorded
     is_complete: bool = False
     is_trusted: bool = True  # if not, the formula may use only what allowed.py lists
 

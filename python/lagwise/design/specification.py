@@ -19,6 +19,8 @@ class Specification:
     trials: str | int | None = None
     weights: str | None = None
     missing: str = "drop"
+    extremes: str = "refuse"
+    feedback: bool = True
 
     @property
     def side_formula(self) -> str | None:

@@ -7,20 +7,24 @@ import pandas as pd
 import xarray as xr
 
 from lagwise import limits
+from lagwise.design.missing_codes import check_extremes, find_codes, refuse_codes
 from lagwise.design.table import Table
 from lagwise.errors import DataError
 
 _LARGEST_COUNT = 2.0**53
 
 
-def tally(counts: Any) -> xr.DataArray:
+def tally(counts: Any, extremes: str) -> xr.DataArray:
     """The frequency of each distinct count, along the dimension `count`."""
+    check_extremes(extremes)
     series = _as_series(counts)
     name = "counts" if series.name is None else str(series.name)
     table = Table(series.to_frame())
     is_plain = isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf"
     numbers = series.to_numpy() if is_plain else table.numbers(name, series)
     values, frequencies = np.unique(numbers, return_counts=True)
+    if extremes != "keep" and (codes := find_codes(values.astype(float))).size:
+        refuse_codes(table, name, numbers, codes)
     if not _are_counts(values).all():
         table.require(name, ~np.isnan(numbers), numbers, "a count cannot be missing")
         cause = "a count must be a whole number, zero or more"

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from lagwise.cli.console import exit_unless_converged, show, show_csv
+from lagwise.cli.model import Extremes
 from lagwise.cli.options import Reading, Sampler, option
 from lagwise.cli.results import ResultFolder
 
@@ -27,6 +28,7 @@ def command(
     lambda_prior: Annotated[
         tuple[float, float], option("Model", "Lambda's gamma prior.", metavar="SHAPE RATE")
     ] = (0.01, 0.01),
+    extremes: Extremes = "refuse",
     proposal_variance: Annotated[
         float | None, option("Sampling", "For metropolis; by default it is tuned.", metavar="V")
     ] = None,
@@ -49,6 +51,7 @@ def command(
         lambda_prior=lambda_prior,
         proposal_variance=proposal_variance,
         initial=starts,
+        extremes=extremes,
         **sampler.options,
     )
     if csv:
