@@ -57,11 +57,22 @@ class Reading:
     encoding: Annotated[
         str | None, option(_FILE, "If not UTF-8, UTF-16 or Windows-1252.", metavar="NAME")
     ] = None
+    missing_code: Annotated[
+        list[str] | None,
+        option(_FILE, "A value that means missing, such as -999. May be repeated.", metavar="X"),
+    ] = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keyword arguments of `read_table`."""
+        options = asdict(self)
+        options["missing"] = options.pop("missing_code")
+        return options
 
     def read(self, file: Path) -> "pd.DataFrame":
         from lagwise.files.reading import read_table
 
-        return read_table(file, **asdict(self))
+        return read_table(file, **self.options)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -77,7 +77,7 @@ class ManySites:
         predictors = (
             None if self.predictors is None else _for_predictors(reading).read(self.predictors)
         )
-        sources = find_sites(file, self.by, model.subset, asdict(reading))
+        sources = find_sites(file, self.by, model.subset, reading.options)
         specification = model.specification(formula, columns_of(sources))
         with _executor(self.scheduler) as executor:
             sites = fit_sites(
@@ -119,8 +119,10 @@ class ManySites:
 
 
 def _for_predictors(reading: Reading) -> Reading:
-    """It is another file, so only the options that describe a locale carry over."""
-    return Reading(decimal=reading.decimal, encoding=reading.encoding)
+    """It is another file, so only the options that describe its source's habits carry over."""
+    return Reading(
+        decimal=reading.decimal, encoding=reading.encoding, missing_code=reading.missing_code
+    )
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The caller's table: its columns by name, and errors that point at a cell."""
 
 import os
+import shlex
 import unicodedata
 from collections.abc import Mapping, Sized
 from dataclasses import dataclass
@@ -178,8 +179,16 @@ class Table:
         if series.dtype.kind not in "biuf":
             text = series.astype(object)
             series = pd.to_numeric(text, errors="coerce")
-            readable = series.notna() | text.isna()
-            self.require(name, readable.to_numpy(), text, "that is text, not a number")
+            if (unreadable := (series.isna() & text.notna()).to_numpy()).any():
+                cause = "that is text, not a number"
+                # Neither a column of labels nor a value such as "<5" stands for a missing one.
+                word = str(text.iloc[self.first(unreadable)])
+                if series.notna().any() and not any(map(str.isdigit, word)):
+                    cause += (
+                        f"; if it means missing, use read_table(..., missing=[{word!r}]) or "
+                        f"--missing-code {shlex.quote(word)}"
+                    )
+                self.refuse(name, unreadable, text, cause)
         if series.dtype == np.float64:
             return series.to_numpy()
         return series.to_numpy(dtype=np.float64, na_value=np.nan)

@@ -9,19 +9,23 @@ import pandas as pd
 
 from lagwise.errors import DataError
 from lagwise.files.delimited import decode
+from lagwise.files.missing import Missing, MissingCodes
 
-_STARTS_WITH_NUMBER = re.compile(r"\s*([-+]?[\d.]+([eE][-+]?\d+)?(\s|$)|NA\s|$)")
+_NUMBER = re.compile(r"[-+]?[\d.]+([eE][-+]?\d+)?|NA|NaN")
 
 
-def read_bare_counts(file: Path, encoding: str | None) -> "pd.Series[Any] | None":
+def read_bare_counts(
+    file: Path, encoding: str | None, missing: Missing = None
+) -> "pd.Series[Any] | None":
     """The words of the file, numbered from 1; or None if it starts with a header instead."""
     try:
         text = decode(file.expanduser().read_bytes(), encoding)
     except DataError:  # a workbook, perhaps
         return None
-    if not _STARTS_WITH_NUMBER.match(text):
+    cells = pd.DataFrame({"counts": text.split()}, dtype=str)
+    words = MissingCodes.of(missing).blank_text(cells)["counts"].tolist()
+    if words and not _NUMBER.fullmatch(words[0]):
         return None
-    words = text.split()
     index = pd.RangeIndex(1, len(words) + 1)
     try:
         counts = pd.Series(np.array(words, dtype=float), index)

@@ -10,6 +10,7 @@ import pandas as pd
 from lagwise.arrays import Flags, Integers
 from lagwise.errors import DataError
 from lagwise.files.grid import Grid
+from lagwise.files.missing import MissingCodes
 from lagwise.files.values import MISSING_NUMBERS
 
 _EDGE_ROWS = 500  # the header and the footer lie this close to the file's ends
@@ -17,7 +18,7 @@ _NUMBER_OR_DATE = r"[-+−(]?[.,]?\d[\d\s.,:/+\-TZeEQ)%]*"  # noqa: RUF001
 _TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt|totale|totaal|mean|average)\b.{0,20}"
 
 
-def find_table(grid: Grid, header: int | None) -> pd.DataFrame:
+def find_table(grid: Grid, header: int | None, codes: MissingCodes) -> pd.DataFrame:
     """The rows of data, under the names in the header. `header` is its line or row number."""
     is_comment = _comments(grid) & (grid.cells.index != header)
     cells, lengths = grid.cells[~is_comment], grid.lengths[~is_comment]
@@ -27,6 +28,7 @@ def find_table(grid: Grid, header: int | None) -> pd.DataFrame:
     names = cells.iloc[place]
     body, lengths = cells.iloc[place + 1 :], lengths[place:]
     repeats_header = np.logical_and.reduce([body[key] == name for key, name in names.items()])
+    body = codes.blank_text(body)
     kept = ~(_units(body) | _footer(body, lengths[1:] < lengths[0]) | repeats_header)
     body = body[kept]
     if body.empty:

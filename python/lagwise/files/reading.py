@@ -14,6 +14,7 @@ from lagwise.errors import DataError
 from lagwise.files.delimited import read_delimited
 from lagwise.files.grid import check_size
 from lagwise.files.layout import find_table
+from lagwise.files.missing import Missing, MissingCodes
 from lagwise.files.values import convert
 from lagwise.files.workbook import read_workbook
 
@@ -29,6 +30,7 @@ def read_table(
     decimal: str | None = None,
     date_format: str | None = None,
     encoding: str | None = None,
+    missing: Missing = None,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Parquet or Excel file, as people save them.
 
@@ -42,6 +44,7 @@ def read_table(
         decimal: The decimal mark, "." or ",", for numbers such as 1,234.
         date_format: "dmy", "mdy" or "ymd", or a format such as "%b-%y".
         encoding: Of a text file that is not UTF-8, UTF-16 or Windows-1252.
+        missing: Further values that mean missing, in any column, such as ``[-999, "***"]``.
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
@@ -49,17 +52,18 @@ def read_table(
         raise ValueError(
             f"the date format must be dmy, mdy, ymd or such as '%d.%m.%Y', not {date_format!r}"
         )
+    codes = MissingCodes.of(missing)
     data = Path(path).expanduser().read_bytes()
     try:
         if data.startswith(b"\x1f\x8b"):
             data = _unzipped(data)
         if data.startswith(b"PAR1\x15"):
-            return _read_parquet(data)
+            return codes.blank(_read_parquet(data))
         if data.startswith(_WORKBOOK_STARTS):
             grid = read_workbook(data, sheet)
         else:
             grid = read_delimited(data, separator, encoding)
-        table = convert(find_table(grid, header), decimal, date_format)
+        table = codes.blank(convert(find_table(grid, header, codes), decimal, date_format))
     except DataError as error:
         raise DataError(f"{os.fspath(path)}: {error}") from None
     # Errors say "row" unless the index is named "line", which no column may be as well.
