@@ -10,6 +10,7 @@ import numpy as np
 
 from lagwise import limits
 from lagwise.design.build import build_design
+from lagwise.design.feedback import find_feedback, short_panel_remarks
 from lagwise.design.missing_codes import check_extremes
 from lagwise.design.recipe import Recipe
 from lagwise.design.specification import Specification
@@ -112,7 +113,10 @@ def fit_specification(
     sampling = Sampling.of(options, engines.warmups(specification))
     recipe = Recipe(specification, default_ar=specification.ar is None)
     design = build_design(recipe, table, scope=scope, subset=subset)
-    draws, design, order = engines.sample(design, specification, sampling)
+    recipe.has_feedback = find_feedback(recipe, design) is not None
+    draws, design, order = engines.sample(design, specification, sampling, recipe.has_feedback)
+    if recipe.has_feedback:
+        draws.remarks += short_panel_remarks(design, specification)
     recipe = replace(recipe, specification=replace(specification, ar=order))
     result = Fit.from_draws(
         draws, sampling, specification.family, design.rows, design.terms, recipe, design

@@ -36,7 +36,15 @@ def assert_same_numbers(first, second):
     """All that a sampler reads is identical, so the draws are too."""
     np.testing.assert_equal([*map(asdict, first.terms)], [*map(asdict, second.terms)])
     for field in fields(first):
-        if field.name not in ("rows", "positions", "covariates", "side", "terms", "windows"):
+        if field.name not in (
+            "rows",
+            "positions",
+            "covariates",
+            "side",
+            "terms",
+            "windows",
+            "labels",
+        ):
             np.testing.assert_equal(getattr(first, field.name), getattr(second, field.name))
     assert first.covariates.blocks == second.covariates.blocks
     np.testing.assert_array_equal(matrix(first), matrix(second))

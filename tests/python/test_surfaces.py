@@ -105,7 +105,7 @@ def test_attributable_fractions_match_a_direct_calculation(fit, table, direction
             truth = np.convolve(deaths, np.ones(5) / 5) @ -np.expm1(-risks)
         assert abs(result.loc[row, "mean"] - truth / deaths.sum()) < 4 * result.loc[row, "sd"]
     numbers = fit.attributable(reference=20, direction=direction, number=True, between=(20, None))
-    assert numbers["mean"].iloc[0] == pytest.approx(result.loc["above", "mean"] * deaths.sum())
+    assert numbers["mean"].iloc[0] == pytest.approx(result.loc["above", "mean"] * table["y"].sum())
 
 
 def test_a_binomial_fraction_is_of_risks_not_odds():

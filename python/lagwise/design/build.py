@@ -33,7 +33,9 @@ from lagwise.design.recipe import Recipe
 from lagwise.design.rows import RowFilter
 from lagwise.design.steps import Step
 from lagwise.design.table import Table, as_frame
+from lagwise.design.time_spans import past_time_span
 from lagwise.errors import DataError
+from lagwise.families import FAMILIES
 
 _LONGEST_DEFAULT_LAG = 60
 
@@ -66,7 +68,7 @@ def build_design(
 
 
 def _usage(design: Design) -> object:
-    return design.rows.used, design.rows.filled
+    return design.rows.used, design.rows.filled, design.events
 
 
 class _Builder:
@@ -103,6 +105,7 @@ class _Builder:
             self.filter.drop(~self._subset(subset), "outside the subset")
         outcome_name = display(str(terms.outcome))
         outcome = self._numbers(str(terms.outcome)) if with_outcome else None
+        has_outcome = self.filter.kept.copy()
         exposures = self._exposures(terms, outcome)
         for expression in terms.factors + (side_terms.factors if side_terms else []):
             self._factor(expression)
@@ -135,11 +138,21 @@ class _Builder:
             curves += exposure.curves(used, subgroups)
         filled = {e.source.name: count for e in exposures if (count := e.filled_count(used))}
         group = None if spec.strata or self._gives_intercepts(terms, spec.group) else spec.group
+        is_time_series = spec.time is not None or any(not e.source.is_history for e in exposures)
+        events = None
+        if outcome is not None and FAMILIES[spec.family].counts:
+            counted = np.where(has_outcome & (outcome > 0), outcome, 0)
+            events = dict(self._events(counted, exposures))
+        past_ends = {
+            display(factor): rows[used]
+            for factor, value in self.values.items()
+            if (rows := past_time_span(factor, value, self.evaluator, is_time_series)).any()
+        }
         return Design(
             rows=replace(self.filter.account(), filled=filled),
             positions=used if self.table.positions is None else self.table.positions[used],
             continues=np.diff(self.calendar.keys[used], prepend=-2) == 1,
-            is_time_series=spec.time is not None or any(not e.source.is_history for e in exposures),
+            is_time_series=is_time_series,
             outcome_name=outcome_name,
             outcome=None if outcome is None else outcome[used],
             offset=np.sum(offsets, axis=0)[used] if offsets else None,
@@ -150,7 +163,19 @@ class _Builder:
             side=encoder.encode(side_terms, self.values, None) if side_terms else None,
             terms=tuple(term for term, _ in curves),
             windows=tuple(windows for _, windows in curves),
+            events=events,
+            keys=None if with_outcome else self.calendar.keys[used],
+            past_ends=past_ends,
+            labels=Table(self.whole.frame.iloc[:, :0]),
         )
+
+    def _events(self, counts: Floats, exposures: list[Exposure]) -> Iterator[tuple[str, float]]:
+        for source in (exposure.source for exposure in exposures):
+            yield source.name, float(counts.sum())
+            if source.by:
+                levels = as_levels(self.values[source.by].values)
+                sums = np.bincount(levels.codes.astype(int) + 1, counts)[1:].tolist()
+                yield from zip(map(source.subgroup_name, levels.categories), sums, strict=True)
 
     def suspects(self) -> Iterator[tuple[str, Floats]]:
         """The columns read so far that seem to have missing codes. A scenario may hold anything."""

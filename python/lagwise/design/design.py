@@ -1,6 +1,7 @@
 """A table's usable rows as numbers, in the user's units."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from lagwise.arrays import Flags, Floats, Integers
 from lagwise.design.covariates import Covariates
 from lagwise.design.lag_terms import LagTerm, Windows
 from lagwise.design.rows import Rows
+from lagwise.design.table import Table
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,15 @@ class Design:
     side: Covariates | None  # from `zero=` or `scale=`
     terms: tuple[LagTerm, ...]
     windows: tuple[Windows, ...]  # one for each term
+    events: Mapping[str, float] | None = None  # by term, for counts: also those of unusable rows
+    keys: Integers | None = None  # for prediction: rows are as many steps apart as these differ
+    past_ends: Mapping[str, Flags] = field(default_factory=dict)  # for prediction, by time spline
+    labels: Table | None = field(default=None, metadata={"saved": False})  # the index alone
+
+    def row_name(self, position: int) -> str:
+        if self.labels is None:
+            return f"the row at position {position} (counting from 0)"
+        return self.labels.label(position)
 
     @property
     def observed(self) -> Floats:
@@ -53,14 +64,19 @@ class Design:
             "strata",
             "covariates",
             "side",
+            "keys",
         )
+        parts = {name: chosen(getattr(self, name)) for name in names}
+        if self.strata is not None:
+            parts["strata"] = np.unique(parts["strata"], return_inverse=True)[1]
         return replace(
             self,
             rows=Rows(len(rows), {why: count for why, count in lost.items() if count}),
             continues=self.continues[rows] & (np.diff(rows, prepend=-2) == 1),
+            past_ends={name: flags[rows] for name, flags in self.past_ends.items()},
             windows=tuple(
                 replace(windows, starts=windows.starts[rows], active=chosen(windows.active))
                 for windows in self.windows
             ),
-            **{name: chosen(getattr(self, name)) for name in names},
+            **parts,
         )

@@ -29,6 +29,9 @@ class Source:
     values: Floats
     by: str | None  # the factor of the subgroups
 
+    def subgroup_name(self, level: object) -> str:
+        return f"{self.name}[{level}]"
+
     @property
     def is_history(self) -> bool:
         return self.values.ndim == 2
@@ -99,6 +102,7 @@ class Exposure:
     max_lag: int
     series: Floats
     starts: Integers  # -1 where the calendar lacks one of the lags
+    positions: Integers | None = None  # as in Windows
     is_filled: Flags | None = None
 
     @staticmethod
@@ -114,11 +118,16 @@ class Exposure:
             series = source.values[:, first : last + 1][:, ::-1].ravel()
             return Exposure(source, first, last, series, np.arange(rows) * (last - first + 1))
         last = max(default_max_lag, first) if last is None else last
+        positions = calendar.table.positions
+        positions = np.arange(len(source.values)) if positions is None else positions
         if not fill:
-            return Exposure(source, first, last, source.values, calendar.window_starts(first, last))
+            starts = calendar.window_starts(first, last)
+            return Exposure(source, first, last, source.values, starts, positions)
         filled = fill_gaps(source.name, source.values, calendar)
         starts = calendar.window_starts(first, last, filled.keys)
-        return Exposure(source, first, last, filled.series, starts, filled.is_filled)
+        places = np.full(len(filled.keys), -1)
+        places[np.searchsorted(filled.keys, calendar.keys)] = positions
+        return Exposure(source, first, last, filled.series, starts, places, filled.is_filled)
 
     @property
     def width(self) -> int:
@@ -147,7 +156,9 @@ class Exposure:
         """One curve, or one for each subgroup."""
         name, request, starts = self.source.name, self.source.request, self.starts[used]
         seen = covered(starts, self.width, len(self.series))
-        windows = Windows(np.where(seen, self.series, 0.0), starts, self.width)
+        windows = Windows(
+            np.where(seen, self.series, 0.0), starts, self.width, None, self.positions
+        )
         term = LagTerm(
             name, name, self.min_lag, self.max_lag, request.prior, request.shape, request.options
         )
@@ -160,6 +171,6 @@ class Exposure:
             )
         for code, level in enumerate(subgroups.categories):
             yield (
-                replace(term, name=f"{name}[{level}]", subgroup=str(level)),
+                replace(term, name=self.source.subgroup_name(level), subgroup=str(level)),
                 replace(windows, active=subgroups.codes == code),
             )

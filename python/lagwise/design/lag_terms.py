@@ -80,6 +80,7 @@ class Windows:
     starts: Integers
     width: int
     active: Flags | None = None
+    positions: Integers | None = None  # of the entries in the caller's table, or -1
 
     def histories(self, rows: slice = slice(None)) -> Floats:
         """The series at each lag, shortest first along the last axis, for each of `rows`."""

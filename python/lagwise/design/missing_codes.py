@@ -17,7 +17,7 @@ _FILL_VALUE = 1e30  # netCDF and GIS programs mark gaps with floats beyond this
 
 # How far beyond the other values a code lies, in multiples of their reach from their middle. Real
 # data hit 99 or 200 by chance far more often than -99 or 9999.
-_TELLING_GAP, _COMMON_GAP = 1, 3
+_LONG_RUN_GAP, _TELLING_GAP, _COMMON_GAP = 0.5, 1.0, 3.0
 
 
 def check_extremes(extremes: object) -> None:
@@ -50,7 +50,7 @@ def refuse_codes(table: Table, name: str, values: Floats, codes: Floats) -> NoRe
     )
 
 
-def _needed_gap(value: float) -> int:
+def _needed_gap(value: float) -> float:
     """Zero for a number that is not written like a code."""
     size, digits = abs(value), re.sub(r"\.|0*e.*", "", f"{abs(value):.5e}")  # 999.9 gives 9999
     is_exact = np.isclose(size, float(f"{size:.{len(digits)}g}"), rtol=2e-7, atol=0)
@@ -58,6 +58,8 @@ def _needed_gap(value: float) -> int:
     is_run = bool(re.fullmatch(r"99+|9{3,}[78]|7{3,}|8{3,}", digits)) and size > 9
     if size in _STORAGE_LIMITS or size >= _FILL_VALUE:
         return _TELLING_GAP
+    if is_exact and is_run and len(digits) > 3:
+        return _LONG_RUN_GAP
     if is_exact and (is_round or is_run):
         return _TELLING_GAP if value <= -99 or len(digits) > 2 else _COMMON_GAP
     return _COMMON_GAP * (value == -9)
@@ -79,7 +81,7 @@ def _is_far(value: float, others: Floats) -> bool:
     edge = others[0]
     if value % 10 == 0 and value > 0 and np.mean(others % 10 == 0) > 0.5:
         return False  # among doses or budgets, which are all round
-    if value <= -99 and value / 10 < others.min() and others.max() > 0:
+    if value < 0 and value / 10 < others.min() and others.max() > 0:
         return True  # an amount that is hardly ever negative, however wide its range
     reach = abs(edge - np.median(others))
     if len(others) < _FEW_VALUES:

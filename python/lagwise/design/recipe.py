@@ -39,7 +39,9 @@ class Recipe:
     default_max_lag: int | None = None
     omitted_splines: dict[str, int] = field(default_factory=dict)  # the intercept stands for these
     aliased: dict[str, str] = field(default_factory=dict)  # formulas, with awkward names hidden
+    time_spans: dict[str, list[float]] = field(default_factory=dict)  # that time splines can serve
     default_ar: bool | None = None  # whether lagwise chose `ar`; None if that was not recorded
+    has_feedback: bool = False  # past outcomes are among the predictors
     is_complete: bool = False
     is_trusted: bool = True  # if not, the formula may use only what allowed.py lists
 

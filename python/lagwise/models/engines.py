@@ -38,11 +38,12 @@ def warmups(specification: Specification) -> dict[str, int]:
 
 
 def sample(
-    design: Design, specification: Specification, sampling: Sampling
+    design: Design, specification: Specification, sampling: Sampling, has_feedback: bool = False
 ) -> tuple[Draws, Design, int]:
     """The draws, the design with any knots that were chosen, and the order that was used."""
     family, is_plain = specification.family, _is_plain_gaussian(specification)
     is_serial = specification.ar is None and design.is_time_series and design.strata is None
+    is_serial &= not has_feedback  # a lagged outcome already carries the dependence
     order = specification.ar or int(is_serial and not FAMILIES[family].counts)
     if is_serial and is_plain and design.rows.filled:
         order = _ORDER_AFTER_FILLING

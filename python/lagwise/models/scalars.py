@@ -38,7 +38,7 @@ def unconstrained(named: Mapping[str, Floats], family: Family, order: int) -> li
         if family.shape:
             scalars.append(log_odds(named["ar_share"]))
     elif order:
-        scalars += list(2 * np.arctanh(_partials(named["ar"].reshape(-1, order))).T)
+        scalars += list(2 * np.arctanh(partial_autocorrelations(named["ar"].reshape(-1, order))).T)
     return scalars
 
 
@@ -55,7 +55,7 @@ def _coefficients(partials: Floats) -> Floats:
     return result
 
 
-def _partials(coefficients: Floats) -> Floats:
+def partial_autocorrelations(coefficients: Floats) -> Floats:
     result = coefficients.copy()
     for m in range(result.shape[-1] - 1, 0, -1):
         last = result[..., m, None]

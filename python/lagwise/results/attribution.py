@@ -11,6 +11,7 @@ from lagwise.arrays import Floats, slices
 from lagwise.design.design import Design
 from lagwise.design.lag_terms import Windows
 from lagwise.families import FAMILIES
+from lagwise.results.effects import noting, noting_held_outcomes
 from lagwise.results.intervals import summarise
 from lagwise.results.predictor import Predictor
 from lagwise.results.surfaces import Exposure, Surface, term_windows
@@ -40,7 +41,7 @@ def attributable(
         between: Gives one row instead, for the exposures in this range, such as `("97.5%", None)`.
         direction: `"backward"` asks what past exposures did to each row's events, and `"forward"`
             what each exposure does to the events that follow.
-        number: Gives numbers of events, not fractions.
+        number: Gives the fractions times all events, those of rows that lack history included.
     """
     if direction not in ("backward", "forward"):
         raise ValueError(f"direction must be 'backward' or 'forward', not {direction!r}")
@@ -59,7 +60,8 @@ def attributable(
     for value in np.unique(references):
         chosen = np.flatnonzero(references == value)
         ranges = _ranges(surface, between, value)
-        part = replace(surface, draws=surface.draws[chosen])
+        drawn = replace(surface.effects, draws=surface.draws[chosen], totals=surface.totals[chosen])
+        part = replace(surface, effects=drawn)
         if direction == "backward":
             effects = _backward(part, windows, events, value, [*ranges.values()])
         else:
@@ -74,10 +76,27 @@ def attributable(
                 totals[chosen, column] += weights @ shares
 
     index = pd.Index(["total"] * (between is None) + [*ranges])
-    table = summarise(totals if number else totals / events.sum(), index, level)
+    everything = _all_events(fit.design, surface.term.name, events) if number else 1
+    table = summarise(everything * totals / events.sum(), index, level)
     table.attrs["reference"] = base
     stated = f"reference: the minimum, near {base:.4g}" if is_drawn else f"reference {base:.4g}"
-    return table.rename_axis(columns=stated)
+    if number:
+        table.attrs["events"] = everything
+        stated += f"; of {everything:,.0f} events"
+    return noting_held_outcomes(noting(table, stated), surface.effects.holds_outcomes)
+
+
+def _all_events(design: Design, term: str, used: Floats) -> float:
+    """A file of format 1 has only the used rows' events, so the other rows get their mean."""
+    if design.events is not None:
+        return design.events[term]
+    without_events = (
+        "outside the subset",
+        f"missing {design.outcome_name}",
+        "in a stratum with only zeros",
+    )
+    rows = design.rows.total - sum(design.rows.lost.get(cause, 0) for cause in without_events)
+    return float(used.sum() * rows / design.rows.used)
 
 
 def _ranges(surface: Surface, between: Any, reference: float) -> dict[str, tuple[float, float]]:

@@ -1,17 +1,65 @@
 """A term's effect lag by lag. Methods of `Fit`."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Floats
-from lagwise.results.parameters import pooled
-from lagwise.results.predictor import term_variable
+from lagwise.design.lag_terms import LagTerm
+from lagwise.results.effects import Effects, noting_held_outcomes
+from lagwise.results.intervals import summarise_effects
 from lagwise.results.surfaces import Exposure, Surface
 
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The effect of one change in the exposure, on the link scale."""
+
+    term: LagTerm
+    draws: Floats  # (draws, lags)
+    totals: Floats
+    is_long_run: bool
+    stated: Callable[[pd.DataFrame], pd.DataFrame]  # adds what a table of it must say
+
+    @staticmethod
+    def of(
+        fit: "Fit",
+        term: str | None = None,
+        per: float = 1,
+        at: Exposure = None,
+        reference: Exposure = None,
+        feedback: bool | None = None,
+    ) -> "Curve":
+        if not np.isfinite(per):
+            raise ValueError(f"per must be a finite number, not {per!r}")
+        if fit.term(term).basis is None and at is None and reference is None:
+            effects, change = Effects.of(fit, term, feedback), np.array([per], dtype=float)
+            stated = partial(noting_held_outcomes, is_held=effects.holds_outcomes)
+        elif per != 1:
+            raise ValueError("per= suits only a linear term with no at=; give at= and reference=")
+        else:
+            surface = Surface.of(fit, term, feedback)
+            exposure, base = np.array([surface.exposure(at)]), surface.reference(reference)
+            effects, change = surface.effects, surface.against(exposure, base)[0]
+            stated = partial(surface.stated, at=exposure, reference=base)
+        draws, totals = change @ effects.draws, effects.totals @ change
+        return Curve(effects.term, draws, totals, effects.is_long_run, stated)
+
+    @property
+    def lags(self) -> "pd.Index[Any]":
+        return pd.Index(self.term.lags, name="lag")
+
+    def table(
+        self, draws: Floats, index: "pd.Index[Any]", level: float, ratio: bool
+    ) -> pd.DataFrame:
+        return self.stated(summarise_effects(draws, index, level, ratio))
 
 
 def curve_draws(
@@ -20,16 +68,10 @@ def curve_draws(
     per: float = 1,
     at: Exposure = None,
     reference: Exposure = None,
+    feedback: bool | None = None,
 ) -> Floats:
     """(draws, lags): the effect on the link scale. See `curve`."""
-    found = fit.term(term)
-    if not np.isfinite(per):
-        raise ValueError(f"per must be a finite number, not {per!r}")
-    if found.basis is None and at is None and reference is None:
-        return per * pooled(term_variable(fit.posterior, found.name))
-    if per != 1:
-        raise ValueError("per= suits only a linear term with no at=; give at= and reference=")
-    return Surface.of(fit, term).curves(at, reference)
+    return Curve.of(fit, term, per, at, reference, feedback).draws
 
 
 def curve(
@@ -41,14 +83,17 @@ def curve(
     *,
     at: Exposure = None,
     reference: Exposure = None,
+    feedback: bool | None = None,
 ) -> pd.DataFrame:
     """The effect at each lag of `per` more units of exposure. `ratio` gives relative risks.
 
     For a non-linear term it is the effect of the exposure `at` against `reference`. Each is a
     number or a percentile such as `"99%"`, and the reference has the default of `response`.
+
+    With a lagged outcome it is the impulse response, or with `feedback=False` the coefficients.
     """
-    draws, lags = curve_draws(fit, term, per, at, reference), _lags(fit, term)
-    return stated(fit, fit.effect_table(draws, lags, level, ratio), term, at, reference)
+    found = Curve.of(fit, term, per, at, reference, feedback)
+    return found.table(found.draws, found.lags, level, ratio)
 
 
 def cumulative(
@@ -60,25 +105,8 @@ def cumulative(
     *,
     at: Exposure = None,
     reference: Exposure = None,
+    feedback: bool | None = None,
 ) -> pd.DataFrame:
     """As `curve`, for the sum of the effects up to each lag."""
-    draws, lags = curve_draws(fit, term, per, at, reference).cumsum(axis=1), _lags(fit, term)
-    return stated(fit, fit.effect_table(draws, lags, level, ratio), term, at, reference)
-
-
-def stated(
-    fit: "Fit",
-    table: pd.DataFrame,
-    term: str | None,
-    at: Exposure = None,
-    reference: Exposure = None,
-) -> pd.DataFrame:
-    """A table made from `curve_draws`, saying which reference that took, if any."""
-    if at is None:
-        return table
-    surface = Surface.of(fit, term)
-    return surface.stated(table, surface.basis.locate(at, "at"), surface.reference(reference))
-
-
-def _lags(fit: "Fit", term: str | None) -> "pd.Index[Any]":
-    return pd.Index(fit.term(term).lags, name="lag")
+    found = Curve.of(fit, term, per, at, reference, feedback)
+    return found.table(found.draws.cumsum(axis=1), found.lags, level, ratio)

@@ -14,6 +14,7 @@ import xarray as xr
 
 from lagwise.arrays import Floats
 from lagwise.design.design import Design
+from lagwise.design.feedback import Feedback, find_feedback
 from lagwise.design.lag_terms import LagTerm
 from lagwise.design.recipe import Recipe
 from lagwise.design.rows import Rows
@@ -22,9 +23,11 @@ from lagwise.diagnostics.verdict import Diagnostics, convergence_problems, diagn
 from lagwise.errors import ConvergenceWarning, whole_number
 from lagwise.models.draws import Draws
 from lagwise.models.sampling import Sampling
-from lagwise.results import attribution, curves, prediction, questions, surfaces
+from lagwise.results import attribution, contrast, curves, prediction, questions, surfaces
 from lagwise.results.arviz import to_arviz
-from lagwise.results.intervals import summarise, summarise_ratios
+from lagwise.results.dynamics import Dynamics
+from lagwise.results.effects import noting_held_outcomes
+from lagwise.results.intervals import summarise, summarise_effects
 from lagwise.results.parameters import flatten
 from lagwise.results.text import describe
 from lagwise.version import __version__
@@ -124,7 +127,23 @@ class Fit:
         self, draws: Floats, index: "pd.Index[Any]", level: float, ratio: bool
     ) -> pd.DataFrame:
         """Summarise draws of effects on the link scale, or with `ratio` their exponentials."""
-        return (summarise_ratios if ratio else summarise)(draws, index, level)
+        table = summarise_effects(draws, index, level, ratio)
+        return noting_held_outcomes(table, self.feedback is not None)
+
+    @cached_property
+    def feedback(self) -> Feedback | None:
+        """How past outcomes enter the model, if they do."""
+        if self.recipe is None:
+            return None
+        if self.design is None or not self.recipe.aliased:  # pooled curves are direct effects
+            return Feedback() if self.recipe.has_feedback else None
+        return find_feedback(self.recipe, self.design)
+
+    @cached_property
+    def dynamics(self) -> Dynamics | None:
+        if self.feedback is None or self.design is None:
+            return None
+        return Dynamics.of(self.feedback, self.posterior, self.design)
 
     curve = curves.curve
     curve_draws = curves.curve_draws
@@ -138,7 +157,7 @@ class Fit:
     displacement = questions.displacement
     difference = questions.difference
     predict = prediction.predict
-    contrast = prediction.contrast
+    contrast = contrast.contrast
 
     def effective_dimension(self, term: str | None = None) -> float:
         """The posterior mean of the number of the term's parameters that the data decide."""

@@ -24,6 +24,13 @@ def summarise(draws: Floats, index: "pd.Index[Any]", level: float) -> pd.DataFra
     )
 
 
+def summarise_effects(
+    draws: Floats, index: "pd.Index[Any]", level: float, ratio: bool
+) -> pd.DataFrame:
+    """Of effects on the link scale, or with `ratio` of their exponentials."""
+    return (summarise_ratios if ratio else summarise)(draws, index, level)
+
+
 def summarise_ratios(logs: Floats, index: "pd.Index[Any]", level: float) -> pd.DataFrame:
     """The mean is that of the logs, as dlnm's is: the ratios' own can lie above their interval."""
     with np.errstate(over="ignore", invalid="ignore"):

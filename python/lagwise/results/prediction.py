@@ -1,4 +1,4 @@
-"""Predictions for the rows of a new table, and contrasts of two tables. Methods of `Fit`."""
+"""Predictions for the rows of a new table. A method of `Fit`."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,8 +22,8 @@ from lagwise.results.predictor import Predictor
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
 
-_COLUMNS = ["mean", "lower", "upper"]
-_NO_BASELINE = (
+COLUMNS = ["mean", "lower", "upper"]
+NO_BASELINE = (
     "strata= conditions the baseline out, so this fit can only give ratios row by row: "
     "use contrast(table, baseline, ratio=True)"
 )
@@ -39,8 +39,9 @@ def predict(
 ) -> pd.DataFrame:
     """The expected outcome in each row of `table`, on the table's own index.
 
-    A row that lacks history or a covariate is NaN, and the result's `attrs["rows"]` says why. If a
-    non-linear term sees exposures outside the fitted range, the column `outside` marks the rows.
+    A row that lacks history or a covariate, or lies far past the ends of a spline of time, is NaN.
+    The result's `attrs["rows"]` says why. If a non-linear term sees exposures outside the fitted
+    range, the column `outside` marks the rows.
 
     Args:
         interval: Whether `lower` and `upper` bound the `"mean"` or a new `"observation"`.
@@ -48,75 +49,26 @@ def predict(
     """
     if interval not in ("mean", "observation"):
         raise ValueError(f"interval must be 'mean' or 'observation', not {interval!r}")
-    if _has_strata(fit):
-        raise ValueError(_NO_BASELINE)
+    if fit.design is not None and fit.design.strata is not None:
+        raise ValueError(NO_BASELINE)
     frame = as_frame(table)
-    design = _design(fit, frame, with_weights=interval == "observation")
+    design = within_time_spans(new_design(fit, frame, with_weights=interval == "observation"))
     model = Likelihood(fit.posterior, design, fit.family)
     random = np.random.default_rng(fit.sampling.seed if seed is None else seed)
 
-    def estimates(rows: slice) -> Floats:
+    def estimates(rows: slice) -> pd.DataFrame:
+        means = model.expected(rows)
         if interval == "mean":
-            return _estimates(model.expected(rows), level)
-        result = _estimates(model.simulate(rows, random), level)
-        result[:, 0] = model.expected(rows).mean(axis=1)
+            return summarise(means.T, pd.RangeIndex(len(means)), level)
+        table = summarise(model.simulate(rows, random).T, pd.RangeIndex(len(means)), level)
         if FAMILIES[fit.family].counts:
-            result[:, 1], result[:, 2] = np.floor(result[:, 1]), np.ceil(result[:, 2])
-        return result
+            table = table.assign(lower=np.floor(table["lower"]), upper=np.ceil(table["upper"]))
+        return table.assign(mean=means.mean(axis=1))
 
-    return _by_row(frame, model.predictor, estimates, level)
-
-
-def contrast(
-    fit: "Fit",
-    table: Any,
-    baseline: Any,
-    level: float = 0.95,
-    ratio: bool = False,
-    *,
-    total: bool = False,
-) -> pd.DataFrame:
-    """The expected outcome under `table` less that under `baseline`, or with `ratio` over it.
-
-    The tables are two scenarios for the same rows. `total` compares their sums over the rows.
-    """
-    if (conditional := _has_strata(fit)) and (total or not ratio):
-        raise ValueError(_NO_BASELINE)
-    frame, other = as_frame(table), as_frame(baseline)
-    if not frame.index.equals(other.index):
-        raise DataError("the two scenarios must have the same rows, with the same index")
-    first, second = (
-        Likelihood(fit.posterior, design, fit.family)
-        for design in _paired(_design(fit, frame), _design(fit, other))
-    )
-    compare = np.divide if ratio else np.subtract
-    if total:
-        rows = first.predictor.design.rows
-        if not rows.used:
-            raise DataError(f"no row can be predicted: {rows}")
-        sums = [
-            np.sum([model.expected(block).sum(axis=0) for block in model.predictor.blocks()], 0)
-            for model in (first, second)
-        ]
-        result = summarise(compare(sums[0], sums[1])[:, None], pd.Index(["total"]), level)[_COLUMNS]
-        result.attrs["rows"] = rows
-        return result
-
-    def estimates(rows: slice) -> Floats:
-        if conditional:
-            draws = np.exp(first.predictor.mean(rows) - second.predictor.mean(rows))
-        else:
-            draws = compare(first.expected(rows), second.expected(rows))
-        return _estimates(draws, level)
-
-    return _by_row(frame, first.predictor, estimates, level)
+    return by_row(frame, model.predictor, estimates, level)
 
 
-def _has_strata(fit: "Fit") -> bool:
-    return fit.design is not None and fit.design.strata is not None
-
-
-def _design(fit: "Fit", frame: pd.DataFrame, *, with_weights: bool = False) -> Design:
+def new_design(fit: "Fit", frame: pd.DataFrame, *, with_weights: bool = False) -> Design:
     if fit.recipe is None or fit.design is None:
         raise ValueError("this fit has no formula to predict with")
     design = build_design(
@@ -126,7 +78,7 @@ def _design(fit: "Fit", frame: pd.DataFrame, *, with_weights: bool = False) -> D
     if design.covariates.labels != fit.design.covariates.labels:
         differing = set(design.covariates.labels) ^ set(fit.design.covariates.labels)
         raise DataError(f"the table gives other columns than the fit's: {sorted(differing)[:5]}")
-    if _has_strata(fit):
+    if fit.design.strata is not None:
         return design
     predictor = Predictor.of(fit.posterior, design)
     unknown = _undetermined(fit.design.covariates, design.covariates, predictor.covariates)
@@ -135,6 +87,16 @@ def _design(fit: "Fit", frame: pd.DataFrame, *, with_weights: bool = False) -> D
     if not unknown.any():
         return design
     return design.select(np.flatnonzero(~unknown), "with covariates that the fit cannot separate")
+
+
+def within_time_spans(design: Design, exempt: Flags | None = None) -> Design:
+    """Without the rows where a spline of time would be a wild guess."""
+    judged = np.ones(design.rows.used, bool) if exempt is None else ~exempt
+    for name in design.past_ends:
+        rows = np.flatnonzero(~(design.past_ends[name] & judged))
+        design = design.select(rows, f"more than a knot spacing past the ends of {name}")
+        judged = judged[rows]
+    return design
 
 
 def _undetermined(fitted: Covariates, new: Covariates, coefficients: Floats) -> Flags:
@@ -156,25 +118,17 @@ def _undetermined(fitted: Covariates, new: Covariates, coefficients: Floats) -> 
     return np.asarray(np.abs(new.matrix @ direction) > tolerance)
 
 
-def _paired(first: Design, second: Design) -> tuple[Design, Design]:
-    """The rows that both designs have, in one order."""
-    _, one, other = np.intersect1d(first.positions, second.positions, return_indices=True)
-    cause = "that the other scenario cannot predict"
-    return first.select(one, cause), second.select(other, cause)
-
-
-def _estimates(draws: Floats, level: float) -> Floats:
-    return summarise(draws.T, pd.RangeIndex(len(draws)), level)[_COLUMNS].to_numpy(copy=True)
-
-
-def _by_row(
-    frame: pd.DataFrame, predictor: Predictor, estimates: Callable[[slice], Floats], level: float
+def by_row(
+    frame: pd.DataFrame,
+    predictor: Predictor,
+    estimates: Callable[[slice], pd.DataFrame],
+    level: float,
 ) -> pd.DataFrame:
     tail_shares(level)  # refused even if no row is usable
-    values = np.full((len(frame), len(_COLUMNS)), np.nan)
+    values = np.full((len(frame), len(COLUMNS)), np.nan)
     for rows in predictor.blocks():
-        values[predictor.design.positions[rows]] = estimates(rows)
-    result = pd.DataFrame(values, frame.index, _COLUMNS)
+        values[predictor.design.positions[rows]] = estimates(rows)[COLUMNS]
+    result = pd.DataFrame(values, frame.index, COLUMNS)
     if (outside := _outside(predictor.design, len(frame))).any():
         result["outside"] = outside
     result.attrs["rows"] = predictor.design.rows

@@ -17,7 +17,7 @@ def term_variable(posterior: xr.Dataset, name: str) -> xr.DataArray:
     return next(array for array in posterior.values() if array.attrs.get("term") == name)
 
 
-def _coefficients(posterior: xr.Dataset, covariates: Covariates, predictor: str) -> Floats:
+def coefficients(posterior: xr.Dataset, covariates: Covariates, predictor: str) -> Floats:
     """(columns, draws). A column that was left out as redundant has zeros."""
     count = posterior.sizes["chain"] * posterior.sizes["draw"]
     result = np.zeros((covariates.matrix.shape[1], count))
@@ -42,7 +42,7 @@ class Predictor:
         curves = [pooled(term_variable(posterior, term.name)) for term in design.terms]
         return Predictor(
             design,
-            _coefficients(posterior, design.covariates, "mean"),
+            coefficients(posterior, design.covariates, "mean"),
             tuple(
                 windows
                 if term.basis is None
@@ -50,7 +50,7 @@ class Predictor:
                 for term, windows in zip(design.terms, design.windows, strict=True)
             ),
             tuple(curve.reshape(len(curve), -1).T for curve in curves),
-            _coefficients(posterior, design.side, "side") if design.side else None,
+            coefficients(posterior, design.side, "side") if design.side else None,
         )
 
     def blocks(self) -> Iterator[slice]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from lagwise.arrays import Floats, Integers
 from lagwise.errors import whole_number
-from lagwise.results.curves import stated
+from lagwise.results.curves import Curve
 from lagwise.results.intervals import summarise
 from lagwise.results.surfaces import Surface
 
@@ -47,27 +47,31 @@ def total(
     lags: tuple[int, int] | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """The effect summed over the lags, leads apart, or over `lags=(first, last)` inclusive."""
-    found = fit.term(term)
-    window: Any = found.lags[found.counted][[0, -1]] if lags is None else lags
-    if np.shape(window) != (2,) or isinstance(window, range):
-        raise ValueError(f"lags must be a pair (first, last), not {lags!r}")
-    first = whole_number(window[0], "the first lag", found.min_lag, found.max_lag)
-    last = whole_number(window[1], "the last lag", first, found.max_lag)
-    draws = fit.curve_draws(term, per, **options)[:, (first <= found.lags) & (found.lags <= last)]
-    index = pd.Index([f"{first} to {last}"], name="lags")
-    table = fit.effect_table(draws.sum(axis=1, keepdims=True), index, level, ratio)
-    return stated(fit, table, term, **options)
+    """The effect summed over the lags, leads apart, or over `lags=(first, last)` inclusive.
+
+    With a lagged outcome, the sum over all lags is the long-run effect.
+    """
+    curve = Curve.of(fit, term, per, **options)
+    found, draws = curve.term, curve.totals
+    first, last = found.lags[found.counted][[0, -1]]
+    if lags is not None:
+        if np.shape(lags) != (2,) or isinstance(lags, range):
+            raise ValueError(f"lags must be a pair (first, last), not {lags!r}")
+        first = whole_number(lags[0], "the first lag", found.min_lag, found.max_lag)
+        last = whole_number(lags[1], "the last lag", first, found.max_lag)
+        draws = curve.draws[:, (first <= found.lags) & (found.lags <= last)].sum(axis=1)
+    label = "long run" if curve.is_long_run and lags is None else f"{first} to {last}"
+    return curve.table(draws[:, None], pd.Index([label], name="lags"), level, ratio)
 
 
 def peak_lag(
     fit: "Fit", term: str | None = None, level: float = 0.95, **options: Any
 ) -> pd.DataFrame:
     """The lag of the largest effect, in the direction in which the mean curve goes farthest."""
-    lags, draws = _without_leads(fit, term, 1, options)
+    lags, draws = _without_leads(curve := Curve.of(fit, term, **options))
     mean = draws.mean(axis=0)
     peaks = (np.sign(mean[np.abs(mean).argmax()]) * draws).argmax(axis=1)
-    return stated(fit, _lag_table(lags[peaks], "peak lag", level), term, **options)
+    return curve.stated(_lag_table(lags[peaks], "peak lag", level))
 
 
 def duration(
@@ -80,11 +84,11 @@ def duration(
     """
     if not 0 < share < 1:
         raise ValueError(f"share must be between 0 and 1, such as 0.9, not {share!r}")
-    lags, draws = _without_leads(fit, term, 1, options)
+    lags, draws = _without_leads(curve := Curve.of(fit, term, **options))
     sums = draws.cumsum(axis=1)
     unsettled = np.abs(sums - sums[:, -1:]) > (1 - share) * np.abs(sums).max(axis=1, keepdims=True)
     places = np.where(unsettled, np.arange(1, len(lags) + 1), 0).max(axis=1)
-    return stated(fit, _lag_table(lags[places], "over by lag", level), term, **options)
+    return curve.stated(_lag_table(lags[places], "over by lag", level))
 
 
 def displacement(
@@ -103,7 +107,7 @@ def displacement(
     the direction of the first clear effect. At the very top, noise alone would make a reversal
     more likely than not.
     """
-    lags, draws = _without_leads(fit, term, per, options)
+    lags, draws = _without_leads(curve := Curve.of(fit, term, per, **options))
     if len(lags) < 2:
         raise ValueError("displacement needs a curve of at least two lags")
     sums = draws.cumsum(axis=1)
@@ -113,11 +117,10 @@ def displacement(
         sizes = means * np.sign(means[clear[0] if clear.size else np.abs(means).argmax()])
         split = lags[np.argmax(sizes >= _EARLY_SHARE * sizes.max())]
     split = whole_number(split, "split", lags[0], lags[-2])
-    early, net = sums[:, split - lags[0]], sums[:, -1]
+    early, net = sums[:, split - lags[0]], curve.totals
     parts, index = np.column_stack([early, net - early, net]), pd.Index(["early", "later", "net"])
     probability = float(np.mean(np.sign(early) * np.sign(net - early) < 0))
-    table = stated(fit, fit.effect_table(parts, index, level, ratio), term, **options)
-    return Displacement(probability, split, table)
+    return Displacement(probability, split, curve.table(parts, index, level, ratio))
 
 
 def difference(
@@ -136,19 +139,18 @@ def difference(
     Name each curve by its term, such as `"pm10[F]"`, or by its subgroup alone.
     """
     one, other = (fit.term(_term_name(fit, name)) for name in (first, second))
-    if (one.min_lag, one.max_lag) != (other.min_lag, other.max_lag):
-        raise ValueError(f"{one.name} and {other.name} have different lags")
     if options.get("at") is not None:  # each term has its own percentiles and minimum
         surface = Surface.of(fit, one.name)
         at, reference = (
             surface.one(options["at"], "at"),
             surface.reference(options.get("reference")),
         )
-        options = {"at": at, "reference": reference}
-    draws = fit.curve_draws(one.name, per, **options) - fit.curve_draws(other.name, per, **options)
-    index = pd.Index(one.lags, name="lag")
-    table = fit.effect_table(draws.cumsum(axis=1) if cumulative else draws, index, level, ratio)
-    return stated(fit, table, one.name, **options)
+        options |= {"at": at, "reference": reference}
+    curve, rival = (Curve.of(fit, term.name, per, **options) for term in (one, other))
+    if not curve.lags.equals(rival.lags):
+        raise ValueError(f"{one.name} and {other.name} have different lags")
+    draws = curve.draws - rival.draws
+    return curve.table(draws.cumsum(axis=1) if cumulative else draws, curve.lags, level, ratio)
 
 
 def _term_name(fit: "Fit", name: object) -> str:
@@ -156,14 +158,12 @@ def _term_name(fit: "Fit", name: object) -> str:
     return matches[0] if len(matches) == 1 else str(name)
 
 
-def _without_leads(
-    fit: "Fit", term: str | None, per: float, options: dict[str, Any]
-) -> tuple[Integers, Floats]:
+def _without_leads(curve: Curve) -> tuple[Integers, Floats]:
     """Leads are a placebo, so they have no part in the timing of an effect."""
-    lags = fit.term(term).lags
+    lags = curve.term.lags
     if lags[-1] < 0:
         raise ValueError("this term has only leads")
-    return lags[lags >= 0], fit.curve_draws(term, per, **options)[:, lags >= 0]
+    return lags[lags >= 0], curve.draws[:, lags >= 0]
 
 
 def _lag_table(draws: Integers, name: str, level: float) -> pd.DataFrame:

@@ -11,9 +11,8 @@ from lagwise.arrays import Floats
 from lagwise.design.exposure_basis import ExposureBasis
 from lagwise.design.lag_terms import LagTerm, Windows
 from lagwise.models.shapes import linear_basis
-from lagwise.results.intervals import summarise
-from lagwise.results.parameters import pooled
-from lagwise.results.predictor import term_variable
+from lagwise.results.effects import Effects, noting, noting_held_outcomes
+from lagwise.results.intervals import summarise, summarise_effects
 
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
@@ -34,24 +33,29 @@ def term_windows(fit: "Fit", term: LagTerm) -> Windows:
 class Surface:
     """The effect at exposure x and each lag is basis(x) @ draws, up to a constant."""
 
-    term: LagTerm
+    effects: Effects
     basis: ExposureBasis
-    draws: Floats  # (draws, functions, lags)
 
     @staticmethod
-    def of(fit: "Fit", name: str | None) -> "Surface":
-        term = fit.term(name)
-        draws = pooled(term_variable(fit.posterior, term.name))
+    def of(fit: "Fit", name: str | None, feedback: bool | None = None) -> "Surface":
+        term, effects = fit.term(name), Effects.of(fit, name, feedback)
         if term.basis is not None:
-            return Surface(term, term.basis, draws)
+            return Surface(effects, term.basis)
         if fit.design is None:
             raise ValueError(f"{term.name!r} is linear, and this fit has no exposures: use curve()")
-        return Surface(term, linear_basis(term_windows(fit, term).seen()), draws[:, None])
+        return Surface(effects, linear_basis(term_windows(fit, term).seen()))
 
-    @cached_property
+    @property
+    def term(self) -> LagTerm:
+        return self.effects.term
+
+    @property
+    def draws(self) -> Floats:
+        return self.effects.draws
+
+    @property
     def totals(self) -> Floats:
-        """(draws, functions): summed over the lags. Leads are a placebo, and are left out."""
-        return np.asarray(self.draws[..., self.term.counted].sum(-1))
+        return self.effects.totals
 
     @cached_property
     def grid(self) -> Floats:
@@ -98,14 +102,17 @@ class Surface:
         """(exposures, functions)."""
         return self.basis(exposures) - self.basis(np.array([reference]))
 
-    def curves(self, at: object, reference: object) -> Floats:
-        """(draws, lags)."""
+    def exposure(self, at: object) -> float:
         if at is None:
             raise ValueError(
                 f"the lag curve of {self.term.name!r} depends on the exposure: give at=, such as "
                 "at='99%'; response() gives the effect over all lags"
             )
-        change = self.against(np.array([self.one(at, "at")]), self.reference(reference))[0]
+        return self.one(at, "at")
+
+    def curves(self, at: object, reference: object) -> Floats:
+        """(draws, lags)."""
+        change = self.against(np.array([self.exposure(at)]), self.reference(reference))[0]
         return np.asarray(change @ self.draws)
 
     def stated(self, table: pd.DataFrame, at: Floats, reference: float) -> pd.DataFrame:
@@ -114,7 +121,8 @@ class Surface:
         outside = self.basis.is_outside(at) | self.basis.is_outside(np.array([reference]))
         table = table.assign(outside=np.resize(outside, len(table))) if outside.any() else table
         table.attrs["reference"] = reference
-        return table.rename_axis(columns=f"reference {reference:.4g}")
+        table = noting(table, f"reference {reference:.4g}")
+        return noting_held_outcomes(table, self.effects.holds_outcomes)
 
 
 def response(
@@ -124,17 +132,19 @@ def response(
     reference: Exposure = None,
     ratio: bool = False,
     level: float = 0.95,
+    *,
+    feedback: bool | None = None,
 ) -> pd.DataFrame:
     """The effect over all lags of each exposure in `at`, against that of `reference`.
 
     Exposures are numbers, or percentiles such as `"99%"`. By default `at` spans the data, and the
     reference is the exposure of least risk, a threshold, or the median if the response may be flat.
     """
-    surface = Surface.of(fit, term)
+    surface = Surface.of(fit, term, feedback)
     base = surface.reference(reference)
     exposures = surface.basis.span(101) if at is None else surface.basis.locate(at, "at")
     draws = surface.totals @ surface.against(exposures, base).T
-    table = fit.effect_table(draws, pd.Index(exposures, name=surface.term.exposure), level, ratio)
+    table = summarise_effects(draws, pd.Index(exposures, name=surface.term.exposure), level, ratio)
     return surface.stated(table, exposures, base)
 
 
@@ -145,6 +155,7 @@ def minimum(fit: "Fit", term: str | None = None, level: float = 0.95) -> pd.Data
     """
     surface = Surface.of(fit, term)
     table = summarise(surface.minima[:, None], pd.Index([surface.term.name]), level)
+    table = noting_held_outcomes(table, surface.effects.holds_outcomes)
     table.attrs["edge_probability"] = surface.edge_share
     if surface.edge_share > 1 - _U_SHAPED:
         table.attrs["remark"] = (
@@ -152,5 +163,5 @@ def minimum(fit: "Fit", term: str | None = None, level: float = 0.95) -> pd.Data
             f"exposures ({surface.grid[0]:.4g} to {surface.grid[-1]:.4g}), so the response may "
             "have no minimum."
         )
-        return table.rename_axis(columns=f"at the edge with probability {surface.edge_share:.2f}")
+        return noting(table, f"at the edge with probability {surface.edge_share:.2f}")
     return table

@@ -63,7 +63,7 @@ class Encoder:
         kind = type(value).__name__
         if CLASSES.get(kind) is not type(value):
             raise TypeError(f"cannot save {name!r}, which holds a {kind}")
-        names = [field.name for field in fields(value)]
+        names = [field.name for field in fields(value) if field.metadata.get("saved", True)]
         return {kind: {field: self.encode(getattr(value, field), field) for field in names}}
 
     def _array(self, values: Any) -> Any:

@@ -1,0 +1,68 @@
+"""The draws of a term's effect at each lag, with what a lagged outcome passes on."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Floats
+from lagwise.design.lag_terms import LagTerm
+from lagwise.results.dynamics import Dynamics
+from lagwise.results.parameters import pooled
+from lagwise.results.predictor import term_variable
+
+if TYPE_CHECKING:
+    from lagwise.results.fit import Fit
+
+HELD_FIXED = "past outcomes held fixed"
+
+
+@dataclass(frozen=True)
+class Effects:
+    """With feedback, `term` runs on to the lag at which the response has faded."""
+
+    term: LagTerm
+    draws: Floats  # (draws, functions, lags); a linear term has one function
+    totals: Floats  # (draws, functions). Leads are a placebo, and are left out
+    is_long_run: bool = False
+    holds_outcomes: bool = False
+
+    @staticmethod
+    def of(fit: "Fit", name: str | None, feedback: bool | None) -> "Effects":
+        term = fit.term(name)
+        draws = pooled(term_variable(fit.posterior, term.name))
+        draws = draws[:, None] if term.basis is None else draws
+        dynamics = dynamics_of(fit, feedback)
+        is_own = fit.feedback is not None and term.name in fit.feedback.terms
+        if dynamics is None or is_own or term.max_lag < 0:
+            totals = draws[..., term.counted].sum(axis=-1)
+            return Effects(term, draws, totals, holds_outcomes=fit.feedback is not None)
+        leads, direct = np.split(draws[dynamics.is_stable], [max(-term.min_lag, 0)], axis=-1)
+        return Effects(
+            replace(term, max_lag=term.max_lag + dynamics.memory),
+            np.concatenate([leads, dynamics.response(direct)], axis=-1),
+            dynamics.long_run(direct),
+            is_long_run=True,
+        )
+
+
+def dynamics_of(fit: "Fit", feedback: bool | None) -> Dynamics | None:
+    """`feedback` is a question's argument, which overrides that of the fit."""
+    if feedback not in (None, True, False):
+        raise ValueError(f"feedback must be True or False, not {feedback!r}")
+    if feedback is None and fit.recipe is not None:
+        feedback = fit.recipe.specification.feedback
+    return fit.dynamics if feedback else None
+
+
+def noting(table: pd.DataFrame, text: str) -> pd.DataFrame:
+    """Adds to the header, which is printed with the table."""
+    return table.rename_axis(columns="; ".join(filter(None, [table.columns.name, text])))  # type: ignore[list-item]
+
+
+def noting_held_outcomes(table: pd.DataFrame, is_held: bool) -> pd.DataFrame:
+    if not is_held:
+        return table
+    table.attrs["feedback"] = False
+    return noting(table, HELD_FIXED)
