@@ -15,7 +15,8 @@ import lagwise as lw
 from lagwise.report.answers import answers
 from lagwise.report.changes import changes
 from lagwise.report.finding import finding
-from lagwise.report.scale import Scale, rounded
+from lagwise.report.numbers import rounded
+from lagwise.report.scale import Scale
 
 
 @pytest.fixture(scope="module")
@@ -163,6 +164,7 @@ def test_plain_counts(tmp_path):
         (0.0004, 0.5, "0.0004"),
         (1.234e-12, 5e-13, "1.23e-12"),
         (3.0, 0, "3"),
+        (-30.2, 5e5, "-30"),
     ],
 )
 def test_numbers_have_the_digits_that_their_interval_supports(value, width, text):

@@ -1,6 +1,6 @@
 """A fit's results: on the terminal, and in a folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +21,13 @@ _TABLES = ("summary.csv", "curve.csv", "cumulative.csv", "response.csv")
 @dataclass(frozen=True)
 class Effects:
     per: Annotated[
-        float, option("Output", "Give effects for this change in the exposure.", metavar="X")
+        float,
+        option(
+            "Output",
+            "Give effects for this change in the exposure. For the ratios of a logged exposure, "
+            "it is in per cent.",
+            metavar="X",
+        ),
     ] = 1
     level: Level = 0.95
     ratio: Annotated[
@@ -74,11 +80,12 @@ class Effects:
         from lagwise.report.changes import changes
 
         question, tables = fit.cumulative if cumulative else fit.curve, []
+        scale = replace(self.scale(fit), ratio=bool(self.ratio))
         for term in fit.terms:
-            for change in changes(fit, term, self.scale(fit)):
-                table = question(
-                    term.name, change.per, self.level, bool(self.ratio), **change.place
-                )
+            for change in changes(fit, term, scale):
+                table = question(term.name, change.per, self.level, scale.ratio, **change.place)
+                if change.is_percent:
+                    table = table.assign(percent=self.per)
                 tables.append((term.name, table.assign(**change.place)))
         return _stacked(tables)
 
@@ -111,8 +118,7 @@ class Effects:
             return
         show(fit)
         for change in (each for term in fit.terms for each in changes(fit, term, scale)):
-            subgroup = change.term.subgroup
-            show(f"\nFor {change.words}{'' if subgroup is None else f', in subgroup {subgroup}'}:")
+            show(f"\nFor {change.in_subgroup}:")
             for question, answer in answers(fit, change, scale, self.window):
                 show(f"  {question}: {answer}")
         if fit.sampling.check and fit.terms and not fit.convergence_problems:

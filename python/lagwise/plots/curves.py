@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from lagwise.plots.ratios import drawable
 from lagwise.plots.style import draw_band, draw_no_effect, literal, new_figure
 from lagwise.plots.surfaces import PANELS, draw_surface
 
@@ -13,8 +14,16 @@ if TYPE_CHECKING:
 
 
 def plot_curves(
-    fit: "Fit", term: str | None, per: float, level: float, ratio: bool, at: Any, reference: Any
+    fit: "Fit",
+    term: str | None,
+    per: float,
+    level: float,
+    ratio: bool,
+    at: Any = None,
+    reference: Any = None,
+    amount: str | None = None,
 ) -> Figure:
+    """`amount` is what the label calls `per`, such as "1%"."""
     terms = fit.terms if term is None and fit.terms else [fit.term(term)]
     step = fit.recipe.step if fit.recipe and fit.recipe.specification.time else None
     lag = f"Lag ({step})" if step and step.unit != "number" else "Lag"
@@ -25,11 +34,11 @@ def plot_curves(
             continue
         tables = {"effect at each lag": fit.curve, "cumulative": fit.cumulative}
         for axes, (title, table) in zip(row, tables.items(), strict=False):
-            draw_band(axes, table(each.name, per, level, ratio))
+            draw_band(axes, drawable(table(each.name, per, level, ratio), ratio))
             draw_no_effect(axes, ratio)
             axes.set_title(f"{literal(each.name)}: {title}", loc="left")
-            measure = f"{'Ratio' if ratio else 'Effect'} per {per:g}, {level * 100:g}% interval"
-            axes.set(xlabel=lag, ylabel=measure)
+            measure = f"{'Ratio' if ratio else 'Effect'} per {amount or f'{per:g}'}"
+            axes.set(xlabel=lag, ylabel=f"{measure}, {level * 100:g}% interval")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         for axes in row[len(tables) :]:
             axes.remove()

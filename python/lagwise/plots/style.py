@@ -1,20 +1,41 @@
 """What all figures share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import pandas as pd
-from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lagwise.plots.ratios import label_ratios
+
 COLOUR = "#1f5f8b"
+
+_IS_OFF_SCREEN = ContextVar("is_off_screen", default=False)
+
+
+@contextmanager
+def off_screen() -> Iterator[None]:
+    """The figures that this thread makes meanwhile are unknown to pyplot, which threads share."""
+    token = _IS_OFF_SCREEN.set(True)
+    try:
+        yield
+    finally:
+        _IS_OFF_SCREEN.reset(token)
 
 
 def new_figure(rows: int, columns: int, height: float = 3.4) -> tuple[Figure, Any]:
-    """A figure with a grid of axes, which `pyplot.show` and notebooks display."""
-    figure, grid = pyplot.subplots(
-        rows, columns, figsize=(4.8 * columns, height * rows), squeeze=False, layout="constrained"
-    )
+    """A figure with a grid of axes. Unless `off_screen`, `pyplot.show` and notebooks display it."""
+    settings: Any = {"figsize": (4.8 * columns, height * rows), "layout": "constrained"}
+    if _IS_OFF_SCREEN.get():
+        figure = Figure(**settings)
+    else:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(**settings)
+    grid = figure.subplots(rows, columns, squeeze=False)
     for axes in grid.flat:
         axes.spines[["top", "right"]].set_visible(False)
     return figure, grid
@@ -38,4 +59,9 @@ def draw_band(
 
 
 def draw_no_effect(axes: Axes, ratio: bool) -> None:
+    """The line of no effect, and for ratios a log scale."""
+    if ratio:
+        axes.set_yscale("log")
+        label_ratios(axes.yaxis)
     axes.axhline(int(ratio), color="0.45", linewidth=0.8, zorder=0)
+    axes.autoscale(axis="y")

@@ -40,7 +40,8 @@ def answers(
         ),
     ):
         mean, lower, upper = table.iloc[0][["mean", "lower", "upper"]]
-        yield question, f"{mean:.1f} ({scale.interval} {lower:.0f} to {upper:.0f})"
+        middle = f"{mean:.1f}" * bool(lower <= round(mean, 1) <= upper)  # stray draws can pull it
+        yield question, scale.with_interval((middle, f"{lower:.0f}", f"{upper:.0f}"))
     reversal = fit.displacement(*settings, **place)
     later = reversal.table.iloc[1]
     yield f"{scale.measure} after lag {reversal.split}", _with_interval(later, scale)
@@ -48,7 +49,7 @@ def answers(
 
 
 def _with_interval(row: "pd.Series[float]", scale: Scale) -> str:
-    return scale.estimate(row["mean"], row["lower"], row["upper"])
+    return scale.effect(row["mean"], row["lower"], row["upper"])
 
 
 def _probability(value: float) -> str:

@@ -1,11 +1,13 @@
 """The changes in an exposure whose lag curves are reported."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lagwise.design.lag_terms import LagTerm
+from lagwise.report.logarithms import logged_exposure
 from lagwise.report.scale import Scale
 from lagwise.results.surfaces import Surface
 
@@ -23,13 +25,35 @@ class Change:
     words: str
     per: float
     place: dict[str, Any]
+    is_percent: bool = False  # it is a change of so many per cent in a logged exposure
+
+    @property
+    def in_subgroup(self) -> str:
+        """The words, where nothing else tells the subgroups of one exposure apart."""
+        subgroup = self.term.subgroup
+        return self.words if subgroup is None else f"{self.words}, in subgroup {subgroup}"
+
+
+def linear_change(fit: "Fit", term: LagTerm, scale: Scale) -> Change:
+    amount = f"a {'rise' if scale.per > 0 else 'fall'} of {abs(scale.per):g}"
+    # A ratio is a power of e, so an outcome in other logarithms needs its effects stretched.
+    stretch = (scale.outcome_unit or 1) if scale.ratio else 1
+    if not scale.ratio or (logged := logged_exposure(fit, term)) is None:
+        return Change(term, f"{amount} in {term.exposure}", scale.per * stretch, {})
+    if scale.per <= -100:
+        raise ValueError(
+            f"per is in per cent for the logged exposure {logged.text}, so it must be above -100, "
+            f"not {scale.per:g}"
+        )
+    name = f" ({term.exposure})" * (logged.text not in term.exposure)
+    per = math.log1p(scale.per / 100) / logged.unit * stretch
+    return Change(term, f"{amount}% in {logged.quantity}{name}", per, {}, is_percent=True)
 
 
 def changes(fit: "Fit", term: LagTerm, scale: Scale) -> list[Change]:
     """One for a linear term. For a surface, one from the reference to each exposure of `at`."""
     if term.basis is None:
-        words = f"a {'rise' if scale.per > 0 else 'fall'} of {abs(scale.per):g} in {term.exposure}"
-        return [Change(term, words, scale.per, {})]
+        return [linear_change(fit, term, scale)]
     surface, found = Surface.of(fit, term.name), []
     reference = surface.reference(scale.reference)
     for given in scale.at or EXTREMES:

@@ -11,7 +11,8 @@ from lagwise.arrays import Floats, Integers
 from lagwise.design.lag_terms import LagTerm
 from lagwise.families import FAMILIES
 from lagwise.models.identification import is_identified
-from lagwise.report.changes import Change, changes
+from lagwise.report.changes import Change, changes, linear_change
+from lagwise.report.numbers import plain_texts
 from lagwise.report.scale import Scale
 from lagwise.results.intervals import tail_shares
 from lagwise.results.parameters import pooled
@@ -48,16 +49,12 @@ def _excludes_zero(draws: Floats, level: float) -> bool:
     return lower > 0 or upper < 0
 
 
-def _stated(draws: Floats, scale: Scale, unit: str = "", sign: str = "") -> str:
-    return scale.estimate(*_estimate(draws, scale.level), unit, sign)
+def _stated(draws: Floats, scale: Scale, unit: str = "") -> str:
+    return scale.estimate(*_estimate(draws, scale.level), unit)
 
 
 def _change(draws: Floats, scale: Scale) -> str:
-    """Such as "+3.1% (95% interval +1.2% to +5.0%)"."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        return _stated(
-            100 * np.expm1(draws) if scale.ratio else draws, scale, "%" * scale.ratio, "+"
-        )
+    return scale.change(*_estimate(draws, scale.level))
 
 
 def _describe_term(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]:
@@ -115,6 +112,8 @@ def _describe_curve(fit: "Fit", change: Change, scale: Scale) -> Iterator[str]:
             f"{span}, the data show no clear association between {cause} and {scale.outcome}. "
             f"The estimated change is {_change(total, scale)}, so neither direction is ruled out."
         )
+    if change.is_percent and scale.outcome_unit:
+        yield _elasticity(total / np.log1p(scale.per / 100), scale)
     if is_lag.sum() > 1:
         yield from _describe_timing(draws[:, is_lag], lags[is_lag], scale)
     if not is_lag.all():
@@ -126,6 +125,12 @@ def _describe_curve(fit: "Fit", change: Change, scale: Scale) -> Iterator[str]:
             )
         else:
             yield "The leads, which serve as a placebo test, show no clear association."
+
+
+def _elasticity(draws: Floats, scale: Scale) -> str:
+    texts = plain_texts(*_estimate(draws, scale.level))
+    meaning = f": for small changes, {texts[0]}% for each 1%" * bool(texts[0])
+    return f"The elasticity is {scale.with_interval(texts)}{meaning}."
 
 
 def clear_signs(draws: Floats, level: float) -> Floats:
@@ -165,8 +170,9 @@ def _compare_subgroups(fit: "Fit", scale: Scale) -> Iterator[str]:
             yield "These subgroups have not been compared; their differences may be chance."
             continue
         for first, second in combinations(terms, 2):
+            per = linear_change(fit, first, scale).per
             one, other = (
-                fit.curve_draws(term.name, scale.per)[:, term.counted].sum(axis=1)
+                fit.curve_draws(term.name, per)[:, term.counted].sum(axis=1)
                 for term in (first, second)
             )
             verdict = (

@@ -3,25 +3,25 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from lagwise.design.lag_terms import LagTerm
 from lagwise.design.recipe import Recipe
+from lagwise.design.specification import Specification
+from lagwise.diagnostics.formula_text import is_history
 from lagwise.families import FAMILIES
 from lagwise.models.extension import EXTENDED
+from lagwise.report.priors import is_plain_gaussian, priors
 from lagwise.report.scale import Scale
+from lagwise.results.text import counts_given_past
 from lagwise.sites.pooled import Pooled
 
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
 
-_PRIORS = {
-    "adaptive": "an adaptive smoothing prior, which learns how smooth the curve is, and where",
-    "logknots": "a natural spline with knots evenly spaced in the log of the lag, and a wide prior",
-    "almon": "a polynomial in the lag, with a wide prior",
-    "free": "one free coefficient for each lag, with a wide prior",
+_GIVEN_TOTALS = {
+    "poisson": "multinomial",
+    "negbin": "Dirichlet-multinomial",
+    "binomial": "conditional logistic",
 }
-_SAMPLERS = {
-    "nuts": "Hamiltonian Monte Carlo with No-U-Turn trajectories",
-    "joint_nuts": "the No-U-Turn sampler over all parameters",
+_PLAIN_SAMPLERS = {
     "gibbs": "Gibbs sampling",
     "metropolis": "random-walk Metropolis",
     "exact": "independent sampling from the exact posterior",
@@ -29,12 +29,14 @@ _SAMPLERS = {
 
 
 def methods(fit: "Fit", scale: Scale) -> str:
-    sentences = [*_model(fit), *_priors(fit), *_sampling(fit)]
+    ratios = ", for ratios on the log scale" * (scale.ratio and bool(fit.terms))
     return " ".join(
         [
-            *sentences,
-            f"Estimates are posterior means, and each {scale.interval} is a central credible "
-            f"interval. The software was lagwise {fit.version}.",
+            *_model(fit),
+            *priors(fit),
+            *_sampling(fit),
+            f"Estimates are posterior means{ratios}, and each {scale.interval} is a central "
+            f"credible interval. The software was lagwise {fit.version}.",
         ]
     )
 
@@ -49,68 +51,107 @@ def _model(fit: "Fit") -> Iterator[str]:
         f"The Bayesian model {model.formula} (family: {family.title}; {family.link} link) was "
         f"fitted to {fit.rows.used:,} of {fit.rows.total:,} rows."
     )
+    yield from _rows(fit, fit.recipe)
+    yield from _likelihood(model)
+    yield from _dependence(model)
     if isinstance(fit, Pooled):
+        yield from _pooling(fit)
+
+
+def _rows(fit: "Fit", recipe: Recipe) -> Iterator[str]:
+    model = recipe.specification
+    histories = dict.fromkeys(term.exposure for term in fit.terms if is_history(fit, term))
+    has_lags = any(term.exposure not in histories for term in fit.terms)
+    if left_out := fit.rows.lost.get("outside the subset"):
+        supplied = ", though they still supplied lags" * has_lags
+        yield f"A chosen subset left out the outcomes of {left_out:,} rows{supplied}."
+    if model.time is not None:
+        yield f"{'Lags' if has_lags else 'Rows'} followed {model.time} (step: {recipe.step})."
+    elif model.ar or (has_lags and fit.design is not None):
+        yield "Rows were taken as consecutive steps."
+    for name in histories:
+        yield f"Each row held its own history of {name}, with a value for each lag."
+    if model.group and has_lags:
+        yield f"Lags stayed within each {model.group}."
+    for name, count in fit.rows.filled.items():
+        yield f"In short gaps, {count:,} missing values of {name} took their conditional means."
+
+
+def _likelihood(model: Specification) -> Iterator[str]:
+    if model.strata:
+        within = f" within each {model.group}" if model.group else ""
         yield (
-            f"Each of {len(fit.sites):,} sites was fitted alone, and its likelihood for the lag "
-            "curves was summarised as normal. A hierarchical model pooled those summaries."
+            f"The model was conditioned on the totals in strata of {', '.join(model.strata)}"
+            f"{within}, so the likelihood was {_GIVEN_TOTALS[model.family]}, with no intercept."
         )
-        if model.ar is None:
-            yield "Serial correlation was treated at each site as this version does by default."
-    if model.time is not None or (fit.design is not None and fit.design.is_time_series):
-        yield _timing(fit.recipe)
+    elif model.group:
+        yield f"Each {model.group} had its own intercept."
+    if FAMILIES[model.family].side == "zero" and not model.zero:
+        yield "Every row had the same probability, theta, of being a structural zero."
     clauses = [
-        (model.group, "Lags stayed within each {}, which had its own intercept."),
-        (model.ar, "The errors followed an autoregression of order {}."),
-        (", ".join(model.strata), "The model was conditioned on strata of {}."),
         (model.zero, "The log odds of a structural zero followed {}."),
         (model.scale, "The log of the errors' spread followed {}."),
         (model.trials, "The number of trials was {}."),
         (model.weights, "Each row's precision was proportional to {}."),
-        (model.missing == "fill", "Short gaps in an exposure took their conditional means."),
     ]
     yield from (text.format(value) for value, text in clauses if value)
 
 
-def _timing(recipe: Recipe) -> str:
-    if recipe.specification.time is None:
-        return "Rows were taken as consecutive steps."
-    return f"Lags followed {recipe.specification.time} (step: {recipe.step})."
-
-
-def _priors(fit: "Fit") -> Iterator[str]:
-    yield from dict.fromkeys(map(_lag_prior, fit.terms))
-    for name, variable in fit.posterior.items():
-        if "prior" in variable.attrs:
-            yield f"The prior of {name} was {variable.attrs['prior']}."
-    if fit.recipe is None:
-        return
-    if fit.family == "gaussian" and not fit.recipe.specification.scale:
-        yield "The covariates' coefficients had flat priors."
+def _dependence(model: Specification) -> Iterator[str]:
+    if model.strata:
+        yield "No serial correlation was modelled."
+    elif model.ar is None:  # each site of a pooled fit made its own choice
+        yield "Serial correlation was treated at each site as this version does by default."
+    elif not model.ar:
+        yield "Given the model's terms, the rows were taken as independent."
+    elif FAMILIES[model.family].counts:
+        multiplied = "odds were" if model.family == "binomial" else "rate was"
+        yield (
+            f"To allow for serial correlation, the {multiplied} multiplied by a level with mean 1 "
+            f"that followed the past counts, so that given the past each count was "
+            f"{counts_given_past(model.family)}."
+        )
     else:
-        yield "The covariates' coefficients had wide priors."
+        scaled = ", each divided by its scale," * bool(model.scale or model.weights)
+        innovations = ", with Student t innovations" * (model.family == "student")
+        yield f"The errors{scaled} followed an autoregression of order {model.ar}{innovations}."
+
+
+def _pooling(fit: Pooled) -> Iterator[str]:
     yield (
-        "Priors apply after standardising, and those not stated here were the defaults of this "
-        "version."
+        f"Each of {len(fit.sites):,} sites was fitted alone in that way, and its likelihood for "
+        "the lag curves was summarised as normal. A hierarchical model pooled those summaries: "
+        "each site's curves were the pooled ones plus normal deviations of learned size."
     )
+    if names := [predictor.name for predictor in fit.hierarchy.predictors]:
+        yield f"The curves also varied linearly with the sites' {', '.join(names)}."
+    for name in fit.hierarchy.ranked:
+        yield f"The sites were matched by percentile of {name}."
 
 
-def _lag_prior(term: LagTerm) -> str:
-    prior = _PRIORS.get(term.prior, f"the smoothing prior '{term.prior}'")
-    settings = ", ".join(f"{name}={value}" for name, value in term.options.items())
-    shape = "" if term.basis is None else f"non-linear ({term.shape}) "
-    return (
-        f"The {shape}effect of {term.exposure} over lags {term.min_lag} to {term.max_lag} had "
-        + (f"{prior} ({settings})." if settings else f"{prior}.")
-    )
+def _sampler(fit: "Fit") -> str:
+    name = fit.sampling.sampler
+    if fit.recipe is None:
+        return _PLAIN_SAMPLERS[name]
+    if isinstance(fit, Pooled):
+        return "the No-U-Turn sampler, with the curves integrated out and then drawn exactly"
+    if name == "gibbs":
+        return "Gibbs sampling with Metropolis-Hastings steps for the smoothness"
+    if name == "joint_nuts":
+        return "the No-U-Turn sampler over all parameters"
+    if not is_plain_gaussian(fit.recipe.specification):
+        return "Hamiltonian Monte Carlo on the exact likelihood"
+    is_smoothed = any("hyperparameter" in each.attrs for each in fit.smoothness.values())
+    smoothness = ", the No-U-Turn sampler for the smoothness" * is_smoothed
+    return f"slice sampling for the errors{smoothness} and exact draws of the coefficients"
 
 
 def _sampling(fit: "Fit") -> Iterator[str]:
     sampling, sizes = fit.sampling, fit.posterior.sizes
-    sampler = _SAMPLERS.get(sampling.sampler, f"the sampler '{sampling.sampler}'")
     warmup = f" after {sampling.warmup:,} of warm-up" if sampling.warmup else ""
     thinned = f", of which {sizes['draw']:,} were kept" if sizes["draw"] != sampling.draws else ""
     yield (
-        f"The posterior was explored by {sampler}, in {sizes['chain']} "
+        f"The posterior was explored by {_sampler(fit)}, in {sizes['chain']} "
         f"chain{'s' * (sizes['chain'] > 1)} of {sampling.draws:,} draws{warmup}{thinned}, with "
         f"seed {sampling.seed}."
     )

@@ -8,12 +8,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lagwise.design.lag_terms import LagTerm
 from lagwise.families import FAMILIES
+from lagwise.plots.curves import plot_curves
 from lagwise.report.answers import answers
 from lagwise.report.changes import Change, changes
 from lagwise.report.finding import finding
+from lagwise.report.logarithms import outcome_name
 from lagwise.report.methods import methods
 from lagwise.report.parts import Cells, Picture
-from lagwise.report.scale import Scale, outcome_name
+from lagwise.report.scale import Scale
 from lagwise.report.sites import site_sections
 from lagwise.results.parameters import parameter_names
 from lagwise.sites.pooled import Pooled
@@ -92,8 +94,9 @@ def _title(fit: "Fit") -> str:
 
 def _term_section(fit: "Fit", term: LagTerm, scale: Scale) -> _TermSection:
     found, response = changes(fit, term, scale), None
-    place: dict[str, Any] = {}
+    place: dict[str, Any]
     if term.basis is None:
+        place = {"amount": f"{scale.per:g}{'%' * found[0].is_percent}"}
         caption = f"{scale.measure} for {found[0].words}: at each lag, and accumulated up to it."
         if term.min_lag < 0 <= term.max_lag:
             caption += " The running sum starts at the leads, which the finding's total leaves out."
@@ -112,7 +115,7 @@ def _term_section(fit: "Fit", term: LagTerm, scale: Scale) -> _TermSection:
             f"{term.exposure} (percentile)", scale, {heading: table.set_axis(labels)}
         )
     picture = Picture.of(
-        lambda: fit.plot(term.name, found[0].per, scale.level, scale.ratio, **place),
+        lambda: plot_curves(fit, term.name, found[0].per, scale.level, scale.ratio, **place),
         f"{caption} Bands join the {scale.interval}s of single points.",
     )
     return _TermSection(term.name, picture, response, [_curve(fit, each, scale) for each in found])
@@ -136,7 +139,8 @@ def _parameters(fit: "Fit", scale: Scale) -> tuple[Cells, list[str]]:
         shown += [not (is_term or is_long)] * len(labels)
         if is_long and not is_term:
             omitted.append(f"the {len(labels):,} coefficients of {name}")
-    return Cells.of("Parameter", scale, {"Estimate": fit.summary(scale.level)[shown]}), omitted
+    table = fit.summary(scale.level)[shown]
+    return Cells.of("Parameter", scale, {"Estimate": table}, are_effects=False), omitted
 
 
 def _estimate_pictures(fit: "Fit", scale: Scale) -> list[Picture]:

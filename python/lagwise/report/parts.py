@@ -1,20 +1,17 @@
 """Figures and tables in the form that the page's template takes."""
 
 import base64
-import io
-import re
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
-from matplotlib import pyplot, rc_context
 from matplotlib.figure import Figure
 
-from lagwise.report.scale import Scale, rounded
+from lagwise.plots.style import off_screen
+from lagwise.report.numbers import plain_texts, ratio_texts
+from lagwise.report.scale import Scale
+from lagwise.report.svg import as_svg
 
-_MOST_VECTOR_POINTS = 400
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _MEASURES = {
     "ess_bulk": ("Bulk ESS", ",.0f"),
     "ess_tail": ("Tail ESS", ",.0f"),
@@ -29,16 +26,8 @@ class Picture:
 
     @staticmethod
     def of(draw: Callable[[], Figure], caption: str) -> "Picture":
-        """Text stays text in the SVG, so the browser can show any script that it has fonts for."""
-        settings = {"svg.fonttype": "none", "svg.hashsalt": "lagwise", "text.usetex": False}
-        with pyplot.ioff(), rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
-            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            figure = draw()
-            pyplot.close(figure)
-            for line in (line for axes in figure.axes for line in axes.lines):
-                line.set_rasterized(len(line.get_path()) > _MOST_VECTOR_POINTS)
-            figure.savefig(svg := io.StringIO(), format="svg", dpi=130, metadata={"Date": None})
-        encoded = base64.b64encode(_NOT_IN_XML.sub("", svg.getvalue()).encode()).decode()
+        with off_screen():
+            encoded = base64.b64encode(as_svg(draw()).encode()).decode()
         return Picture(f"data:image/svg+xml;base64,{encoded}", caption)
 
 
@@ -48,12 +37,15 @@ class Cells:
     rows: list[list[str]]
 
     @staticmethod
-    def of(corner: str, scale: Scale, tables: dict[str, pd.DataFrame]) -> "Cells":
+    def of(
+        corner: str, scale: Scale, tables: dict[str, pd.DataFrame], *, are_effects: bool = True
+    ) -> "Cells":
         """Tables of estimates with one index, side by side. Their keys head the means."""
+        as_texts = ratio_texts if scale.ratio and are_effects else plain_texts
         columns = [(corner, list(map(str, next(iter(tables.values())).index)))]
         for heading, table in tables.items():
             values = table[["mean", "lower", "upper"]].to_numpy(float)
-            texts = [[rounded(v, row[2] - row[1]) for v in row] for row in values.tolist()]
+            texts = [as_texts(*row) for row in values.tolist()]
             columns.append((heading, [mean for mean, _, _ in texts]))
             columns.append((scale.interval, [f"{a} to {b}" if a else "" for _, a, b in texts]))
             columns += [

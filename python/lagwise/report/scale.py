@@ -1,7 +1,6 @@
-"""The scale on which effects are reported, and numbers as a reader wants them."""
+"""The scale on which effects are reported."""
 
 import math
-import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,15 +8,20 @@ import numpy as np
 
 from lagwise.design.exposure_basis import locate
 from lagwise.families import FAMILIES
+from lagwise.report.logarithms import logged_outcome, outcome_name
+from lagwise.report.numbers import Texts, plain_texts, ratio_texts
 from lagwise.results.intervals import tail_shares
 
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
 
+_LARGEST_IN_PERCENT = 1000  # a ratio further from 1 is clearer as a factor
+
 
 @dataclass(frozen=True)
 class Scale:
-    """Effects are for `per` more units of exposure, as ratios or on the link scale."""
+    """Effects are for `per` more units of exposure, as ratios or on the link scale. The ratios
+    of a logged exposure are for `per` per cent more."""
 
     per: float
     level: float
@@ -26,6 +30,7 @@ class Scale:
     measure: str  # a heading for the tables' numbers
     at: tuple[float | str, ...] = ()  # with `reference`, for non-linear terms
     reference: float | str | None = None
+    outcome_unit: float | None = None  # in natural logs, where the link scale is a logarithm
 
     @staticmethod
     def of(
@@ -41,12 +46,15 @@ class Scale:
         if (at is not None or reference is not None) and not any(t.basis for t in fit.terms):
             raise ValueError("at and reference are for a dl() term with a non-linear shape=")
         link, name = FAMILIES[fit.family].link, outcome_name(fit)
-        logged = _logged(name) if link == "identity" else None
+        logged = logged_outcome(fit) if link == "identity" else None
+        if logged and logged.unit != 1 and any(term.basis for term in fit.terms):
+            logged = None  # a surface's ratios are always powers of e
+        unit = 1.0 if link != "identity" else logged.unit if logged else None
         if ratio is None:
-            ratio = link != "identity" or logged is not None
+            ratio = unit is not None
         if ratio:
             outcome, measure = {
-                "identity": (logged or f"exp({name})", "Ratio"),
+                "identity": (logged.quantity if logged else f"exp({name})", "Ratio"),
                 "log": (f"the expected count of {name}", "Relative risk"),
                 "logit": (f"the odds of {name}", "Odds ratio"),
             }[link]
@@ -54,7 +62,7 @@ class Scale:
             forms = {"identity": "{}", "log": "the log mean of {}", "logit": "the log odds of {}"}
             outcome, measure = forms[link].format(name), "Effect"
         exposures = () if at is None else tuple(np.ravel(np.array(at, dtype=object)))
-        return Scale(per, level, ratio, outcome, measure, exposures, reference)
+        return Scale(per, level, ratio, outcome, measure, exposures, reference, unit)
 
     @property
     def interval(self) -> str:
@@ -63,16 +71,26 @@ class Scale:
     def estimate(
         self, mean: float, lower: float, upper: float, unit: str = "", sign: str = ""
     ) -> str:
-        middle, low, high = (rounded(v, upper - lower, sign) + unit for v in (mean, lower, upper))
-        return f"{middle} ({self.interval} {low} to {high})"
+        return self.with_interval(plain_texts(mean, lower, upper, sign), unit)
 
+    def effect(self, mean: float, lower: float, upper: float) -> str:
+        """A row of a table of effects on this scale."""
+        return self.with_interval((ratio_texts if self.ratio else plain_texts)(mean, lower, upper))
 
-def outcome_name(fit: "Fit") -> str:
-    if fit.design is not None:
-        return fit.design.outcome_name
-    if fit.recipe is None:
-        return "the counts"
-    return fit.recipe.specification.formula.partition("~")[0].replace("`", "").strip()
+    def change(self, mean: float, lower: float, upper: float) -> str:
+        """An effect on the link scale, as in "+3.1% (95% interval +1.2% to +5.0%)"."""
+        if not self.ratio:
+            return self.estimate(mean, lower, upper, sign="+")
+        with np.errstate(over="ignore"):
+            ratios = np.exp([mean, lower, upper]).tolist()
+        if max(upper, -lower) > math.log(_LARGEST_IN_PERCENT):
+            return f"a factor of {self.effect(*ratios)}"
+        return self.with_interval(ratio_texts(*ratios, percent=True), "%")
+
+    def with_interval(self, texts: Texts, unit: str = "") -> str:
+        middle, low, high = texts
+        ends = f"{low}{unit} to {high}{unit}"
+        return f"{middle}{unit} ({self.interval} {ends})" if middle else f"{ends} ({self.interval})"
 
 
 def check_scale(per: float, level: float, at: Any, reference: Any) -> None:
@@ -83,24 +101,3 @@ def check_scale(per: float, level: float, at: Any, reference: Any) -> None:
             locate(given, np.zeros(1), name)
     if not math.isfinite(per) or per == 0:
         raise ValueError(f"per must be a finite number other than zero, not {per!r}")
-
-
-def _logged(outcome: str) -> str | None:
-    found = re.fullmatch(r"(?:np\.)?log\(([^()]*)\)", outcome)
-    return found[1] if found else None
-
-
-def rounded(value: float, width: float, sign: str = "") -> str:
-    """`value`, to the second digit of `width`, which is that of its interval."""
-    if not math.isfinite(value):
-        return "" if math.isnan(value) else f"{value:{sign}}"
-    if not 0 < width < math.inf:
-        return f"{value:{sign}.4g}"
-    decimals = 1 - math.floor(math.log10(width))
-    # Rounding must not turn an interval's end into zero, which would hide its side of zero.
-    if value and round(value, decimals) == 0:
-        return f"{value:{sign}.1g}"
-    if not -9 < decimals < 9:
-        digits = math.floor(math.log10(abs(value))) + decimals if value else 0
-        return f"{value:{sign}.{min(max(digits, 1), 15)}e}"
-    return f"{round(value, decimals):{sign},.{max(decimals, 0)}f}"

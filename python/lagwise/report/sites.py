@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from lagwise.report.changes import EXTREMES
+from lagwise.report.changes import EXTREMES, linear_change
 from lagwise.report.parts import Cells, Picture
 from lagwise.report.scale import Scale
-from lagwise.sites.forest import plot_forest
+from lagwise.sites.forest import WordedComparison, plot_forest
 from lagwise.sites.pooled import Pooled
 from lagwise.sites.totals import Comparison, Question, compare_sites, exposure_change
 
@@ -24,14 +24,20 @@ class SiteSection:
 
 def site_comparisons(pooled: Pooled, scale: Scale) -> list[Comparison]:
     """Percentiles stay as they were given, since each site has its own."""
+    linear = {t.name: linear_change(pooled, t, scale) for t in pooled.terms if t.basis is None}
     questions = [
-        Question(term.name, scale.per, scale.level, scale.ratio)
+        Question(term.name, linear[term.name].per, scale.level, scale.ratio)
         if term.basis is None
         else Question(term.name, 1, scale.level, scale.ratio, at, scale.reference)
         for term in pooled.terms
         for at in ([None] if term.basis is None else scale.at or EXTREMES)
     ]
-    comparisons = compare_sites(pooled, questions)
+    comparisons = [
+        WordedComparison(each.question, each.improved, each.alone, change.in_subgroup)
+        if (change := linear.get(each.question.term))
+        else each
+        for each in compare_sites(pooled, questions)
+    ]
     # Below a threshold, say, the shape itself makes the effect zero.
     return [each for each in comparisons if each.improved["sd"].any()] or comparisons
 
@@ -43,9 +49,11 @@ def site_sections(pooled: Pooled, scale: Scale) -> Iterator[SiteSection]:
         if asked.at is not None:
             pairs = zip(labels, improved["at"], improved["reference"], strict=True)
             labels = [f"{site} ({at:.4g} against {reference:.4g})" for site, at, reference in pairs]
-        change = f"per {asked.per:g}" if asked.at is None else f"at {asked.at}"
+        change = f"of {asked.term} at {asked.at}"
+        if isinstance(comparison, WordedComparison):
+            change = f"for {comparison.change}"
         caption = (
-            f"{scale.measure} of {asked.term} {change}, over all lags: at each site alone and "
+            f"{scale.measure} {change}, over all lags: at each site alone and "
             "improved by the others, pooled, and at a new site."
         )
         tables = {"Improved": improved.set_axis(labels), "Alone": comparison.alone}

@@ -44,14 +44,37 @@ def describe(fit: "Fit") -> str:
     return "\n".join(lines)
 
 
+def counts_given_past(family: str) -> str:
+    """The distribution of a count under ar=1, whose uncertain level is overdispersion."""
+    if family == "binomial":
+        return "beta-binomial"
+    return "zero-inflated " * (FAMILIES[family].side == "zero") + "negative binomial"
+
+
+def serial_dependence(family: str, order: int) -> str:
+    return f"AR({order}) {'level' if FAMILIES[family].counts else 'errors'}"
+
+
 def _title(fit: "Fit") -> str:
-    title = f"{FAMILIES[fit.family].title} model"
+    parts = [f"{FAMILIES[fit.family].title} model"]
     if fit.recipe is None:
-        return title
-    specification, step = fit.recipe.specification, fit.recipe.step
-    errors = f", AR({specification.ar}) errors" if specification.ar else ""
-    steps = f", time step: {step}" if specification.time else ""
-    return f"{specification.formula}\n{title}{errors}{steps}"
+        return parts[0]
+    model = fit.recipe.specification
+    if model.ar:
+        parts.append(serial_dependence(fit.family, model.ar))
+        if FAMILIES[fit.family].counts and not FAMILIES[fit.family].shape:
+            parts[-1] += f" ({counts_given_past(fit.family)} given the past)"
+    clauses = [
+        (" by ".join(model.strata), "conditioned on strata of {}"),
+        (model.group, "grouped by {}"),
+        (model.trials, "trials: {}"),
+        (model.zero, "structural zeros {}"),
+        (model.scale, "log sigma {}"),
+        (model.weights, "weighted by {}"),
+        (model.time and fit.recipe.step, "time step: {}"),
+    ]
+    parts += [text.format(value) for value, text in clauses if value]
+    return f"{model.formula}\n{', '.join(parts)}"
 
 
 def _describe_term(fit: "Fit", term: LagTerm) -> list[str]:

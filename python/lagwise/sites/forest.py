@@ -1,6 +1,6 @@
 """The forest plot."""
 
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lagwise.plots.ratios import drawable, label_ratios
 from lagwise.plots.style import COLOUR, literal, new_figure
 from lagwise.results.surfaces import Surface
 from lagwise.sites.pooled import Pooled
@@ -16,6 +17,11 @@ from lagwise.sites.totals import Comparison, total_draws
 _MOST_NAMED, _UNNAMED_ROWS = 80, 25
 _LONGEST_NAME = 30
 _GREY, _RED = "0.6", "#b5482a"
+
+
+@dataclass(frozen=True)
+class WordedComparison(Comparison):
+    change: str  # such as "a rise of 1% in price"
 
 
 def plot_forest(fit: Pooled, comparison: Comparison) -> Figure:
@@ -28,11 +34,15 @@ def plot_forest(fit: Pooled, comparison: Comparison) -> Figure:
     summary = fit.effect_table(
         np.c_[overall, new], pd.Index(["Pooled", "A new site"]), level, ratio
     )
+    improved, alone, summary = (drawable(table, ratio) for table in (improved, alone, summary))
 
     rows = count if (is_named := count <= _MOST_NAMED) else _UNNAMED_ROWS
     figure, grid = new_figure(1, 1, 2.2 + 0.22 * rows)
     figure.set_figwidth(6.4)
     axes, places = grid[0, 0], np.arange(count) * rows / count
+    if ratio:
+        axes.set_xscale("log")
+        label_ratios(axes.xaxis)
     thin = (
         {"markersize": 3.5, "linewidth": 1.2} if is_named else {"markersize": 1, "linewidth": 0.4}
     )
@@ -48,7 +58,9 @@ def plot_forest(fit: Pooled, comparison: Comparison) -> Figure:
     if not is_named:
         axes.set_ylabel(f"{count:,} sites")
     change = f"a change of {per:+g} in {found.name}"
-    if found.basis is not None:
+    if isinstance(comparison, WordedComparison):
+        change = comparison.change
+    elif found.basis is not None:
         is_minimum = reference is None and Surface.of(fit, found.name).refers_to_minimum
         base = "each site's reference" + " (its least risk)" * is_minimum
         change = f"{found.name} at {at} against {base if reference is None else reference}"
