@@ -24,6 +24,7 @@ import scaling
 import site_scaling
 import speed
 import surfaces
+import wild_values
 from peers import SAMPLERS, Peers
 from tables import hardware
 
@@ -49,6 +50,7 @@ PARTS = {
     "pooling": pooling.pooling,
     "filling": filling.filling,
     "checks": check_rates.check_rates,
+    "wild-values": wild_values.wild_values,
     "agreement": agreement.agreement,
     "calibration": calibration.calibration,
 }

@@ -81,8 +81,10 @@ def _is_far(value: float, others: Floats) -> bool:
     edge = others[0]
     if value % 10 == 0 and value > 0 and np.mean(others % 10 == 0) > 0.5:
         return False  # among doses or budgets, which are all round
-    if value < 0 and value / 10 < others.min() and others.max() > 0:
-        return True  # an amount that is hardly ever negative, however wide its range
+    # An amount that is hardly ever negative, however wide its range. A thin tail may reach -9.
+    is_clear = value <= -99 or edge - value > 2 * np.ptp(others[:5])
+    if value < 0 and value / 10 < others.min() and others.max() > 0 and is_clear:
+        return True
     reach = abs(edge - np.median(others))
     if len(others) < _FEW_VALUES:
         reach = max(reach, abs(edge))
