@@ -21,6 +21,12 @@ class MissingColumn(DataError):
     """The table lacks a column that was named."""
 
 
+class MergedNumber(float):
+    """A number that a workbook's merged cell repeats in a further row. It serves as a label or a
+    key, but as a quantity it may be counted several times. Being the cell's own type, the mark
+    survives renaming, joining and selecting."""
+
+
 def as_frame(table: object) -> pd.DataFrame:
     """Accept pandas, a mapping of columns, or anything with the Arrow interface, such as Polars."""
     if isinstance(table, Mapping):
@@ -167,6 +173,14 @@ class Table:
         if not valid.all():
             self.refuse(name, ~valid, values, cause)
 
+    def require_unmerged(self, name: str, values: "pd.Series[Any]") -> None:
+        if values.dtype == object:
+            cause = (
+                "that cell is merged with the one above, so its number could be each row's or "
+                "their total; unmerge it and give each row its own value, or use C() for a label"
+            )
+            self.require(name, (values.map(type) != MergedNumber).to_numpy(), values, cause)
+
     def numbers(self, name: str, values: Any) -> Floats:
         """One number for each row, with NaN where it is missing."""
         if np.shape(values) != (len(self),):
@@ -177,6 +191,7 @@ class Table:
         if series.dtype.kind in "mMc":
             raise DataError(f"{name!r} must hold real numbers, not {series.dtype}")
         if series.dtype.kind not in "biuf":
+            self.require_unmerged(name, series)
             text = series.astype(object)
             series = pd.to_numeric(text, errors="coerce")
             if (unreadable := (series.isna() & text.notna()).to_numpy()).any():

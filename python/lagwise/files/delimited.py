@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,6 +18,7 @@ from lagwise.files.grid import Grid, check_size
 
 _SEPARATORS = "\t;|,"  # in a tie the comma loses, since it may be the decimal mark
 _SAMPLE_CHARACTERS = 200_000
+_EMPTY_LINE = re.compile(r"\n\r?\n[^\r\n]")
 
 
 def read_delimited(data: bytes, separator: str | None, encoding: str | None) -> Grid:
@@ -56,6 +58,8 @@ def _find_separator(sample: str) -> str:
 def _read_rectangle(text: str, separator: str) -> Grid | None:
     """Arrow is several times as fast as `csv`, where every line is a row of the same length."""
     if separator == " " or not separator.isascii() or f'{separator} "' in text:
+        return None
+    if _EMPTY_LINE.search(text):  # Arrow would not tell it from a row of separators
         return None
     width = len(next(_numbered_rows(text[:_SAMPLE_CHARACTERS], separator), (0, []))[1])
     names = [str(place) for place in range(width)]

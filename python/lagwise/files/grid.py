@@ -1,7 +1,7 @@
 """A file's cells as text, before anything is known of their meaning."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -22,14 +22,25 @@ _BATCH_ROWS = 200  # few enough to be freed before the garbage collector looks a
 @dataclass(frozen=True)
 class Grid:
     """`cells` is indexed by the file's own line or row numbers. Short rows are padded with "", and
-    `lengths` has each row's length before that."""
+    `lengths` has each row's length before that. Rows with nothing in them are set apart."""
 
     cells: pd.DataFrame
     lengths: Integers
+    empty_rows: "pd.Series[int]"  # their lengths, by their numbers
+    merged: Mapping[int, Sequence[int]] = field(default_factory=dict)  # repeating rows, by column
 
     @staticmethod
     def of(numbered_rows: Iterable[tuple[int, list[str]]], index_name: str) -> "Grid":
-        source = (each for each in numbered_rows if any(each[1]))
+        empty: dict[int, int] = {}
+
+        def filled_rows() -> Iterator[tuple[int, list[str]]]:
+            for number, row in numbered_rows:
+                if any(map(str.strip, row)):
+                    yield number, row
+                else:
+                    empty[number] = len(row)
+
+        source = filled_rows()
         numbers: list[int] = []
         batches, width = [], 0
         while batch := list(islice(source, _BATCH_ROWS)):
@@ -47,15 +58,16 @@ class Grid:
             whole.values.take(pa.array(offsets[:-1] + place, mask=lengths <= place)).fill_null("")
             for place in range(width)
         )
-        return Grid.of_columns(columns, pd.Index(numbers, name=index_name), lengths)
+        grid = Grid.of_columns(columns, pd.Index(numbers, name=index_name), lengths)
+        return replace(grid, empty_rows=pd.Series(empty, dtype=np.int64))
 
     @staticmethod
     def of_columns(columns: Iterable[Any], index: "pd.Index[int]", lengths: Integers) -> "Grid":
-        """From Arrow arrays. Rows with nothing in them are left out."""
+        """From Arrow arrays."""
         trimmed = {str(place): pc.utf8_trim_whitespace(each) for place, each in enumerate(columns)}
         cells = pa.table(trimmed).to_pandas().set_axis(index)
         filled = (cells != "").any(axis=1).to_numpy()
-        return Grid(cells[filled], lengths[filled])
+        return Grid(cells[filled], lengths[filled], pd.Series(lengths[~filled], index[~filled]))
 
 
 def check_size(rows: int, columns: int) -> None:

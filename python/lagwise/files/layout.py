@@ -18,8 +18,13 @@ _NUMBER_OR_DATE = r"[-+−(]?[.,]?\d[\d\s.,:/+\-TZeEQ)%]*"  # noqa: RUF001
 _TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt|totale|totaal|mean|average)\b.{0,20}"
 
 
-def find_table(grid: Grid, header: int | None, codes: MissingCodes) -> pd.DataFrame:
-    """The rows of data, under the names in the header. `header` is its line or row number."""
+def find_table(
+    grid: Grid, header: int | None, codes: MissingCodes
+) -> tuple[pd.DataFrame, list[int]]:
+    """The rows of data under the names in the header, and the columns' places in the grid.
+
+    `header` is its line or row number.
+    """
     is_comment = _comments(grid) & (grid.cells.index != header)
     cells, lengths = grid.cells[~is_comment], grid.lengths[~is_comment]
     if len(cells) < 2:
@@ -36,7 +41,8 @@ def find_table(grid: Grid, header: int | None, codes: MissingCodes) -> pd.DataFr
     _check_lengths(body, lengths[1:][kept], names, int(lengths[0]))
     used = [str(key) for key, name in names.items() if name or (body[key] != "").any()]
     table: pd.DataFrame = body[used]
-    return table.set_axis([_name(names[key], int(key)) for key in used], axis=1)
+    table = table.set_axis([_name(names[key], int(key)) for key in used], axis=1)
+    return table, [int(key) for key in used]
 
 
 def _name(text: str, place: int) -> str:

@@ -12,8 +12,10 @@ from pyarrow import parquet
 from lagwise.design.date_text import ORDERS
 from lagwise.errors import DataError
 from lagwise.files.delimited import read_delimited
+from lagwise.files.gaps import with_missing_steps
 from lagwise.files.grid import check_size
 from lagwise.files.layout import find_table
+from lagwise.files.merged import mark_merged_numbers
 from lagwise.files.missing import Missing, MissingCodes
 from lagwise.files.values import convert
 from lagwise.files.workbook import read_workbook
@@ -63,9 +65,12 @@ def read_table(
             grid = read_workbook(data, sheet)
         else:
             grid = read_delimited(data, separator, encoding)
-        table = codes.blank(convert(find_table(grid, header, codes), decimal, date_format))
+        cells, places = find_table(grid, header, codes)
+        table = codes.blank(convert(cells, decimal, date_format))
     except DataError as error:
         raise DataError(f"{os.fspath(path)}: {error}") from None
+    table = mark_merged_numbers(table, [grid.merged.get(place, ()) for place in places])
+    table = with_missing_steps(table, grid.empty_rows)
     # Errors say "row" unless the index is named "line", which no column may be as well.
     keeps_name = table.index.name == "line" and "line" not in table
     return table if keeps_name else table.rename_axis(None)

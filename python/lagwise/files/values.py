@@ -1,5 +1,6 @@
 """Columns of text become numbers, dates, truth values or labels."""
 
+import re
 import unicodedata
 import warnings
 from dataclasses import dataclass
@@ -26,6 +27,16 @@ _NUMBER = {
 _FULL_DATE = (
     r".*(\d{4}\D+\d\d?\D+\d|\d\d?\W+\w+\W+\d\d|\d\d?[a-zA-Z]{3}\d\d|[a-z] \d\d?\w*,? \d{4}).*"
 )
+_CALENDAR_PART = re.compile(
+    r"((epi|iso|calendar)_?)?(year|yr|yy|yyyy|quarter|month|mon|mo|mm|week|wk|day|dy|dd|doy|yday"
+    r"|hour|hr|hh|minute|(day|week|month|hour)_?of_?(year|month|week|day))"
+)
+
+
+def is_calendar_part(name: object) -> bool:
+    """Whether a column is named as a year, month, hour or the like. Those are numbers in each row,
+    however they are padded or merged."""
+    return bool(_CALENDAR_PART.fullmatch(str(name).lower().replace(" ", "_")))
 
 
 def convert(cells: pd.DataFrame, decimal: str | None, date_format: str | None) -> pd.DataFrame:
@@ -54,7 +65,7 @@ class _PlainNumbers:
         if cells.str.contains(".", regex=False).any():
             is_clear = cells.head(1000).str.contains(r"\.(?:\d\d?|\d{4,})$").any()
             return _PlainNumbers(numbers, ".") if is_clear else None
-        if numbers.abs().max() >= 10**_EXACT_DIGITS:
+        if numbers.abs().max() >= 10**_EXACT_DIGITS or cells.str.match(r"0\d").any():
             return None
         return _PlainNumbers(
             numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers, None
@@ -80,7 +91,9 @@ class _Column:
         self.decimal_mark = ("." if point > comma else ",") if decided else None
 
     def values(self, decimal: str | None, date_format: str | None) -> "pd.Series[Any]":
-        if self.is_numeric:
+        if self._is_codes():
+            distinct: pd.Series[Any] = self.present
+        elif self.is_numeric:
             distinct = self._numbers(self.decimal_mark or decimal or self._usual_mark())
         elif (dates := self._dates(date_format)) is not None:
             distinct = dates
@@ -89,6 +102,13 @@ class _Column:
         else:
             distinct = self._labels()
         return distinct.reindex(self.codes).reset_index(drop=True)
+
+    def _is_codes(self) -> bool:
+        """Such as postal codes. One 07 beside a 7 is only a number written carelessly."""
+        if is_calendar_part(self.name) or not self.present.str.fullmatch("[0-9]+").all():
+            return False
+        widths = self.present.str.len()
+        return bool(widths[self.present.str.match("0.")].eq(widths.min()).any())
 
     def _refuse(self, labels: "pd.Index[Any]", cause: str) -> None:
         table = Table(self.cells.to_frame())

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -23,12 +24,14 @@ _LEAST_ROWS = 5  # with numbers, for a sheet to be data and not notes
 class _Sheet(NamedTuple):
     name: str
     rows: list[list[Any]]
+    merged: dict[int, list[int]]
 
 
 def read_workbook(data: bytes, sheet: str | None) -> Grid:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        return Grid.of(_numbered_rows(_choose(book, sheet)), "row")
+        chosen = _choose(book, sheet)
+        return replace(Grid.of(_numbered_rows(chosen), "row"), merged=chosen.merged)
     except CalamineError as error:
         raise DataError(f"it cannot be read as a workbook ({error})") from None
 
@@ -63,11 +66,13 @@ def _open(book: CalamineWorkbook, name: str) -> _Sheet:
         sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     # A label merged down several rows, such as a city's name, belongs to each of them.
+    repeating: dict[int, list[int]] = {}
     for (top, left), (bottom, _) in merged:
-        for row in rows[top + 1 : bottom + 1]:
+        for number, row in enumerate(rows[top + 1 : bottom + 1], start=top + 2):
             if left < len(row):
                 row[left] = rows[top][left]
-    return _Sheet(name, rows)
+                repeating.setdefault(left, []).append(number)
+    return _Sheet(name, rows, repeating)
 
 
 def _listed(names: list[str]) -> str:

@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import block_diag
 
 from lagwise import limits
@@ -14,6 +15,7 @@ from lagwise.design.lag_terms import LagTerm
 from lagwise.design.levels import Level
 from lagwise.design.recipe import Recipe
 from lagwise.design.rows import Rows
+from lagwise.design.table import Table
 from lagwise.errors import DataError
 from lagwise.models.draws import Draws, Fields, kept_iterations
 from lagwise.models.identification import lost_dimensions_remark
@@ -69,6 +71,10 @@ def _hierarchy(sites: "Sites", table: Any, percentiles: bool | None) -> Hierarch
                 "their lags differ; to pool them, give fit_many a step="
             )
     terms, ranked = common_terms({site: s.terms for site, s in summaries.items()}, percentiles)
+    if isinstance(table, pd.DataFrame):
+        for name, column in table.items():
+            if name != sites.by:
+                Table(table).require_unmerged(str(name), column)
     predictors, values = read_predictors(table, sites.by, list(summaries))
     if (count := values.shape[1] * sum(map(size, terms))) > limits.LAG_COEFFICIENTS:
         raise DataError(
