@@ -1,10 +1,14 @@
-"""Tables as CSV that a spreadsheet can open safely."""
+"""Figures, and tables as CSV that a spreadsheet can open safely."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from lagwise.storage.atomic import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -20,7 +24,12 @@ def csv_text(table: pd.DataFrame) -> str:
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(csv_text(table), encoding="utf-8")
+        scratch.write_text(csv_text(table), encoding="utf-8", newline="")
+
+
+def write_png(figure: "Figure", path: Path, dpi: int) -> None:
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format="png", dpi=dpi)
 
 
 def _as_text(cell: object) -> object:

@@ -1,5 +1,6 @@
 """The file: a netCDF group for each dataset, as ArviZ lays them out, and one for the rest."""
 
+import io
 import json
 import os
 import re
@@ -24,17 +25,24 @@ _NOT_IN_NAMES = re.compile(r"[/%\x00-\x1f\x7f]|^[^\w\x80-\U0010ffff]| $")
 
 def save(result: object, path: str | os.PathLike[str]) -> None:
     """Write a result to one netCDF file. A failure leaves what was at `path` untouched."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(file_image(result))
+
+
+def file_image(result: object) -> memoryview:
+    """The file's content. It is made in memory, since HDF5 crashes after a write has failed."""
     import h5py
 
     encoder = Encoder()
     description = np.frombuffer(json.dumps(encoder.encode(result)).encode(), np.uint8)
     arrays = {"description": description, **encoder.arrays()}
     own = xr.Dataset({name: (f"{name}_place", values) for name, values in arrays.items()})
-    with replacing(path) as scratch, h5py.File(scratch, "w", track_order=True) as file:
+    with h5py.File(image := io.BytesIO(), "w", track_order=True) as file:
         file.attrs["lagwise_format"] = FORMAT
         file.attrs["lagwise_version"] = __version__
         for name, dataset in {**encoder.datasets, _OWN_GROUP: own}.items():
             _write_group(file.create_group(name, track_order=True), dataset)
+    return image.getbuffer()
 
 
 def load(path: str | os.PathLike[str], names: Mapping[str, Any] | None = None) -> Any:

@@ -23,12 +23,13 @@ def command(folder: ResultFolder, seed: Seed = 1) -> None:
     """Fit real data that comes with lagwise, say what was found, and save a plot."""
     from lagwise.data import US_ECONOMY
     from lagwise.files.reading import read_table
+    from lagwise.files.writing import write_png
     from lagwise.fitting import fit
 
     names = (f"lagwise-demo{f'-{number}' * (number > 1)}.png" for number in count(1))
     place = folder.out or Path()
     plot = next(path for path in map(place.joinpath, names) if not path.exists())
-    claim(plot, overwrite=False)
+    claim(plot, overwrite=True)  # its name is new
     folder.claim()
 
     show_paragraphs([_QUESTION])
@@ -36,6 +37,6 @@ def command(folder: ResultFolder, seed: Seed = 1) -> None:
     result = fit(_FORMULA, read_table(US_ECONOMY), time="quarter", scale=_SCALE, seed=seed)
     Effects().show(result)
     folder.write(result)
-    result.plot().savefig(plot, dpi=150)
+    write_png(result.plot(), plot, dpi=150)
     note(f"\nSaved the plot as {plot}. For your own data, see: lagwise fit --help")
     exit_unless_converged(result)
