@@ -164,8 +164,8 @@ def test_any_change_to_the_model_fits_again(table, tmp_path):
         return lw.fit_many(formula, table[:80], **settings).reused
 
     for change in ({"last": 2}, {"ar": 2}, {"seed": 2}, {"draws": 21}, {"subset": "day > 9"}):
-        assert not reused()
-        assert not reused(**change)
+        assert not reused(overwrite=True)
+        assert not reused(overwrite=True, **change)
     assert reused(subset="day > 9", threads=2)
 
 

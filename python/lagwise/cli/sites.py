@@ -18,16 +18,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from lagwise.sites.collection import Sites
+    from lagwise.sites.destination import Destination
     from lagwise.sites.pooled import Pooled
     from lagwise.sites.totals import Comparison
 
 SITES_FAILED = 4
 
 _PANEL = "Many sites"
-_STATUS = "sites.csv"
-_TABLES = ("summary.csv", "curve.csv", "cumulative.csv", "response.csv", "totals.csv")
-_FIT, _FOREST, _REPORT = "pooled/fit.nc", "pooled/forest.png", "pooled/report.html"
-_POOLED = (*(f"pooled/{name}" for name in _TABLES), _FIT, _FOREST, _REPORT)
+_ONLY_POOLED = ("pooled/totals.csv", "pooled/forest.png")
 
 
 @dataclass(frozen=True)
@@ -68,38 +66,44 @@ class ManySites:
         sampler: Sampler,
         reading: Reading,
     ) -> None:
+        from lagwise.sites.destination import locked
         from lagwise.sites.many import fit_sites
         from lagwise.sites.names import listed
-        from lagwise.sites.sources import columns_of, find_sites
+        from lagwise.sites.sources import open_input
 
         assert self.by is not None
-        self._check(effects, folder)
+        replaced = self._check(effects, folder)
         predictors = (
             None if self.predictors is None else _for_predictors(reading).read(self.predictors)
         )
-        sources = find_sites(file, self.by, model.subset, reading.options)
-        specification = model.specification(formula, columns_of(sources))
-        with _executor(self.scheduler) as executor:
-            sites = fit_sites(
-                specification,
-                sources,
-                sampler.options,
-                by=self.by,
-                scope={},
-                executor=executor,
-                out=folder.out,
-            )
-        if folder.out:
-            _write_status(sites, folder.out)
-        (note if self.pool else show)(sites)
+        table = open_input(file, reading.options)
+        specification = model.specification(formula, () if isinstance(table, Path) else table)
+        with locked(folder.out, folder.overwrite) as destination:
+            with _executor(self.scheduler) as executor:
+                sites = fit_sites(
+                    specification,
+                    table,
+                    sampler.options,
+                    by=self.by,
+                    subset=model.subset,
+                    reading=reading.options,
+                    scope={},
+                    executor=executor,
+                    destination=destination,
+                )
+            for path in replaced:
+                path.unlink(missing_ok=True)
+            if destination:
+                _write_status(sites, destination)
+            (note if self.pool else show)(sites)
 
-        pooled = None
-        if self.pool and len(sites) > 1 and next(iter(sites.summaries.values())).terms:
-            options: Any = {**sampler.options, "sampler": None}
-            pooled = sites.pool(predictors, **options)
-            _present(pooled, effects, folder.out)
-        elif self.pool:
-            note("Nothing was pooled: that takes two fitted sites and a dl() term.")
+            pooled = None
+            if self.pool and len(sites) > 1 and next(iter(sites.summaries.values())).terms:
+                options: Any = {**sampler.options, "sampler": None}
+                pooled = sites.pool(predictors, **options)
+                _present(pooled, effects, folder.out)
+            elif self.pool:
+                note("Nothing was pooled: that takes two fitted sites and a dl() term.")
         if sites.failures:
             note(f"lagwise: not fitted: {listed(sites.failures)}.")
             raise typer.Exit(SITES_FAILED)
@@ -107,15 +111,22 @@ class ManySites:
         if sites.problems:
             raise typer.Exit(NOT_CONVERGED)
 
-    def _check(self, effects: Effects, folder: ResultFolder) -> None:
-        from lagwise.sites.folder import Folder
+    def _check(self, effects: Effects, folder: ResultFolder) -> list[Path]:
+        """Gives the files of a single fit that this run replaces."""
+        from lagwise.sites.destination import POOLED, STATUS, sites_folder
 
         if not self.pool and (folder.out is None or effects.csv):
             raise ValueError("--no-pool only saves the fits, so it needs --out and takes no --csv")
-        if folder.out:
-            is_resumed = Folder.at(folder.out).is_started
-            paths = [folder.out / name for name in (_STATUS, *_POOLED)]
-            claim(*paths, overwrite=folder.overwrite or is_resumed)
+        if folder.out is None:
+            return []
+        is_resumed = sites_folder(folder.out).is_started
+        is_single = not is_resumed and (folder.out / "fit.nc").exists()
+        # A single fit has the files of the pooled one, but at the top of the folder.
+        single = [folder.out / Path(name).name for name in POOLED if name not in _ONLY_POOLED]
+        replaced = single if is_single else []
+        paths = [folder.out / name for name in (STATUS, *POOLED)]
+        claim(*replaced, *paths, overwrite=folder.overwrite or is_resumed)
+        return replaced
 
 
 def _for_predictors(reading: Reading) -> Reading:
@@ -138,10 +149,11 @@ def _executor(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def _write_status(sites: "Sites", out: Path) -> None:
+def _write_status(sites: "Sites", destination: "Destination") -> None:
     import pandas as pd
 
-    from lagwise.files.writing import write_csv
+    from lagwise.files.writing import csv_text, write_csv
+    from lagwise.sites.destination import STATUS, STATUS_COLUMNS
 
     rows = {
         site: (
@@ -153,11 +165,12 @@ def _write_status(sites: "Sites", out: Path) -> None:
         for site, summary in sites.summaries.items()
     } | {site: ("failed", 0, "", why) for site, why in sites.failures.items()}
     index = pd.Index(list(rows), name=sites.by)
-    write_csv(
-        pd.DataFrame(rows.values(), index, ["status", "rows", "file", "cause"]), out / _STATUS
-    )
-    for name in _POOLED:
-        (out / name).unlink(missing_ok=True)  # it pools the sites as they were before
+    text = csv_text(table := pd.DataFrame(rows.values(), index, STATUS_COLUMNS))
+    path = destination.out / STATUS
+    is_unchanged = path.is_file() and path.read_bytes() == text.encode()
+    if not is_unchanged or len(sites.reused) < len(sites):
+        destination.remove_pooled()  # it pools the sites as they were before
+    write_csv(table, path)
 
 
 def _present(pooled: "Pooled", effects: Effects, out: Path | None) -> None:
@@ -184,18 +197,17 @@ def _present(pooled: "Pooled", effects: Effects, out: Path | None) -> None:
 def _write_pooled(
     pooled: "Pooled", totals: "pd.DataFrame", plotted: "Comparison", effects: Effects, out: Path
 ) -> None:
-    from lagwise.files.writing import write_csv
+    from lagwise.files.writing import write_csv, write_png
+    from lagwise.sites.destination import FIT, FOREST, REPORT, STATUS, TABLES
     from lagwise.sites.forest import plot_forest
-    from lagwise.storage.atomic import replacing
 
     (out / "pooled").mkdir(exist_ok=True)
-    pooled.save(out / _FIT)
+    pooled.save(out / FIT)
     curves = effects.curves(pooled), effects.curves(pooled, cumulative=True)
     tables = pooled.summary(effects.level), *curves, effects.responses(pooled), totals
-    for name, table in zip(_TABLES, tables, strict=True):
+    for name, table in zip(TABLES, tables, strict=True):
         if table is not None:
-            write_csv(table, out / "pooled" / name)
-    with replacing(out / _FOREST) as scratch:
-        plot_forest(pooled, plotted).savefig(scratch, format="png", dpi=150)
-    effects.report(pooled, out / _REPORT)
-    note(f"Wrote {out / _STATUS}, the sites' fits in {out / 'sites'}, and {out / 'pooled'}.")
+            write_csv(table, out / name)
+    write_png(plot_forest(pooled, plotted), out / FOREST, dpi=150)
+    effects.report(pooled, out / REPORT)
+    note(f"Wrote {out / STATUS}, the sites' fits in {out / 'sites'}, and {out / 'pooled'}.")

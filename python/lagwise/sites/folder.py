@@ -1,30 +1,29 @@
-"""The folder of `out=`: the run's seed, and two files for each finished site.
+"""The files of a run: its seed and model, and a fit and a small summary for each finished site.
 
-The fit is written first and the small summary last, so a site is finished when it has a summary.
+The summary's file ends in a hash of both files, so a site is finished when that hash is right.
 """
 
 import hashlib
 import json
-import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from lagwise.design.levels import Level
 from lagwise.errors import DataError
 from lagwise.results.fit import Fit
+from lagwise.sites.model_record import Record
 from lagwise.sites.summaries import SiteSummary
 from lagwise.storage.atomic import replacing
-from lagwise.storage.netcdf import load, save
+from lagwise.storage.netcdf import file_image, load
+
+_FIT_NAME = re.compile(r"\w+-[0-9a-f]{12}\.nc")
+_HASH_BYTES = hashlib.sha256().digest_size
 
 
 @dataclass(frozen=True)
 class Folder:
     root: Path
-
-    @staticmethod
-    def at(path: str | os.PathLike[str]) -> "Folder":
-        return Folder(Path(path).expanduser().absolute() / "sites")
 
     @property
     def _run(self) -> Path:
@@ -42,10 +41,19 @@ class Folder:
         except (ValueError, LookupError, TypeError) as error:
             raise DataError(f"{self._run} is damaged ({error}); give the run's seed=") from None
 
-    def start(self, seed: int) -> None:
+    def last_model(self) -> Record | None:
+        try:
+            return dict(json.loads(self._run.read_bytes())["model"])
+        except (FileNotFoundError, ValueError, LookupError, TypeError):
+            return None
+
+    def record(self, seed: int, model: Record) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
         with replacing(self._run) as scratch:
-            scratch.write_text(json.dumps({"seed": seed}) + "\n")
+            scratch.write_text(json.dumps({"seed": seed, "model": model}, indent=2) + "\n")
+
+    def forget(self) -> None:
+        self._run.unlink(missing_ok=True)
 
     def require_visible(self) -> None:
         if not self.is_started:
@@ -56,26 +64,54 @@ class Folder:
         readable = re.sub(r"[^A-Za-z0-9]+", "_", str(site))[:60].strip("_") or "site"
         return self.root / f"{readable}-{hashlib.sha256(str(site).encode()).hexdigest()[:12]}.nc"
 
-    def _summary_path(self, site: Level) -> Path:
-        return self.fit_path(site).with_suffix(".summary.nc")
+    def fit_paths(self) -> list[Path]:
+        return sorted(path for path in self.root.glob("*.nc") if _FIT_NAME.fullmatch(path.name))
 
     def finished(self, site: Level, fingerprint: str) -> SiteSummary | None:
         """The summary, if the site was fitted to the same data in the same way and is whole."""
+        path = self.fit_path(site)
         try:
-            summary, size = load(self._summary_path(site)), self.fit_path(site).stat().st_size
+            content = _summary_path(path).read_bytes()
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256")
+            digest.update(content[:-_HASH_BYTES])
+            if digest.digest() != content[-_HASH_BYTES:]:
+                return None
+            summary: SiteSummary = load(_summary_path(path))
         except (FileNotFoundError, DataError):
             return None
-        is_ours = isinstance(summary, SiteSummary)
-        same = is_ours and (summary.fingerprint, summary.file_size) == (fingerprint, size)
-        return summary if same else None
+        return summary if summary.fingerprint == fingerprint else None
 
     def write(self, site: Level, fit: Fit, summary: SiteSummary) -> None:
-        self._summary_path(site).unlink(missing_ok=True)
-        save(fit, path := self.fit_path(site))
-        save(replace(summary, file_size=path.stat().st_size), self._summary_path(site))
+        path, whole, small = self.fit_path(site), file_image(fit), file_image(summary)
+        (digest := hashlib.sha256(whole)).update(small)
+        # The run has tidied the folder, which may be too large to list for each site.
+        with (
+            replacing(_summary_path(path), tidy=False) as summary_scratch,
+            replacing(path, tidy=False) as fit_scratch,
+        ):
+            fit_scratch.write_bytes(whole)
+            summary_scratch.write_bytes(bytes(small) + digest.digest())  # HDF5 ignores the end
 
     def read(self, site: Level, fingerprint: str) -> Fit:
         fit: Fit = load(self.fit_path(site))
         if self.finished(site, fingerprint) is None:
-            raise DataError(f"another run has replaced {self.fit_path(site)}; call fit_many again")
+            raise DataError(
+                f"another run has replaced {self.fit_path(site)}, or it is damaged; "
+                "call fit_many again"
+            )
         return fit
+
+    def remove_sites(self) -> None:
+        for path in self.fit_paths():
+            _summary_path(path).unlink(missing_ok=True)
+            path.unlink()
+
+    def take(self, site: Level, other: "Folder") -> None:
+        source, target = other.fit_path(site), self.fit_path(site)
+        source.replace(target)
+        _summary_path(source).replace(_summary_path(target))
+
+
+def _summary_path(fit_path: Path) -> Path:
+    return fit_path.with_suffix(".summary.nc")

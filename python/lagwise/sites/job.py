@@ -1,12 +1,11 @@
 """What a worker does for one site."""
 
+import errno
 import hashlib
 import json
 import pickle
-import re
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -50,6 +49,8 @@ class Job:
             with threadpool_limits(1):
                 return self._fit(site, source)
         except Exception as error:
+            if is_full_disk(error):
+                raise
             return cause(error)
 
     def _fit(self, site: Level, source: Source) -> Finished:
@@ -94,21 +95,11 @@ def unpack(finished: Finished) -> Fit | None:
     return None if finished.fit is None else pickle.loads(finished.fit)
 
 
+def is_full_disk(error: BaseException) -> bool:
+    """That ends the run, since every other site would meet it too."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 def cause(error: BaseException) -> str:
     is_explained = isinstance(error, ValueError) and str(error)
     return str(error) if is_explained else f"{type(error).__name__}: {error}".removesuffix(": ")
-
-
-def packed_scope(
-    specification: Specification, subset: Any, scope: Mapping[str, Any], columns: Collection[Any]
-) -> dict[str, bytes]:
-    """The caller's variables that the model may name, pickled for any executor to send."""
-    import cloudpickle
-
-    texts = [*astuple(specification), *specification.strata, subset]
-    words = re.findall(r"\w+", " ".join(text for text in texts if isinstance(text, str)))
-    packed = {}
-    for name in sorted({word for word in words if word in scope and word not in columns}):
-        with suppress(TypeError, pickle.PicklingError):  # if it is needed, the formula says so
-            packed[name] = cloudpickle.dumps(scope[name])
-    return packed

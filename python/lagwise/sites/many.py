@@ -6,21 +6,27 @@ import warnings
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from lagwise.design.levels import Level
 from lagwise.design.specification import Specification
+from lagwise.design.table import MissingColumn, Table
 from lagwise.errors import ConvergenceWarning, DataError
 from lagwise.fitting import check_specification
 from lagwise.models import engines
 from lagwise.models.sampling import Sampling
 from lagwise.sites import running
 from lagwise.sites.collection import Sites
-from lagwise.sites.folder import Folder
-from lagwise.sites.job import Job, packed_scope
+from lagwise.sites.destination import Destination, locked
+from lagwise.sites.job import Job
+from lagwise.sites.model_record import model_record
 from lagwise.sites.names import listed
-from lagwise.sites.sources import Source, columns_of, find_sites
+from lagwise.sites.reads import Reads, find_reads
+from lagwise.sites.sources import Source, first_table, open_input, search_folder, split_table
 
 
 def fit_many(
@@ -30,6 +36,7 @@ def fit_many(
     by: str,
     executor: Any = None,
     out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
     subset: Any = None,
     reading: Mapping[str, Any] | None = None,
     **options: Any,
@@ -44,6 +51,7 @@ def fit_many(
             each local core.
         out: A folder that keeps each site as it finishes. A rerun fits only the sites that are
             missing or changed. Without it, all the fits stay in memory.
+        overwrite: Replace the results of another model in `out`, which is otherwise refused.
         subset: As for `fit`.
         reading: Options of `read_table`, for files that are ambiguous.
         **options: Those of `fit`. `threads` is the number of local cores to use, or with an
@@ -54,15 +62,19 @@ def fit_many(
     strata = model.get("strata")
     model["strata"] = (strata,) if isinstance(strata, str) else tuple(strata or ())
     caller = sys._getframe(1)
-    sites = fit_sites(
-        Specification(formula, **model),
-        find_sites(table, by, subset, reading or {}),
-        options,
-        by=by,
-        scope=ChainMap(caller.f_locals, caller.f_globals),
-        executor=executor,
-        out=out,
-    )
+    opened = open_input(table, reading := reading or {})
+    with locked(out, overwrite) as destination:
+        sites = fit_sites(
+            Specification(formula, **model),
+            opened,
+            options,
+            by=by,
+            subset=subset,
+            reading=reading,
+            scope=ChainMap(caller.f_locals, caller.f_globals),
+            executor=executor,
+            destination=destination,
+        )
     if sites.failures:
         warnings.warn(f"Not fitted: {listed(sites.failures)}. See .failures.", stacklevel=2)
     if sites.problems:
@@ -73,29 +85,32 @@ def fit_many(
 
 def fit_sites(
     specification: Specification,
-    sources: Mapping[Any, Source],
+    table: pd.DataFrame | Path,
     options: Any,
     *,
     by: str,
+    subset: Any,
+    reading: Mapping[str, Any],
     scope: Mapping[str, Any],
     executor: Any,
-    out: str | os.PathLike[str] | None,
+    destination: Destination | None,
 ) -> Sites:
-    """`fit_many`, with the model's arguments gathered and the sites found."""
+    """`fit_many`, with the model's arguments gathered, the input opened and `out` locked."""
     check_specification(specification)
+    if not isinstance(by, str):
+        raise ValueError(f"by= must name a column, not {by!r}")
     executor = None if executor is None else running.as_executor(executor)
-    folder = None if out is None else Folder.at(out)
-    if folder and options.get("seed") is None:
-        options = {**options, "seed": folder.last_seed()}
+    sources, reads = _find_sites(specification, table, by, subset, reading, scope)
+    packed = reads.packed_variables()
+    if destination and options.get("seed") is None:
+        options = {**options, "seed": destination.folder.last_seed()}
     sampling = Sampling.of(options, engines.warmups(specification))
-    if folder:
-        folder.start(sampling.seed)
+    model = model_record(specification, by, subset, reads.constants)
+    working = destination.start(sampling.seed, model) if destination else None
 
     workers = min(sampling.threads, len(sources))
     threads = sampling.threads // workers if executor is None else options.get("threads") or 1
-    subset = next(iter(sources.values())).subset
-    packed = packed_scope(specification, subset, scope, columns_of(sources))
-    job = Job(specification, replace(sampling, threads=int(threads)), options, packed, folder)
+    job = Job(specification, replace(sampling, threads=int(threads)), options, packed, working)
 
     outcomes: running.Outcomes = {}
     # Jobs on threads set this limit and restore it in any order, so it must outlast them.
@@ -108,8 +123,35 @@ def fit_sites(
         else:
             running.run_on(executor, job, sources, report)
 
+    folder = destination.folder if destination else None
     sites = Sites(specification, sampling, by, {s: outcomes.pop(s) for s in sources}, folder)
+    if destination and working:
+        destination.finish(working, sampling.seed, model, list(sites))
     if not sites:
         site, why = next(iter(sites.failures.items()))
         raise DataError(f"no site could be fitted. At {site!r}: {why}")
     return sites
+
+
+def _find_sites(
+    specification: Specification,
+    table: pd.DataFrame | Path,
+    by: str,
+    subset: Any,
+    reading: Mapping[str, Any],
+    scope: Mapping[str, Any],
+) -> tuple[dict[Level, Source], Reads]:
+    if isinstance(table, Path):
+        sources = search_folder(table, by, subset, reading)
+        if not scope:
+            return sources, Reads()
+        return sources, find_reads(specification, subset, Table(first_table(sources)).names, scope)
+    whole = Table(table)
+    reads = find_reads(specification, subset, whole.names, scope)
+    try:  # a worker lacks the other columns, and so could not suggest one
+        for name in filter(None, [specification.time, specification.group, *reads.unknown]):
+            whole.column(name)
+    except MissingColumn as error:
+        raise DataError(f"no site could be fitted: {error}") from None
+    has_time = specification.time is not None
+    return split_table(table, by, subset, reads.columns, has_time=has_time), reads

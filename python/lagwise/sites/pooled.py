@@ -28,6 +28,11 @@ from lagwise.sites.totals import Question, compare_sites, exposure_change
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_NO_SMOOTHNESS = (
+    "these curves come from the pooled model, and have no smoothness of their own; "
+    "use pooled.{0}(), or sites[name].{0}() for a site's separate fit"
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Curves(Fit):
@@ -35,6 +40,12 @@ class Curves(Fit):
 
     def report(self, path: str | os.PathLike[str], *_: Any, **__: Any) -> None:
         raise ValueError("report() describes the pooled fit, or a site's own")
+
+    def effective_dimension(self, term: str | None = None) -> float:
+        raise ValueError(_NO_SMOOTHNESS.format("effective_dimension"))
+
+    def plot_smoothness(self, term: str | None = None, level: float = 0.95) -> "Figure":
+        raise ValueError(_NO_SMOOTHNESS.format("plot_smoothness"))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +55,8 @@ class Pooled(Curves):
     hierarchy: Hierarchy = field(kw_only=True)
 
     report = Fit.report
+    effective_dimension = Fit.effective_dimension
+    plot_smoothness = Fit.plot_smoothness
 
     @property
     def sites(self) -> tuple[Level, ...]:
@@ -169,8 +182,13 @@ class Pooled(Curves):
         shape, variables = (self.posterior.sizes["chain"], self.posterior.sizes["draw"]), Draws()
         self.hierarchy.add_curves(variables.posterior, coefficients.reshape(*shape, 1, -1), terms)
         same = Curves(**{each.name: getattr(self, each.name) for each in fields(Fit)})
+        # The pooled model's hyperparameters stay, since these curves need them to have converged.
+        shared = [
+            name for name, each in self.smoothness.items() if each.attrs.get("hyperparameter")
+        ]
         return replace(
             same,
+            smoothness=self.smoothness[shared].rename({name: f"pooled_{name}" for name in shared}),
             posterior=variables.posterior.dataset(*shape),
             warmup_posterior=None,
             terms=terms or self.terms,

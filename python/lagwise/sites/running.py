@@ -10,7 +10,7 @@ from typing import Any
 
 from lagwise.design.levels import Level
 from lagwise.models.sampling import progress_bar
-from lagwise.sites.job import Finished, Job, cause
+from lagwise.sites.job import Finished, Job, cause, is_full_disk
 from lagwise.sites.sources import Source
 
 Outcomes = dict[Level, Finished | str]
@@ -99,6 +99,8 @@ def _gather(
             except BrokenExecutor as error:
                 lost[site] = error
             except Exception as error:
+                if is_full_disk(error):
+                    raise
                 outcomes[site] = cause(error)
         report(outcomes)
     return lost

@@ -2,8 +2,9 @@
 
 import os
 import re
+import warnings
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,9 @@ import pandas as pd
 from lagwise.design.levels import Level, as_levels
 from lagwise.design.table import Table, as_frame
 from lagwise.errors import DataError
+from lagwise.files.missing import MissingCodes
 from lagwise.files.reading import read_table
+from lagwise.sites.file_order import in_counting_order
 
 _PARQUET = (".parquet", ".parq", ".pq")
 _SUFFIXES = (*_PARQUET, ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
@@ -43,15 +46,18 @@ class InFiles:
 
     def read(self) -> pd.DataFrame:
         parts = [self._read(path).assign(**columns) for path, columns in self.paths.items()]
-        return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
+        if len(parts) == 1:
+            return parts[0]
+        return pd.concat(parts, ignore_index=not all(_holds_data(part.index) for part in parts))
 
     def _read(self, path: Path) -> pd.DataFrame:
         table = read_table(path, **self.reading)
         if self.only is not None:
-            sites = as_levels(table[self.by])
+            sites = as_levels(Table(table).column(self.by))
             code = [*map(str, sites.categories)].index(str(self.only))
             return table.iloc[np.flatnonzero(sites.codes == code)]
-        if self.by in table and (count := table[self.by].nunique()) > 1:
+        whole = Table(table)
+        if self.by in whole.names and (count := whole.column(self.by).nunique()) > 1:
             raise DataError(
                 f"{path} has {count:,} values of {self.by!r}, but each file of a folder is one "
                 "site; split it, or join all the files into one table"
@@ -62,23 +68,30 @@ class InFiles:
 Source = InTable | InFiles
 
 
-def find_sites(table: Any, by: str, subset: Any, reading: Mapping[str, Any]) -> dict[Level, Source]:
-    if not isinstance(by, str):
-        raise ValueError(f"by= must name a column, not {by!r}")
+def _holds_data(index: "pd.Index[Any]") -> bool:
+    """As opposed to the numbers of a file's lines or rows."""
+    return index.names not in ([None], ["line"]) or index.dtype.kind not in "iu"
+
+
+def open_input(table: Any, reading: Mapping[str, Any]) -> pd.DataFrame | Path:
+    """The table, or the folder whose files the workers will read."""
     if not isinstance(table, str | os.PathLike):
-        return _split(as_frame(table), by, subset)
+        return as_frame(table)
     path = Path(table).expanduser().absolute()
-    if not path.is_dir():
-        return _split(read_table(table, **reading), by, subset)
-    if not isinstance(subset, str | None):
-        raise ValueError("with a folder, subset= must be an expression, such as 'year > 1990'")
-    return _search(path, by, subset, reading)
+    return path if path.is_dir() else read_table(table, **reading)
 
 
-def columns_of(sources: Mapping[Level, Source]) -> set[Any]:
-    """The columns' names, as far as they are known before a worker reads a file."""
-    first = next(iter(sources.values()))
-    return set(first.rows.columns) if isinstance(first, InTable) else set()
+def first_table(sources: Mapping[Level, Source]) -> pd.DataFrame:
+    """That of the first site that can be read, to learn the columns' names."""
+    causes = {}
+    for site, source in sources.items():
+        try:
+            with warnings.catch_warnings(action="ignore"):  # its worker gives them
+                return source.read()
+        except (DataError, OSError) as error:
+            causes[site] = error
+    site, why = next(iter(causes.items()))
+    raise DataError(f"no site could be fitted. At {site!r}: {why}")
 
 
 def _sites(table: Table, by: str) -> "pd.Categorical[Any]":
@@ -88,22 +101,35 @@ def _sites(table: Table, by: str) -> "pd.Categorical[Any]":
     return sites
 
 
-def _split(frame: pd.DataFrame, by: str, subset: Any) -> dict[Level, Source]:
+def split_table(
+    frame: pd.DataFrame, by: str, subset: Any, columns: Collection[str], *, has_time: bool
+) -> dict[Level, Source]:
+    """Each site's rows of `columns`. Without a time, an empty row is a missing step of each site
+    that has rows on both sides of it."""
     table = Table(frame)
-    sites = _sites(table, by)
+    is_empty = table.column(by).isna().to_numpy(copy=True)
+    is_empty[is_empty] = frame[is_empty].isna().all(axis=1)
+    filled, empty = np.flatnonzero(~is_empty), np.flatnonzero(is_empty & (not has_time))
+    sites = _sites(table.select(filled), by)
     flags = None if isinstance(subset, str | None) else np.asarray(table.align("subset", subset))
-    order, ends = np.argsort(sites.codes, kind="stable"), np.cumsum(np.bincount(sites.codes))
+    frame = frame.loc[:, [str(name) in columns for name in frame.columns]]
+    order = filled[np.argsort(sites.codes, kind="stable")]
+    ends = np.cumsum(np.bincount(sites.codes))
     found: dict[Level, Source] = {}
     for site, rows in zip(sites.categories, np.split(order, ends[:-1]), strict=True):
+        if len(gaps := empty[slice(*empty.searchsorted(rows[[0, -1]]))]):
+            rows = np.union1d(rows, gaps)
         is_run = rows[-1] - rows[0] + 1 == len(rows)  # a slice of the table costs no memory
         part = frame.iloc[rows[0] : rows[-1] + 1] if is_run else frame.iloc[rows]
         found[site] = InTable(part, subset if flags is None else flags[rows])
     return found
 
 
-def _search(
-    folder: Path, by: str, subset: str | None, reading: Mapping[str, Any]
+def search_folder(
+    folder: Path, by: str, subset: Any, reading: Mapping[str, Any]
 ) -> dict[Level, Source]:
+    if not isinstance(subset, str | None):
+        raise ValueError("with a folder, subset= must be an expression, such as 'year > 1990'")
     paths: dict[Level, dict[Path, Mapping[str, Level | None]]] = defaultdict(dict)
     sharing: set[Level] = set()
     for path, columns in _table_files(folder, {}).items():
@@ -111,7 +137,7 @@ def _search(
             if (site := columns[by]) is None:
                 raise DataError(f"the rows of {path} have no {by!r}; each needs its site's name")
             paths[site][path] = columns
-        elif inside := _sites_in_parquet(path, by):
+        elif inside := _sites_in_parquet(path, by, reading):
             sharing.update(inside)
             for site in inside:
                 paths[site][path] = columns
@@ -134,7 +160,7 @@ def _table_files(
 ) -> dict[Path, dict[str, Level | None]]:
     """Those of the folder and its partitions, such as `city=Leeds`, less hidden and lock files."""
     found: dict[Path, dict[str, Level | None]] = {}
-    for path in sorted(folder.iterdir()):
+    for path in sorted(folder.iterdir(), key=lambda path: in_counting_order(unquote(path.name))):
         if path.name.startswith((".", "_", "~$")):
             continue
         if path.is_dir() and "=" in path.name:
@@ -150,7 +176,7 @@ def _level(name: str) -> Level:
     return int(name) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) else name
 
 
-def _sites_in_parquet(path: Path, by: str) -> list[Level]:
+def _sites_in_parquet(path: Path, by: str, reading: Mapping[str, Any]) -> list[Level]:
     """Reads only that column. A damaged file is left for its worker to report."""
     import pyarrow as pa
     from pyarrow import parquet
@@ -165,7 +191,7 @@ def _sites_in_parquet(path: Path, by: str) -> list[Level]:
     except (pa.ArrowException, OSError):
         return []
     try:
-        sites = _sites(Table(column), by).categories
+        sites = _sites(Table(MissingCodes.of(reading.get("missing")).blank(column)), by).categories
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
     return list(sites)

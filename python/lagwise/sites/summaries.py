@@ -29,7 +29,7 @@ class SiteSummary:
     problems: tuple[str, ...]
     evidence: Evidence | None  # None with a non-linear term, whose basis depends on all the sites
     fingerprint: str
-    file_size: int = 0
+    file_size: int = 0  # unused, but saved files have it
     unidentified: tuple[str, ...] = ()  # the terms whose curves the site's data leave open
 
     @staticmethod

@@ -1,0 +1,154 @@
+"""Empty rows, partitions, codes and merged cells mean what their authors meant."""
+
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import lagwise as lw
+
+QUICK = {"chains": 1, "warmup": 20, "draws": 20, "check": False, "seed": 1, "threads": 1}
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def read(text, **options):
+    Path("table.csv").write_text(text, newline="")
+    return lw.read_table("table.csv", **options)
+
+
+def series(days, lag=1):
+    x, noise = np.random.default_rng(1).normal(size=(2, days))
+    dates = pd.date_range("2021", periods=days)
+    return pd.DataFrame({"date": dates, "x": x, "y": np.roll(x, lag) + 0.2 * noise})
+
+
+def emptied(table, rows):
+    return table.drop(rows).reindex(table.index)
+
+
+def test_a_row_of_bare_commas_is_a_missing_step():
+    table = series(1500, lag=14)[["x", "y"]]
+    blank = np.flatnonzero(np.random.default_rng(2).random(1500) < 0.03)
+    table = read(emptied(table, blank).to_csv(index=False) + ",\n" * 5)
+    assert len(table) == 1500
+    curve = lw.fit("y ~ dl(x, 16)", table, **QUICK | {"warmup": 150}).curve()["mean"]
+    assert curve[[13, 14]].tolist() == pytest.approx([0, 1], abs=0.05)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x,y|,|1,1|2,2|,|,|3,3|,", [1, 2, 0, 0, 3]),
+        ("title|x;y|1;1|2;2| ; |3;3", [1, 2, 0, 3]),
+        ("x,y|1,1|2,2||3,3|,|4,4", [1, 2, 3, 0, 4]),
+        ("x,y|1,1|,|2,2|,|3,3", [1, 2, 3]),
+        ('x|1|2||3|""|4||', [1, 2, 0, 3, 0, 4]),
+        ("x||1||2||3", [1, 2, 3]),
+        ("m,x|2020-01-01,1|2020-02-01,2|,|2020-03-01,3|,|2020-05-01,4", [1, 2, 3, 0, 4]),
+        ("m,x|2020-01-01,1|2020-01-01,2|2020-01-02,3|,|2020-01-03,4", [1, 2, 3, 0, 4]),
+    ],
+)
+def test_which_empty_rows_are_steps(text, expected, end):
+    assert read(text.replace("|", end) + end)["x"].fillna(0).tolist() == expected
+
+
+def test_a_blank_excel_row_is_a_step_and_costs_nothing_more_with_a_time():
+    emptied(table := series(60).round({"x": 3, "y": 3}), [30]).to_excel("table.xlsx", index=False)
+    found = lw.read_table("table.xlsx")
+    assert lw.fit("y ~ dl(x, 2)", found, **QUICK).rows.used == 55
+    fits = [lw.fit("y ~ dl(x, 2)", t, time="date", **QUICK) for t in (found, table.drop(30))]
+    assert fits[0].posterior.equals(fits[1].posterior)
+
+
+@pytest.mark.parametrize("time", [None, "date"])
+def test_empty_rows_within_and_between_sites(time):
+    table = emptied(series(81).assign(site=[1] * 40 + [2] * 41), [20, 40])
+    table = read(table.to_csv(index=False))
+    sites = lw.fit_many("y ~ dl(x, 2)", table, by="site", time=time, **QUICK)
+    assert {site: fit.rows.used for site, fit in sites.items()} == {1: 35, 2: 38}
+    assert lw.fit("y ~ dl(x, 2)", table, group="site", time=time, **QUICK).rows.used == 73
+
+
+@pytest.mark.parametrize(
+    "name", ["month={0.month}/a", "month={0:%m}/a", "month={0:%b}/a", "part-{0.month}"]
+)
+def test_a_sites_files_join_in_counting_order(name):
+    table = series(365)
+    for _, rows in table.groupby(table["date"].dt.month):
+        path = Path("data/site=a", name.format(rows["date"].iloc[0]) + ".parquet")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        rows[["x", "y"]].to_parquet(path)
+    fit = lw.fit_many("y ~ dl(x, 2)", "data", by="site", **QUICK)["a"]
+    np.testing.assert_array_equal(fit.design.observed, table["y"][2:])
+
+
+@pytest.mark.parametrize("index", [["date"], ["site", "date"], [None]])
+@pytest.mark.parametrize("partitions", [["month"], ["site", "month"]])
+def test_a_stored_index_survives(index, partitions):
+    table = series(90).drop(45).assign(site="a", month=lambda t: t["date"].dt.month)
+    table.set_index([name or "date" for name in index]).rename_axis(index).to_parquet(
+        "data", partition_cols=partitions
+    )
+    sites = lw.fit_many("y ~ dl(x, 2)", "data", by="site", time=index[-1] or "index", **QUICK)
+    assert sites["a"].rows.used == 85
+
+
+def test_codes_with_a_leading_zero_are_levels():
+    table = series(60).assign(county=["01001", "02134", "36061"] * 20)
+    fit = lw.fit("y ~ x + county", read(table.to_csv(index=False)), **QUICK)
+    assert {"county[T.02134]", "county[T.36061]"} <= set(fit.design.covariates.labels)
+    table.to_excel("table.xlsx", index=False)
+    assert lw.read_table("table.xlsx")["county"].tolist() == table["county"].tolist()
+
+
+def test_only_codes_keep_their_zeros():
+    table = read("state,Month,slip,rain\n01,01,07,0\n,06,7,00.5\n12,12,15,10\n")
+    assert table.fillna("").iloc[:, 0].tolist() == ["01", "", "12"]
+    assert table.iloc[:, 1:].to_numpy().tolist() == [[1, 7, 0], [6, 7, 0.5], [12, 15, 10]]
+
+
+@pytest.fixture
+def merged():
+    table = series(60).assign(n=np.arange(60) % 7, site=[7] * 30 + [8] * 30)
+    table.assign(year=table["site"] + 2000).to_excel("table.xlsx", index=False, startcol=1)
+    book = openpyxl.load_workbook("table.xlsx")
+    for cells in ("E5:E7", "F2:F31", "F32:F61", "G2:G31", "G32:G61"):
+        book.active.merge_cells(cells)
+    book.save("table.xlsx")
+    return lw.read_table("table.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("cases ~ x", {"family": "poisson"}),
+        ("y ~ cases", {}),
+        ("y ~ dl('cases', 2)", {}),
+        ("y ~ x", {"weights": "cases"}),
+    ],
+)
+def test_a_merged_number_is_refused_as_a_quantity(merged, formula, options):
+    with pytest.raises(lw.DataError, match=r"'cases' is 3.0 in row 6 \(and in 1 more\).*merged"):
+        lw.fit(formula, merged.rename(columns={"n": "cases"}), **options, **QUICK)
+
+
+def test_a_merged_number_serves_as_a_label(merged):
+    for formula, options in [
+        ("y ~ x + C(site)", {}),
+        ("y ~ dl(x, 0, by=site)", {}),
+        ("y ~ x + year", {"subset": "year > 2000"}),
+        ("y ~ x", {"group": "site", "time": "date"}),
+    ]:
+        assert lw.fit(formula, merged, **options, **QUICK).rows.used == 60
+    assert lw.fit("y ~ n", merged.astype({"n": float}), **QUICK).rows.used == 60
+    sites = lw.fit_many("y ~ dl(x, 1)", merged, by="site", **QUICK)
+    assert list(sites) == [7, 8]
+    with pytest.raises(lw.DataError, match="merged"):
+        sites.pool(merged.loc[[6, 40], ["site", "n"]], **QUICK)
