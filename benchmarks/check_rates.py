@@ -35,6 +35,11 @@ def with_noise(noise):
     return make
 
 
+def with_blank_zeros(seed):
+    series = plain(family="poisson", mean_count=2)(seed)
+    return replace(series, y=np.where(series.y > 0, series.y, np.nan))
+
+
 GROWING = with_noise(lambda random, x: np.exp(0.5 * x) * random.standard_normal(len(x)))
 TWO_SIDED = with_noise(lambda random, x: (0.3 + np.abs(x)) * random.standard_normal(len(x)))
 HEAVY = with_noise(lambda random, x: random.standard_t(3, len(x)))
@@ -48,6 +53,9 @@ CASES = {
         for family in ("poisson", "negbin", "zip")
     },
     "clean sparse poisson": (plain(family="poisson", mean_count=0.2), {"family": "poisson"}, None),
+    "clean poisson, mean 5": (plain(family="poisson", mean_count=5), {"family": "poisson"}, None),
+    "clean poisson as zinb": (plain(family="poisson", mean_count=2), {"family": "zinb"}, None),
+    "poisson with blank zeros": (with_blank_zeros, {"family": "poisson"}, "zeros"),
     "noise sd exp(x / 2)": (GROWING, {}, "uneven noise"),
     "noise sd 0.3 + abs(x)": (TWO_SIDED, {}, "uneven noise"),
     "t(3) noise": (HEAVY, {}, "heavy tails"),

@@ -11,6 +11,7 @@ import pandas as pd
 from lagwise.arrays import Floats, Integers
 from lagwise.design.design import Design
 from lagwise.diagnostics import psis
+from lagwise.diagnostics.error_models import error_model, require_chosen_error_models
 from lagwise.diagnostics.replicates import few_draws
 from lagwise.errors import ConvergenceWarning
 from lagwise.families import FAMILIES
@@ -29,11 +30,13 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
         p_loo: The effective number of parameters.
         unreliable: How many rows sway the fit too much for their estimate to be trusted.
         observed_zeros, predicted_zeros: For counts.
+        errors: The family, and its serial dependence.
     """
     _check(fits)
     # A fit with a design has its rows in an order that the others can follow.
     first_name, first = max(fits.items(), key=lambda item: item[1].design is not None)
     orders = {name: _align(name, fit, first_name, first) for name, fit in fits.items()}
+    require_chosen_error_models(fits)
     if unconverged := [name for name, fit in fits.items() if _failed_its_check(fit)]:
         names = ", ".join(map(repr, unconverged))
         message = f"The comparison cannot be trusted: {names} did not converge."
@@ -62,7 +65,7 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
             row["predicted_zeros"] = predicted_zeros(
                 fit, few_draws(fit.posterior, _DRAWS_FOR_ZEROS)
             )
-        rows.append(row)
+        rows.append(row | {"errors": error_model(fit)})
     return pd.DataFrame(rows, pd.Index(ranking, name="model", tupleize_cols=False))
 
 

@@ -8,6 +8,7 @@ from scipy import stats
 
 import lagwise as lw
 from lagwise.diagnostics.psis import leave_one_out
+from workloads import autoregression
 
 QUICK = {"seed": 1, "draws": 250, "check": False}
 
@@ -157,3 +158,49 @@ def test_memory_does_not_grow_as_draws_times_rows():
     tracemalloc.stop()
     assert peak < 8 * 30_000 * 1000 / 4
     assert "log_likelihood" not in fit.to_arviz().children
+
+
+@pytest.fixture(scope="module")
+def serial():
+    random = np.random.default_rng(1)
+    x, y = random.standard_normal(400), autoregression(random, 400, 0.7)
+    gappy = np.where(np.arange(400) % 23 == 11, np.nan, x)
+    return pd.DataFrame({"x": x, "y": y, "gappy": gappy, "n": random.poisson(np.exp(1 + y))})
+
+
+def on_shared_rows(formula, table, **options):
+    return lw.fit(formula, table, subset=np.arange(400) >= 10, chains=2, **options, **QUICK)
+
+
+def unrecorded(fit):
+    """As from a file of release 0.1."""
+    return replace(fit, recipe=replace(fit.recipe, default_ar=None))
+
+
+def test_noise_does_not_win_through_an_autoregression_that_it_alone_got(serial):
+    lagged, plain = (on_shared_rows(formula, serial) for formula in ("y ~ dl(x, 10)", "y ~ 1"))
+    independent = on_shared_rows("y ~ 1", serial, ar=0)
+    for pair in [(lagged, plain), (lagged, independent), (unrecorded(lagged), unrecorded(plain))]:
+        with pytest.raises(ValueError, match="fit 'none' again with ar=1"):
+            lw.compare(dict(zip(("x", "none"), pair, strict=True)))
+    result = lw.compare({"x": lagged, "none": on_shared_rows("y ~ 1", serial, ar=1)})
+    assert result.loc["none", "elpd_diff"] < 2
+    assert (result["errors"] == "Gaussian, AR(1) errors").all()
+
+
+def test_chosen_error_models_compare(serial):
+    fits = {order: on_shared_rows("y ~ dl(x, 2)", serial, ar=order) for order in (None, 0, 2)}
+    result = lw.compare(fits)
+    assert result["errors"].iloc[-1] == "Gaussian, independent"
+    assert len(lw.compare({"a": fits[2], "b": on_shared_rows("y ~ 1", serial, ar=0)})) == 2
+    old = {"a": unrecorded(fits[2]), "b": unrecorded(on_shared_rows("y ~ 1", serial))}
+    assert len(lw.compare(old)) == 2
+
+
+def test_other_defaults_that_differ_are_refused(serial):
+    counts = {f: on_shared_rows(f, serial, family="negbin") for f in ("n ~ dl(x, 2)", "n ~ 1")}
+    with pytest.raises(ValueError, match="fit 'n ~ 1' again with ar=1"):
+        lw.compare(counts)
+    filled = {x: on_shared_rows(f"y ~ dl({x}, 2)", serial, missing="fill") for x in ("x", "gappy")}
+    with pytest.raises(ValueError, match="fit 'x' again with ar=6"):
+        lw.compare(filled)

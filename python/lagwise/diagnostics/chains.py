@@ -92,5 +92,5 @@ def _more_warmup(fit: "Fit") -> str:
     longer = f"draws={4 * sampling.draws}"
     if sampling.sampler == "exact":
         return f"try {longer}"
-    exact = ", or sampler='exact'" if fit.recipe is None else ""
+    exact = ", or sampler='exact', which takes no tuning or starts" * (fit.recipe is None)
     return f"try warmup={max(4 * sampling.warmup, 1000)}, {longer}{exact}"

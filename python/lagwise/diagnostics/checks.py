@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from lagwise.diagnostics.count_checks import excess_zeros, overdispersion
+from lagwise.diagnostics.count_checks import overdispersion, zeros
 from lagwise.diagnostics.finding import Finding
 from lagwise.diagnostics.lag_checks import autocorrelation, lasting_effect
 from lagwise.diagnostics.noise_checks import heavy_tails, uneven_noise
@@ -45,7 +45,7 @@ def _findings(fit: "Fit") -> Iterator[Finding | None]:
     family, has_strata = specification.family, bool(specification.strata)
     draws = int(np.clip(_SIMULATED_COUNTS // fit.rows.used, _FEWEST_DRAWS, _MOST_DRAWS))
     if fit.frequencies is not None:
-        yield overdispersion(PlainSample(fit, draws), specification)
+        yield overdispersion(fit, PlainSample(fit, draws))
     if design is None:
         return
 
@@ -54,15 +54,17 @@ def _findings(fit: "Fit") -> Iterator[Finding | None]:
     has_trials = design.trials is not None and design.trials.max() > 1
     # An autoregression of counts brings its own overdispersion.
     if (family in ("poisson", "zip") or has_trials) and not specification.ar:
-        yield overdispersion(sample, specification)
-    if family in ("poisson", "negbin") and not has_strata:
-        yield excess_zeros(sample, specification)
+        yield overdispersion(fit, sample)
+    if FAMILIES[family].link == "log" or has_trials:
+        yield zeros(fit, sample)
+    if np.ptp(design.observed) == 0:  # its residuals hold nothing but the estimates' own error
+        return
     if not is_count:
         yield uneven_noise(fit, sample, specification)
     if family == "gaussian":
         yield heavy_tails(sample, specification)
     if design.is_time_series and not has_strata:
-        yield autocorrelation(sample, specification)
+        yield autocorrelation(fit, sample, specification)
     for term in fit.terms:
         yield lasting_effect(fit, sample, term)
 

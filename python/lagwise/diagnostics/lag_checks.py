@@ -9,7 +9,7 @@ from lagwise.arrays import Floats
 from lagwise.design.lag_terms import LagTerm
 from lagwise.design.specification import Specification
 from lagwise.diagnostics.finding import Finding, standard_score
-from lagwise.diagnostics.remedies import LagCall, quoted
+from lagwise.diagnostics.formula_text import LagCall, formula_terms, hidden_formula, quoted, shown
 from lagwise.diagnostics.replicates import Sample
 from lagwise.families import FAMILIES
 from lagwise.results.surfaces import Surface
@@ -21,6 +21,7 @@ _LAGS = 12
 _FEWEST_PAIRS = 20
 _LARGEST_CORRELATION_Z = 3.4  # the largest of _LAGS
 _MATERIAL_CORRELATION = 0.1
+_TREND_DF, _ROWS_FOR_EACH_DF = 20, 5
 
 _LARGEST_EFFECT_Z = 3.0
 _MATERIAL_EFFECT = 0.1  # of the curve's peak
@@ -30,10 +31,23 @@ _FURTHER_LAGS = 5
 def _residuals(sample: Sample, family: str) -> Floats:
     if not FAMILIES[family].counts:
         return sample.scaled_noise
-    return np.asarray((sample.outcome - sample.expected) / np.sqrt(sample.count_variance + 0.1))
+    return _pearson(sample, sample.outcome)
 
 
-def autocorrelation(sample: Sample, specification: Specification) -> Finding | None:
+def _pearson(sample: Sample, counts: Floats) -> Floats:
+    return np.asarray((counts - sample.expected) / np.sqrt(sample.count_variance + 0.1))
+
+
+def _share_of_allowed_variance(sample: Sample, family: str) -> float:
+    """Counts cannot shrink their noise to fit. Where they vary far less than the model allows,
+    the residuals are mostly the estimates' own error, which is smooth and harms no interval."""
+    if not FAMILIES[family].counts:
+        return 1.0
+    seen, allowed = (np.mean(_pearson(sample, c) ** 2) for c in (sample.outcome, sample.replicates))
+    return min(float(seen / allowed), 1.0)
+
+
+def autocorrelation(fit: "Fit", sample: Sample, specification: Specification) -> Finding | None:
     """The standard errors come from the products themselves, so uneven noise does not trip it."""
     is_count, order = FAMILIES[specification.family].counts, specification.ar or 0
     errors = _residuals(sample, specification.family)
@@ -51,10 +65,11 @@ def autocorrelation(sample: Sample, specification: Specification) -> Finding | N
 
     # Counts have no term for negative correlation, which only makes intervals cautious.
     size = (lambda value: value) if is_count else abs
+    share = _share_of_allowed_variance(sample, specification.family)
     failures = [
         (lag, correlation, z)
         for lag, correlation, z in tests
-        if size(z) > _LARGEST_CORRELATION_Z and size(correlation) > _MATERIAL_CORRELATION
+        if size(z) > _LARGEST_CORRELATION_Z and share * size(correlation) > _MATERIAL_CORRELATION
     ]
     lag, correlation, z = max(failures or tests, key=lambda test: size(test[2]))
     fault = (
@@ -63,19 +78,33 @@ def autocorrelation(sample: Sample, specification: Specification) -> Finding | N
     )
     changes: dict[str, Any] = {"ar": 1 if is_count else min(max(lag, order + 1), limits.AR_ORDER)}
     if order >= changes["ar"]:
-        changes = {}
-        time = quoted(specification.time or "time")
-        fault += f"; add terms for the trend, season or weekday, such as ns({time}, df=20)"
+        changes = {
+            "formula": f"{shown(hidden_formula(fit))} + {_trend(fit, sample, specification)}"
+        }
+        fault += "; add terms for the trend, season or weekday"
     return Finding("autocorrelation", correlation, 0, z, bool(failures), fault, changes)
 
 
+def _trend(fit: "Fit", sample: Sample, specification: Specification) -> str:
+    """A spline of time that is finer than any which the formula has, if the rows allow."""
+    design = sample.design
+    sizes = [len(block.labels) for block in design.covariates.blocks if block.kind == "spline"]
+    df = min(max(_TREND_DF, 2 * max(sizes, default=0)), design.rows.used // _ROWS_FOR_EACH_DF)
+    if specification.time:
+        return f"ns({quoted(specification.time)}, df={df})"
+    return f"ns(np.arange(len({shown(str(formula_terms(fit).outcome))})), df={df})"
+
+
 def lag_curves(fit: "Fit", term: LagTerm) -> Floats:
-    """(curve, draws, lags): a linear term's curve, or a surface's at a low and a high exposure."""
+    """(curve, draws, lags): a linear term's curve, or a surface's at a low and a high exposure.
+    These are the term's own lags, without what a lagged outcome passes on."""
     if term.basis is None:
-        return fit.curve_draws(term.name)[None]
-    surface = Surface.of(fit, term.name)
+        return fit.curve_draws(term.name, feedback=False)[None]
+    surface = Surface.of(fit, term.name, feedback=False)
     reference = surface.reference(None)
-    return np.stack([surface.curves(at, reference) for at in ("1%", "99%")])
+    return np.stack(
+        [fit.curve_draws(term.name, 1, at, reference, feedback=False) for at in ("1%", "99%")]
+    )
 
 
 def _score_of_further_lags(fit: "Fit", sample: Sample, term: LagTerm) -> float:
@@ -91,7 +120,16 @@ def _score_of_further_lags(fit: "Fit", sample: Sample, term: LagTerm) -> float:
         rows = rows[windows.active[sample.rows[rows]]]
     further = sum(surprises[rows - 1 - lag] for lag in range(1, _FURTHER_LAGS + 1))
     products = _residuals(sample, fit.family).mean(axis=1)[rows] * further
-    return float(np.nan_to_num(products.sum() / np.linalg.norm(products)))
+    share = _share_of_allowed_variance(sample, fit.family)
+    return float(np.nan_to_num(np.sqrt(share) * products.sum() / np.linalg.norm(products)))
+
+
+def _further_lags(sample: Sample, term: LagTerm) -> int:
+    """How many to add: as many again, if half of the longest run of rows would still be usable."""
+    wanted, spare = max(term.max_lag, _FURTHER_LAGS), int(sample.predecessors.max() + 1) // 2
+    # The rows between those of a scattered subset have lags to give, though the fit holds none.
+    is_scattered = not spare and "outside the subset" in sample.design.rows.lost
+    return wanted if is_scattered else min(wanted, spare)
 
 
 def lasting_effect(fit: "Fit", sample: Sample, term: LagTerm) -> Finding | None:
@@ -107,7 +145,8 @@ def lasting_effect(fit: "Fit", sample: Sample, term: LagTerm) -> Finding | None:
         z = max(abs(z), abs(z + _score_of_further_lags(fit, sample, term)) / np.sqrt(2))
         tests.append((z > _LARGEST_EFFECT_Z and share > _MATERIAL_EFFECT, z, share))
     failed, z, share = max(tests)
-    longer = min(max(2 * term.max_lag, term.max_lag + 5), limits.LAG)
+    longer = min(term.max_lag + _further_lags(sample, term), limits.LAG)
+    formula = shown(call.with_max_lag(longer).formula)
     return Finding(
         f"max_lag of {term.name}",
         share,
@@ -116,5 +155,5 @@ def lasting_effect(fit: "Fit", sample: Sample, term: LagTerm) -> Finding | None:
         failed,
         f"The effect of {term.name} has not died out by max_lag={term.max_lag}, where it is still "
         f"{share:.0%} of its peak, so the total may be incomplete",
-        {"formula": call.formula_with(longer)},
+        {"formula": formula} if longer > term.max_lag else {},
     )

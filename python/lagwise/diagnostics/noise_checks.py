@@ -1,6 +1,5 @@
 """Whether a continuous outcome's noise is uneven or heavy-tailed."""
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -11,8 +10,8 @@ from scipy import special
 from lagwise.arrays import Flags, Floats
 from lagwise.design.specification import Specification
 from lagwise.diagnostics.finding import Finding
+from lagwise.diagnostics.formula_text import LagCall, as_term, covariate_sources, quoted, shown
 from lagwise.diagnostics.lag_checks import lag_curves
-from lagwise.diagnostics.remedies import LagCall, covariate_sources, quoted
 from lagwise.diagnostics.replicates import Sample
 
 if TYPE_CHECKING:
@@ -62,8 +61,8 @@ def uneven_noise(fit: "Fit", sample: Sample, specification: Specification) -> Fi
     np.put_along_axis(ranked, np.abs(noise.T).argsort(axis=1), normal[None], axis=1)
     scores = ranked.mean(axis=0)
     bases = {name: _basis(values[kept]) for name, values in _causes(fit, sample, specification)}
-    present = f"+{re.sub(r'[~ ]', '', specification.scale or '')}+"
-    bases = {k: b for k, b in bases.items() if b.size and f"+{k.replace(' ', '')}+" not in present}
+    present = [*covariate_sources(fit, specification.scale).values()] if specification.scale else []
+    bases = {name: basis for name, basis in bases.items() if basis.size and name not in present}
     if not bases:
         return None
 
@@ -83,14 +82,13 @@ def uneven_noise(fit: "Fit", sample: Sample, specification: Specification) -> Fi
         causes.append(name)
         scores = scores - basis @ (scores @ basis)
 
-    terms = [specification.scale.strip("~ "), *causes] if specification.scale else causes
     return Finding(
         "uneven noise",
         *tests[0],
         bool(causes),
         f"The noise is uneven: its size changes with {' and '.join(causes)}, so the intervals "
         "can be too narrow",
-        {"scale": "~ " + " + ".join(terms)},
+        {"scale": "~ " + " + ".join([*present, *causes])},
     )
 
 
@@ -113,16 +111,17 @@ def _causes(
         if (call := LagCall.of(fit, term)) is None:
             continue
         strengths = np.abs(lag_curves(fit, term).mean(axis=1)).max(axis=0)
+        exposure = call.exposure(fit)
         for lag in (min(term.lags.tolist(), key=abs), int(term.lags[strengths.argmax()])):
             values = windows.series[windows.starts[sample.rows] + term.max_lag - lag]
-            source = f"lag({call.exposure}, {lag})" if lag else call.exposure
+            source = f"lag({shown(exposure)}, {lag})" if lag else as_term(exposure)
             centre = np.round(np.median(values), 1 - int(np.floor(np.log10(values.std() or 1))))
-            yield source if lag else call.exposure_as_term, values
+            yield source, values
             if values.min() < centre < values.max():
                 shift = f" {'-' if centre > 0 else '+'} {abs(centre):.15g}" if centre else ""
                 yield f"abs({source}{shift})", np.abs(values - centre)
 
-    sources = covariate_sources(fit)
+    sources = covariate_sources(fit, specification.formula)
     if specification.group:
         sources[specification.group] = f"C({quoted(specification.group)})"
     matrix = design.covariates.matrix[sample.rows]
