@@ -152,3 +152,10 @@ def test_a_merged_number_serves_as_a_label(merged):
     assert list(sites) == [7, 8]
     with pytest.raises(lw.DataError, match="merged"):
         sites.pool(merged.loc[[6, 40], ["site", "n"]], **QUICK)
+
+
+@pytest.mark.parametrize("form", ["({})", "{}-", "${}", "{} €", "\N{FULLWIDTH DIGIT ONE}{}"])
+def test_numbers_in_another_notation_are_not_taken_for_levels(form):
+    table = series(40).assign(cost=[form.format(n % 9 + 0.5) for n in range(40)])
+    with pytest.raises(lw.DataError, match=r"'cost' is .* in line 2.*not a number"):
+        lw.fit("y ~ x + cost", read(table.to_csv(index=False)), **QUICK)

@@ -8,7 +8,7 @@ import pandas as pd
 from lagwise.design.table import Table
 from lagwise.errors import DataError
 
-_LIKE_A_NUMBER = r"\s*[-+]?[\d.,' ]*\d([eE][-+]?\d+)?\s*%?"
+_LIKE_A_NUMBER = r"\s*[-+−($€£¥]*[\d.,' ]*\d([eE][-+]?\d+)?\s*[-%)$€£]?"  # noqa: RUF001
 _CODE = r"0\d+"  # such as a postal code
 
 
@@ -29,7 +29,7 @@ def formula_column(table: Table, name: str) -> Any:
         if pd.api.types.infer_dtype(distinct) == "boolean":
             return values.astype("boolean")
         # One stray word must not turn a column of numbers into hundreds of categories.
-        text = distinct.astype(str).str
+        text = distinct.astype(str).str.normalize("NFKC").str
         if text.fullmatch(_LIKE_A_NUMBER).mean() <= 0.5 or text.fullmatch(_CODE).any():
             return values
     return pd.Series(table.numbers(name, values), copy=False)
