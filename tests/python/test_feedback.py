@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
+from typer.testing import CliRunner
 
 import lagwise as lw
 from designs import QUICK
+from lagwise.cli import build_app
 from saved import kinds
 
-TABLE = lw.read_table(Path(__file__).parent / "inputs/lagged_outcome.csv")
+FILE = Path(__file__).parent / "inputs/lagged_outcome.csv"
+TABLE = lw.read_table(FILE)
 HELD = "past outcomes held fixed"
 
 
@@ -143,3 +146,17 @@ def test_a_fit_saved_by_the_first_release_gains_its_long_run_effect():
     slopes = fit.posterior["lag(y, 1)"].values.ravel()
     expected = fit.posterior["x"].values.sum(-1).ravel() / (1 - slopes)
     assert fit.total()["mean"].item() == pytest.approx(expected.mean())
+
+
+@pytest.mark.parametrize("shape", ["linear", "spline"])
+@pytest.mark.parametrize(("option", "words"), [([], "n the long run"), (["--no-feedback"], HELD)])
+def test_the_command_line_and_the_report_say_which_effects_they_give(
+    shape, option, words, tmp_path
+):
+    call = ["fit", str(FILE), f"y ~ dl(x, 3, shape='{shape}') + lag(y, 1)", "--draws", "250"]
+    run = CliRunner().invoke(build_app(), [*call, "--seed", "1", "--out", str(tmp_path), *option])
+    assert words in " ".join(run.stdout.split())
+    assert words in (tmp_path / "report.html").read_text()
+    curve = pd.read_csv(tmp_path / "curve.csv")
+    assert ("past_outcomes" in curve) == (curve.lag.max() == 3) == bool(option)
+    assert (HELD in lw.load(tmp_path / "fit.nc").response().columns.name) == bool(option)

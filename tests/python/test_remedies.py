@@ -47,6 +47,7 @@ def data():
             "waving": random.poisson(200 * np.exp(0.2 * (np.arange(ROWS) % 7 == 0))),
             "blank": np.where(counts > 0, counts, np.nan),
             "hits": random.binomial(trials, random.beta(2, 6, ROWS)),
+            "wild": np.where(np.arange(ROWS) == 99, 4321, counts),
         }
     )
 
@@ -72,6 +73,7 @@ MODELS = {
     "waving": ({"family": "poisson", "time": "t", "ar": 1}, ["autocorrelation"]),
     "blank": ({"family": "poisson", "time": "t", "ar": 0}, ["zeros"]),
     "hits": ({"family": "binomial", "trials": "n"}, ["overdispersion"]),
+    "wild": ({"family": "poisson", "time": "t", "ar": 0}, ["wild value"]),
 }
 
 

@@ -86,15 +86,15 @@ class Effects:
                 table = question(term.name, change.per, self.level, scale.ratio, **change.place)
                 if change.is_percent:
                     table = table.assign(percent=self.per)
-                tables.append((term.name, table.assign(**change.place)))
+                tables.append((term.name, _marked(table).assign(**change.place)))
         return _stacked(tables)
 
     def responses(self, fit: "Fit") -> "pd.DataFrame | None":
         tables = []
         for name in (term.name for term in fit.terms if term.basis is not None):
             table = fit.response(name, None, self.reference, bool(self.ratio), self.level)
-            table = table.assign(reference=table.attrs["reference"]).rename_axis("exposure")
-            tables.append((name, table))
+            table = _marked(table).assign(reference=table.attrs["reference"])
+            tables.append((name, table.rename_axis("exposure")))
         return _stacked(tables)
 
     def report(self, fit: "Fit", path: Path) -> None:
@@ -123,6 +123,11 @@ class Effects:
                 show(f"  {question}: {answer}")
         if fit.sampling.check and fit.terms and not fit.convergence_problems:
             show_paragraphs(finding(fit, scale))
+
+
+def _marked(table: "pd.DataFrame") -> "pd.DataFrame":
+    """CSV has no place for a table's header."""
+    return table.assign(past_outcomes="held fixed") if "feedback" in table.attrs else table
 
 
 def _stacked(tables: "list[tuple[str, pd.DataFrame]]") -> "pd.DataFrame | None":

@@ -9,6 +9,7 @@ import pandas as pd
 
 from lagwise.diagnostics.count_checks import overdispersion, zeros
 from lagwise.diagnostics.finding import Finding
+from lagwise.diagnostics.influence import wild_value
 from lagwise.diagnostics.lag_checks import autocorrelation, lasting_effect
 from lagwise.diagnostics.noise_checks import heavy_tails, uneven_noise
 from lagwise.diagnostics.remedies import call, specification_of
@@ -49,6 +50,7 @@ def _findings(fit: "Fit") -> Iterator[Finding | None]:
     if design is None:
         return
 
+    yield wild_value(fit, design)
     is_count = FAMILIES[family].counts
     sample = Sample(fit, design, draws if is_count else _FEWEST_DRAWS)
     has_trials = design.trials is not None and design.trials.max() > 1

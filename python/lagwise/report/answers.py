@@ -9,6 +9,7 @@ from lagwise.models.identification import is_identified
 from lagwise.report.changes import Change
 from lagwise.report.finding import clear_signs
 from lagwise.report.scale import Scale
+from lagwise.results.curves import Curve
 
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
@@ -25,11 +26,13 @@ def answers(
         yield "Total", "not determined by the data"
         return
     settings = term.name, change.per, scale.level, scale.ratio
-    whole = (int(term.lags[term.counted][0]), term.max_lag)
-    for first, last in dict.fromkeys([whole, window or whole]):
-        total = fit.total(*settings, lags=(first, last), **place).iloc[0]
-        yield f"{scale.measure} over lags {first} to {last}", _with_interval(total, scale)
-    draws = fit.curve_draws(term.name, **place)[:, term.lags >= 0]
+    curve, totals = Curve.of(fit, term.name, **place), {}
+    for lags in dict.fromkeys([None, window]):
+        total = fit.total(*settings, lags=lags, **place)
+        span = "in the" if curve.is_long_run and lags is None else "over lags"
+        totals[f"{scale.measure} {span} {total.index[0]}"] = _with_interval(total.iloc[0], scale)
+    yield from totals.items()
+    draws = curve.draws[:, curve.term.lags >= 0]
     if draws.shape[1] < 2 or not clear_signs(draws, scale.level).any():
         return
     for question, table in (

@@ -14,6 +14,8 @@ from lagwise.models.identification import is_identified
 from lagwise.report.changes import Change, changes, linear_change
 from lagwise.report.numbers import plain_texts
 from lagwise.report.scale import Scale
+from lagwise.results.curves import Curve
+from lagwise.results.effects import feedback_statement
 from lagwise.results.intervals import tail_shares
 from lagwise.results.parameters import pooled
 from lagwise.results.surfaces import Surface
@@ -33,7 +35,7 @@ def finding(fit: "Fit", scale: Scale) -> list[str]:
     if not fit.terms:
         return ["The model has no lag term; its estimates are those of the parameters."]
     paragraphs = [each for term in fit.terms for each in _describe_term(fit, term, scale)]
-    paragraphs += _compare_subgroups(fit, scale)
+    paragraphs += [*_compare_subgroups(fit, scale), *feedback_statement(fit)]
     if not fit.diagnostics().ok:
         paragraphs.insert(0, "The checks found fault with the model, so all this is provisional.")
     return paragraphs
@@ -95,11 +97,11 @@ def _describe_response(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]
 
 
 def _describe_curve(fit: "Fit", change: Change, scale: Scale) -> Iterator[str]:
-    term, cause = change.term, change.words
-    draws, lags = fit.curve_draws(term.name, change.per, **change.place), term.lags
-    is_lag = term.counted
-    total = draws[:, is_lag].sum(axis=1)
+    curve, cause = Curve.of(fit, change.term.name, change.per, **change.place), change.words
+    term, draws, total = curve.term, curve.draws, curve.totals
+    lags, is_lag = term.lags, term.counted
     span = f"{'Summed over' if is_lag.sum() > 1 else 'At'} {_listed(lags[is_lag])}{_in_steps(fit)}"
+    span = "In the long run" if curve.is_long_run else span
     if term.subgroup is not None:
         span = f"In subgroup {term.subgroup}, {span[0].lower()}{span[1:]}"
     if _excludes_zero(total, scale.level):
@@ -171,10 +173,7 @@ def _compare_subgroups(fit: "Fit", scale: Scale) -> Iterator[str]:
             continue
         for first, second in combinations(terms, 2):
             per = linear_change(fit, first, scale).per
-            one, other = (
-                fit.curve_draws(term.name, per)[:, term.counted].sum(axis=1)
-                for term in (first, second)
-            )
+            one, other = (Curve.of(fit, term.name, per).totals for term in (first, second))
             verdict = (
                 "differs" if _excludes_zero(other - one, scale.level) else "does not clearly differ"
             )

@@ -10,6 +10,7 @@ from lagwise.families import FAMILIES
 from lagwise.models.extension import EXTENDED
 from lagwise.report.priors import is_plain_gaussian, priors
 from lagwise.report.scale import Scale
+from lagwise.results.effects import feedback_statement
 from lagwise.results.text import counts_given_past
 from lagwise.sites.pooled import Pooled
 
@@ -33,6 +34,7 @@ def methods(fit: "Fit", scale: Scale) -> str:
     return " ".join(
         [
             *_model(fit),
+            *feedback_statement(fit),
             *priors(fit),
             *_sampling(fit),
             f"Estimates are posterior means{ratios}, and each {scale.interval} is a central "
@@ -73,6 +75,8 @@ def _rows(fit: "Fit", recipe: Recipe) -> Iterator[str]:
         yield f"Each row held its own history of {name}, with a value for each lag."
     if model.group and has_lags:
         yield f"Lags stayed within each {model.group}."
+    if model.extremes == "keep":
+        yield "Extreme values that look like codes for missing ones were taken as real."
     for name, count in fit.rows.filled.items():
         yield f"In short gaps, {count:,} missing values of {name} took their conditional means."
 

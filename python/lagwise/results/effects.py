@@ -56,6 +56,26 @@ def dynamics_of(fit: "Fit", feedback: bool | None) -> Dynamics | None:
     return fit.dynamics if feedback else None
 
 
+def feedback_statement(fit: "Fit") -> list[str]:
+    """What the effects mean, if the model has a lagged outcome."""
+    if fit.feedback is None or not fit.terms:
+        return []
+    if (dynamics := dynamics_of(fit, None)) is not None:
+        unstable = int(np.sum(~dynamics.is_stable))
+        return [
+            "The effects include what the lagged outcome passes on, so totals are long-run effects."
+            + f" They leave out {unstable:,} draws in which that has no limit." * (unstable > 0)
+        ]
+    cause = "the feedback may be unstable, and then has no long-run effect"
+    if fit.design is None:
+        cause = "pooling uses the sites' direct effects"
+    elif not fit.feedback.is_linear:
+        cause = "the feedback is not linear"
+    elif fit.dynamics is not None:
+        cause = "of feedback=False"
+    return [f"The effects are direct ones, with {HELD_FIXED}, because {cause}."]
+
+
 def noting(table: pd.DataFrame, text: str) -> pd.DataFrame:
     """Adds to the header, which is printed with the table."""
     return table.rename_axis(columns="; ".join(filter(None, [table.columns.name, text])))  # type: ignore[list-item]

@@ -6,6 +6,7 @@ import pandas as pd
 
 from lagwise.design.lag_terms import LagTerm
 from lagwise.families import FAMILIES
+from lagwise.results.effects import Effects, feedback_statement
 from lagwise.results.intervals import summarise
 from lagwise.results.parameters import flatten
 
@@ -34,7 +35,7 @@ def describe(fit: "Fit") -> str:
     if short:
         names, draws = flatten(fit.posterior[short])
         lines += ["", _table(summarise(draws.reshape(len(names), -1).T, pd.Index(names), 0.95))]
-    lines += ["", *fit.remarks]
+    lines += ["", *feedback_statement(fit), *fit.remarks]
     if not fit.sampling.check:
         lines.append("Convergence was not checked; diagnostics() does that.")
     elif fit.convergence_problems:
@@ -94,8 +95,10 @@ def _describe_surface(fit: "Fit", term: LagTerm) -> list[str]:
     response, least = fit.response(term.name, _PERCENTILES), fit.minimum(term.name)
     labels = [f"{x:.4g} ({share})" for x, share in zip(response.index, _PERCENTILES, strict=True)]
     least_risk = "Exposure of least risk: {mean:.4g}, with 95% interval {lower:.4g} to {upper:.4g}."
+    is_long_run = Effects.of(fit, term.name, None).is_long_run
+    span = "in the long run" if is_long_run else f"over lags {term.min_lag} to {term.max_lag}"
     return [
-        f"Effect of {term.name} over lags {term.min_lag} to {term.max_lag}, with 95% intervals:",
+        f"Effect of {term.name} {span}, with 95% intervals:",
         _table(response.set_axis(labels)),
         least.attrs.get("remark") or least_risk.format_map(least.iloc[0]),
     ]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from lagwise.cli.console import exit_unless_converged, show, show_csv
+from lagwise.cli.console import exit_unless_converged, note, show, show_csv
 from lagwise.cli.model import Extremes
 from lagwise.cli.options import Reading, Sampler, option
 from lagwise.cli.results import ResultFolder
@@ -45,8 +45,12 @@ def command(
     if starts and len(starts) > 1 and sampler.chains == Sampler().chains:
         sampler = replace(sampler, chains=len(starts))
     folder.claim()
+    counts = _read_counts(file, column, reading)
+    if reading.missing_code and (missing := counts.isna().sum()):
+        note(f"Left out as missing: {missing:,} of {len(counts):,} counts.")
+        counts = counts.dropna()
     fit = fit_zip(
-        _read_counts(file, column, reading),
+        counts,
         theta_prior=theta_prior,
         lambda_prior=lambda_prior,
         proposal_variance=proposal_variance,
@@ -66,10 +70,13 @@ def _read_counts(file: Path, column: str | None, reading: Reading) -> Any:
     from lagwise.design.table import Table
     from lagwise.files.counts import read_bare_counts
 
-    may_be_bare = column is None and reading.header is None
-    if may_be_bare and (counts := read_bare_counts(file, reading.encoding)) is not None:
-        return counts
+    if column is None and reading.header is None:
+        counts = read_bare_counts(file, reading.encoding, reading.missing_code)
+        if counts is not None:
+            return counts
     frame = reading.read(file)
+    if frame.shape[1] > 1:
+        frame = frame.dropna(how="all")  # counts have no steps for an empty row to be
     table = Table(frame)
     if column is None and frame.shape[1] != 1:
         raise ValueError(
