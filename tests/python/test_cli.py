@@ -13,6 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 import lagwise as lw
+from designs import daily
 from lagwise.cli import build_app
 from lagwise.cli.model import Model
 from lagwise.design.specification import Specification
@@ -220,3 +221,22 @@ def test_a_non_linear_term_gives_its_response_or_its_curve_at_an_exposure():
     np.testing.assert_allclose(curve["upper"], fit.curve(at="90%", reference=0)["upper"])
     assert "'hot'" in refusal("fit", "data.csv", formula, "--at", "hot")
     assert "shape=" in refusal(*FIT, "--at", "1")
+
+
+def test_a_single_fits_results_are_replaced_together_by_one_run(tmp_path, monkeypatch):
+    daily().to_csv(file := tmp_path / "table.csv", index=False)
+    out = tmp_path / "out"
+
+    def run(formula):
+        options = ["--draws", "50", "--no-check", "--out", str(out), "--overwrite"]
+        return CliRunner().invoke(build_app(), ["fit", str(file), formula, *options])
+
+    def fail(*_, **__):
+        assert "another run is writing" in run("x ~ dl(y, 1)").stderr
+        raise OSError("No space left on device")
+
+    assert run("y ~ dl(x, 3)").exit_code == 0
+    before = {path: path.read_bytes() for path in out.iterdir()}
+    monkeypatch.setattr(lw.Fit, "report", fail)
+    assert "No space left" in run("y ~ dl(z, 2)").stderr
+    assert {path: path.read_bytes() for path in out.iterdir()} == before

@@ -160,3 +160,13 @@ def test_the_command_line_and_the_report_say_which_effects_they_give(
     curve = pd.read_csv(tmp_path / "curve.csv")
     assert ("past_outcomes" in curve) == (curve.lag.max() == 3) == bool(option)
     assert (HELD in lw.load(tmp_path / "fit.nc").response().columns.name) == bool(option)
+
+
+def test_pooled_curves_say_that_they_are_direct():
+    table = TABLE.assign(site=np.arange(600) // 200)
+    sites = lw.fit_many("y ~ dl(x, 3) + lag(y, 1)", table, by="site", **QUICK)
+    pooled = sites.pool(**QUICK)
+    tables = [pooled.total(), pooled.site(1).curve(), pooled.totals(), pooled.spread()]
+    assert all(each.columns.name == HELD for each in tables)
+    direct = [sites[site].total(feedback=False)["mean"].item() for site in sites]
+    np.testing.assert_allclose(pooled.totals(alone=True)["mean"], direct)

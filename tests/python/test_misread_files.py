@@ -159,3 +159,11 @@ def test_numbers_in_another_notation_are_not_taken_for_levels(form):
     table = series(40).assign(cost=[form.format(n % 9 + 0.5) for n in range(40)])
     with pytest.raises(lw.DataError, match=r"'cost' is .* in line 2.*not a number"):
         lw.fit("y ~ x + cost", read(table.to_csv(index=False)), **QUICK)
+
+
+@pytest.mark.parametrize("test", ["county == 1001", "county != 1001", "county.isin([1001, 2134])"])
+def test_codes_that_are_text_cannot_be_matched_with_a_number(test):
+    table = {"y": np.sin(np.arange(40)), "county": ["01001", "02134"] * 20}
+    with pytest.raises(lw.DataError, match="compares text with a number"):
+        lw.fit("y ~ 1", table, subset=test)
+    assert lw.fit("y ~ 1", table, subset="county == '01001'", seed=1).rows.used == 20

@@ -201,3 +201,25 @@ def test_frosts_are_real(shared):
     table = lw.read_table(shared / "data/frozen_juice.csv")
     table["change"] = 100 * np.log(table.price / table.ppi).diff()
     assert not wild_problem(lw.fit("change ~ dl(fdd, 18)", table, time="month", **QUICK))
+
+
+def test_pooling_fails_its_check_for_a_wild_site_and_refuses_a_coded_predictor():
+    table = pd.concat([series(200, seed).assign(site=seed) for seed in range(4)], ignore_index=True)
+    options = {**QUICK, "check": True, "draws": 400}
+    sites = lw.fit_many("y ~ dl(x, 2) + z", having(table, "x", 1512, 250), by="site", **options)
+    assert "At 1: A wild value decides the result: 'x' is 1512 in row 250" in repr(sites)
+    predictors = pd.DataFrame({"income": [31, 35, -999, 28]})
+    with pytest.raises(lw.DataError, match="'income' is -999 in row 2"):
+        sites.pool(predictors, **QUICK)
+    problems = sites.pool(predictors, extremes="keep", **QUICK).diagnostics().checks["problem"]
+    assert problems.index.tolist() == ["wild value at 1"]
+
+
+def test_plain_counts_on_the_command_line_take_a_code(tmp_path):
+    (path := tmp_path / "counts.txt").write_text("0 1 3 0 2 999 0 4")
+    assert "looks like a code" in CliRunner().invoke(build_app(), ["zip", str(path)]).stderr
+    for option, used in (("--missing-code=999", 7), ("--extremes=keep", 8)):
+        assert (
+            f"{used} rows used"
+            in CliRunner().invoke(build_app(), ["zip", str(path), option]).stdout
+        )

@@ -158,23 +158,19 @@ class ResultFolder:
         if not self.out:
             return
         from lagwise.files.writing import write_csv
-        from lagwise.storage.netcdf import save
+        from lagwise.storage.atomic import replacing_together
 
-        self.claim(with_fit=with_fit)  # another run may have taken the folder meanwhile
-        self.out.mkdir(parents=True, exist_ok=True)
         effects = effects or Effects()
-        if with_fit:
-            save(fit, self.out / _FIT)
-        tables = (
-            fit.summary(effects.level),
-            effects.curves(fit),
-            effects.curves(fit, cumulative=True),
-            effects.responses(fit),
-        )
-        for name, table in zip(_TABLES, tables, strict=True):
-            if table is not None:
-                write_csv(table, self.out / name)
-            else:
+        curves = effects.curves(fit), effects.curves(fit, cumulative=True)
+        parts = fit.summary(effects.level), *curves, effects.responses(fit)
+        tables = {name: t for name, t in zip(_TABLES, parts, strict=True) if t is not None}
+        with replacing_together(self.out, [_FIT] * with_fit + [*tables, _REPORT]) as scratch:
+            self.claim(with_fit=with_fit)  # another run may have taken the folder meanwhile
+            if with_fit:
+                fit.save(scratch[_FIT])
+            for name, table in tables.items():
+                write_csv(table, scratch[name])
+            effects.report(fit, scratch[_REPORT])
+            for name in {*_TABLES} - {*tables}:
                 (self.out / name).unlink(missing_ok=True)  # it belongs to the fit being replaced
-        effects.report(fit, self.out / _REPORT)
         note(f"Wrote {self.out / _REPORT}, with the tables{' and the fit' * with_fit} beside it.")

@@ -161,8 +161,8 @@ class Evaluator:
             step = with_operands(node, bind)
         inputs = list(operands.values())
         from_table = any(value.from_table for value in inputs)
-        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.NotEq):
-            self.matched |= {v.data for v in inputs if isinstance(v.data, int | float)}
+        if called == "isin" or isinstance(getattr(node, "ops", [0])[0], ast.Eq | ast.NotEq):
+            self._note_match(source, inputs)
         is_function = isinstance(getattr(node, "func", None), ast.Name)
         if from_table and not is_function and (called or attribute) in _ACROSS_ROWS:
             raise DataError(
@@ -193,6 +193,18 @@ class Evaluator:
             expected = np.logical_or.reduce([*self._missing_in(inputs), *unknown])
             self.table.require(display(source), expected | ~blank, data, "it is undefined")
         return _Value(data, from_table, _any(unknown))
+
+    def _note_match(self, source: str, inputs: list[_Value]) -> None:
+        """A number equals no text, so testing codes such as "01001" against one finds nothing."""
+        given = (v.data if isinstance(v.data, list | tuple) else [v.data] for v in inputs)
+        numbers = {each for part in given for each in part if type(each) in (int, float)}
+        self.matched |= numbers
+        columns = (column for column in map(self._origin, inputs) if column is not None)
+        if numbers and any(pd.api.types.infer_dtype(each) == "string" for each in columns):
+            raise DataError(
+                f"{display(source)} compares text with a number, which never matches; put the "
+                "value in quotes, with any leading zeros"
+            )
 
     def _is_per_row(self, data: Any) -> bool:
         return type(data) in (pd.Series, np.ndarray) and data.shape == (len(self.table),)

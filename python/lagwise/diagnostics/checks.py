@@ -47,6 +47,8 @@ def _findings(fit: "Fit") -> Iterator[Finding | None]:
     draws = int(np.clip(_SIMULATED_COUNTS // fit.rows.used, _FEWEST_DRAWS, _MOST_DRAWS))
     if fit.frequencies is not None:
         yield overdispersion(fit, PlainSample(fit, draws))
+    for site, fault in fit.wild_sites.items():
+        yield Finding(f"wild value at {site}", np.nan, 0, np.nan, True, f"At {site!r}: {fault}")
     if design is None:
         return
 

@@ -139,6 +139,11 @@ class Fit:
             return Feedback() if self.recipe.has_feedback else None
         return find_feedback(self.recipe, self.design)
 
+    @property
+    def wild_sites(self) -> dict[Any, str]:
+        """Of a pooled fit: what the check of wild values found, at the sites that failed it."""
+        return {}
+
     @cached_property
     def dynamics(self) -> Dynamics | None:
         if self.feedback is None or self.design is None:

@@ -79,6 +79,7 @@ class Sites(Mapping[Level, Fit]):
         predictors: Any = None,
         *,
         percentiles: bool | None = None,
+        extremes: str | None = None,
         **options: Unpack[SamplingOptions],
     ) -> Pooled:
         """A hierarchical model of the sites' curves, fitted to what each site's data say.
@@ -88,9 +89,10 @@ class Sites(Mapping[Level, Fit]):
                 Each other column may explain how the sites' curves differ.
             percentiles: Whether non-linear terms match the sites by percentile of exposure, or by
                 its value. By default by percentile, unless all sites have the same `x_knots=`.
+            extremes: As for `fit`, of the predictors. By default it is the run's.
             **options: Those of `fit` for sampling. The seed is the run's by default.
         """
-        return pool(self, predictors, percentiles, options)
+        return pool(self, predictors, percentiles, extremes or self.specification.extremes, options)
 
     def __repr__(self) -> str:
         reused = f" ({len(self.reused):,} by an earlier run)" * bool(self.reused)
@@ -102,6 +104,9 @@ class Sites(Mapping[Level, Fit]):
         lines += [f"{site!r} failed: {why}" for site, why in failures[:_MOST_CAUSES]]
         if len(failures) > _MOST_CAUSES:
             lines.append(f"{len(failures) - _MOST_CAUSES:,} more failed.")
+        lines += [
+            f"At {site!r}: {s.wild_value}." for site, s in self.summaries.items() if s.wild_value
+        ]
         if self.problems:
             lines.append(f"The fit did not converge at {listed(self.problems)}.")
         return "\n".join(lines)

@@ -16,7 +16,6 @@ from lagwise.families import FAMILIES
 from lagwise.models.draws import Draws
 from lagwise.native import core
 from lagwise.results.fit import Fit
-from lagwise.results.intervals import summarise
 from lagwise.results.parameters import pooled
 from lagwise.results.surfaces import Exposure, Surface
 from lagwise.sites.common_terms import counted
@@ -62,6 +61,11 @@ class Pooled(Curves):
     def sites(self) -> tuple[Level, ...]:
         return self.hierarchy.sites
 
+    @property
+    def wild_sites(self) -> dict[Any, str]:
+        pairs = zip(self.sites, self.hierarchy.summaries, strict=True)
+        return {site: summary.wild_value for site, summary in pairs if summary.wild_value}
+
     def site(self, name: Level) -> Curves:
         """The site's curves, improved by the other sites. Exposures are the site's own."""
         place = self.hierarchy.place(name)
@@ -106,7 +110,7 @@ class Pooled(Curves):
         curves = change @ curves.reshape(len(curves), len(change), -1)
         effects = np.c_[curves, curves[:, counted(found)].sum(axis=1)]
         index = pd.Index([*found.lags.tolist(), "total"], name="lag")
-        return summarise(np.sqrt(self._variances @ effects**2), index, level)
+        return self.effect_table(np.sqrt(self._variances @ effects**2), index, level, False)
 
     def totals(
         self,
@@ -197,5 +201,5 @@ class Pooled(Curves):
 
 
 def _has_totals(fit: Fit, kept: Floats) -> bool:
-    totals = Surface.of(fit, fit.terms[0].name).totals
+    totals = Surface.of(fit, fit.terms[0].name, feedback=False).totals
     return totals[0].shape == kept[0].shape and np.allclose(totals[0], kept[0], 1e-9, 0)

@@ -6,7 +6,6 @@ from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from scipy.linalg import block_diag
 
 from lagwise import limits
@@ -15,7 +14,6 @@ from lagwise.design.lag_terms import LagTerm
 from lagwise.design.levels import Level
 from lagwise.design.recipe import Recipe
 from lagwise.design.rows import Rows
-from lagwise.design.table import Table
 from lagwise.errors import DataError
 from lagwise.models.draws import Draws, Fields, kept_iterations
 from lagwise.models.identification import lost_dimensions_remark
@@ -40,10 +38,12 @@ _SPARSE_EVENTS, _FEWEST_EVENTS = 300, 20
 _PILOT: Any = {"chains": 1, "warmup": 150, "draws": 150, "progress": False, "keep_warmup": False}
 
 
-def pool(sites: "Sites", table: Any, percentiles: bool | None, options: SamplingOptions) -> Pooled:
+def pool(
+    sites: "Sites", table: Any, percentiles: bool | None, extremes: str, options: SamplingOptions
+) -> Pooled:
     seed = sites.seed if options.get("seed") is None else options["seed"]
     sampling = Sampling.of({**options, "seed": seed}, _WARMUPS)
-    hierarchy = _hierarchy(sites, table, percentiles)
+    hierarchy = _hierarchy(sites, table, percentiles, extremes)
     products, units = _gather(sites, hierarchy, sampling)
     deviations, is_enough = choose_deviations(hierarchy.terms, products, units)
 
@@ -57,7 +57,7 @@ def pool(sites: "Sites", table: Any, percentiles: bool | None, options: Sampling
     return result
 
 
-def _hierarchy(sites: "Sites", table: Any, percentiles: bool | None) -> Hierarchy:
+def _hierarchy(sites: "Sites", table: Any, percentiles: bool | None, extremes: str) -> Hierarchy:
     summaries = sites.summaries
     if len(summaries) < 2:
         raise DataError("pooling needs at least 2 fitted sites, and there is only 1")
@@ -71,11 +71,7 @@ def _hierarchy(sites: "Sites", table: Any, percentiles: bool | None) -> Hierarch
                 "their lags differ; to pool them, give fit_many a step="
             )
     terms, ranked = common_terms({site: s.terms for site, s in summaries.items()}, percentiles)
-    if isinstance(table, pd.DataFrame):
-        for name, column in table.items():
-            if name != sites.by:
-                Table(table).require_unmerged(str(name), column)
-    predictors, values = read_predictors(table, sites.by, list(summaries))
+    predictors, values = read_predictors(table, sites.by, list(summaries), extremes)
     if (count := values.shape[1] * sum(map(size, terms))) > limits.LAG_COEFFICIENTS:
         raise DataError(
             f"the pooled curves and those of the predictors have {count:,} coefficients, and the "
@@ -184,7 +180,7 @@ def _sample(
 
     specification, step = sites.specification, hierarchy.summaries[0].step
     rows = _all_rows([summary.rows for summary in hierarchy.summaries])
-    recipe = Recipe(specification, step)
+    recipe = Recipe(specification, step, has_feedback=hierarchy.summaries[0].has_feedback)
     fit = Fit.from_draws(draws, sampling, specification.family, rows, terms, recipe)
     return Pooled(**{f.name: getattr(fit, f.name) for f in fields(fit)}, hierarchy=hierarchy)
 

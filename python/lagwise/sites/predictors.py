@@ -9,7 +9,8 @@ import pandas as pd
 
 from lagwise.arrays import Floats
 from lagwise.design.levels import Level, as_levels
-from lagwise.design.table import as_frame
+from lagwise.design.missing_codes import check_extremes, find_codes, refuse_codes
+from lagwise.design.table import Table, as_frame
 from lagwise.errors import DataError
 from lagwise.sites.names import listed, text
 
@@ -50,14 +51,16 @@ def centred_values(predictors: Sequence[SitePredictor], given: Mapping[str, Any]
 
 
 def read_predictors(
-    table: Any, by: str, sites: Sequence[Level]
+    table: Any, by: str, sites: Sequence[Level], extremes: str
 ) -> tuple[tuple[SitePredictor, ...], Floats]:
     """The predictors, and `centred_values` for each site."""
     if table is None:
         return (), np.ones((len(sites), 1))
     frame = _rows_of(table.to_frame() if isinstance(table, pd.Series) else table, by, sites)
-    predictors = []
+    check_extremes(extremes)
+    predictors, rows = [], Table(frame)
     for name, column in frame.items():
+        rows.require_unmerged(str(name), column)
         is_number = column.dtype.kind in "biuf"
         usable = np.isfinite(column.astype(float)) if is_number else column.notna()
         if not usable.all():
@@ -67,6 +70,8 @@ def read_predictors(
             raise DataError(f"the predictor {name!r} is the same at every site")
         if is_number:
             values = column.to_numpy(float)
+            if extremes != "keep" and (codes := find_codes(values)).size:
+                refuse_codes(rows, str(name), values, codes)
             predictors.append(SitePredictor(str(name), values.mean(), values.std()))
             continue
         found = as_levels(column)
@@ -77,8 +82,8 @@ def read_predictors(
             )
         for level, share in zip(levels[1:], shares[1:], strict=True):
             predictors.append(SitePredictor(str(name), share, 1.0, level, levels))
-    rows: Any = frame.rename(columns=str).to_dict("index").values()
-    return tuple(predictors), np.array([centred_values(predictors, row) for row in rows])
+    given: Any = frame.rename(columns=str).to_dict("index").values()
+    return tuple(predictors), np.array([centred_values(predictors, row) for row in given])
 
 
 def _rows_of(table: Any, by: str, sites: Sequence[Level]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from lagwise.arrays import Floats
 from lagwise.design.lag_terms import LagTerm
 from lagwise.design.rows import Rows
 from lagwise.design.steps import Step
+from lagwise.diagnostics.influence import wild_value
 from lagwise.families import FAMILIES
 from lagwise.models.identification import is_identified
 from lagwise.results.fit import Fit
@@ -31,11 +32,15 @@ class SiteSummary:
     fingerprint: str
     file_size: int = 0  # unused, but saved files have it
     unidentified: tuple[str, ...] = ()  # the terms whose curves the site's data leave open
+    has_feedback: bool = False
+    wild_value: str = ""  # what that check found, if it failed
 
     @staticmethod
     def of(fit: Fit, fingerprint: str) -> "SiteSummary":
         assert fit.recipe is not None
-        totals = [Surface.of(fit, term.name).totals for term in fit.terms]
+        assert fit.design is not None
+        wild = wild_value(fit, fit.design) if fit.sampling.check else None
+        totals = [Surface.of(fit, term.name, feedback=False).totals for term in fit.terms]
         found = None
         if fit.terms and all(term.basis is None for term in fit.terms):
             with suppress(ValueError, RuntimeError):  # the fit is kept, and pool() gives the cause
@@ -50,6 +55,8 @@ class SiteSummary:
             found,
             fingerprint,
             unidentified=tuple(t.name for t in fit.terms if not is_identified(t.name, fit.remarks)),
+            has_feedback=fit.recipe.has_feedback,
+            wild_value=wild.fault if wild and wild.failed else "",
         )
 
 

@@ -8,11 +8,13 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
+
+from lagwise.errors import DataError
 
 _SECONDS_TO_LOCK = 60  # a writer creates its lock file an instant before it holds it
 
@@ -41,6 +43,19 @@ def replacing(path: str | os.PathLike[str], *, tidy: bool = True) -> Iterator[Pa
         if error.errno is None:
             raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+@contextmanager
+def replacing_together(folder: Path, names: Iterable[str]) -> Iterator[dict[str, Path]]:
+    """Scratch files for a set of results, none of which is replaced unless all were written. A
+    second writer to the folder is refused meanwhile."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(_owning(folder / ".lagwise-results.part"))
+        except Timeout:
+            raise DataError(f"another run is writing to {folder}") from None
+        yield {name: stack.enter_context(replacing(folder / name)) for name in names}
 
 
 def remove_abandoned(folder: Path) -> None:
