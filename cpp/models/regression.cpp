@@ -1,5 +1,7 @@
 #include "models/regression.hpp"
 
+#include "families/row_family.hpp"
+
 namespace lagwise {
 
 Regression::Regression(Observations observed, const PredictorData& mean_data,
@@ -9,7 +11,8 @@ Regression::Regression(Observations observed, const PredictorData& mean_data,
       side(side_data.design),
       mean_offset(mean_data.offset),
       side_offset(side_data.offset),
-      banded_size(observations.strata.size() ? 0 : mean_data.design.banded_size) {
+      banded_size(observations.strata.size() ? 0 : mean_data.design.banded_size),
+      side_is_scale(make_row_family(observations.family, false)->is_continuous()) {
   const auto likelihood = make_likelihood(observations);
   for (const PredictorData* data : {&mean_data, &side_data}) {
     const Index columns = data->design.covariates.cols();

@@ -33,6 +33,7 @@ struct Regression {
   LinearPredictor mean, side;
   Vector mean_offset, side_offset;
   Index banded_size, bandwidth;
+  bool side_is_scale;                      // the log of a continuous outcome's scale
   Vector start;                            // where the priors peak
   Vector prior_precisions;                 // of the normal priors, which are centred on `start`
   std::vector<ScalarPrior> scalar_priors;  // of the last parameters before the lag coefficients

@@ -3,6 +3,16 @@
 #include <utility>
 
 namespace lagwise {
+namespace {
+
+/// Scales a step so that none of `count` entries from `first` is beyond `longest`.
+void shorten(Vector& step, Index first, Index count, double longest) {
+  for (const double part : step.segment(first, count)) {
+    if (std::abs(part) > longest) step *= longest / std::abs(part);
+  }
+}
+
+}  // namespace
 
 StandIn::StandIn(LogJoint& joint, const Vector& centre, const Vector& gradient, const Poll& poll)
     : centre_(centre), count_(joint.regression().unpenalised()), lags_(centre.size() - count_) {
@@ -93,7 +103,7 @@ Vector StandIn::peak(VectorIn lag_precisions) const {
 
 Vector find_mode(LogJoint& joint, Vector point, VectorIn lag_precisions, const Poll& poll) {
   constexpr int kMostSteps = 100, kMostHalvings = 50;
-  constexpr double kSmallestGain = 1e-3, kLongestScalarStep = 1.5;
+  constexpr double kSmallestGain = 1e-3, kLongestScalarStep = 1.5, kLongestScaleStep = 10;
   const Regression& regression = joint.regression();
   const Index lags = lag_precisions.size(), scalars = std::ssize(regression.scalar_priors);
   Vector gradient(point.size());
@@ -106,8 +116,11 @@ Vector find_mode(LogJoint& joint, Vector point, VectorIn lag_precisions, const P
   for (int step = 0; step < kMostSteps; ++step) {
     Vector change = StandIn(joint, point, gradient, poll).peak(lag_precisions) - point;
     // A scalar that overshoots lands where the likelihood is flat, and is slow to come back.
-    for (const double part : change.segment(regression.unpenalised() - scalars, scalars)) {
-      if (std::abs(part) > kLongestScalarStep) change *= kLongestScalarStep / std::abs(part);
+    shorten(change, regression.unpenalised() - scalars, scalars, kLongestScalarStep);
+    // So is a log scale, which rises by a squared residual but falls by a half at most.
+    if (regression.side_is_scale) {
+      shorten(change, regression.mean.covariates(), regression.side.covariates(),
+              kLongestScaleStep);
     }
     double reached = evaluate(point + change);
     for (int halving = 0; !(reached >= height && gradient.allFinite()); ++halving) {
