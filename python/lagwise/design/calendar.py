@@ -8,9 +8,10 @@ import pandas as pd
 
 from lagwise import limits
 from lagwise.arrays import Flags, Integers
+from lagwise.design.closures import refuse_unclear_closures
 from lagwise.design.dates import read_times
 from lagwise.design.levels import as_levels
-from lagwise.design.spacing import count_steps
+from lagwise.design.spacing import LONGEST_CLOSURE, count_steps
 from lagwise.design.steps import Step
 from lagwise.design.table import Table
 from lagwise.errors import DataError
@@ -29,9 +30,12 @@ class Calendar:
     group_starts: Integers
     step: Step
     times: "pd.Series[Any] | None"
+    is_step_found: bool = False  # from these times, and neither given nor kept from a fit
 
     def rows_at(self, lag: int) -> Integers:
         """For each row, the row `lag` steps before it, or -1."""
+        if self._may_have_closures and lag:
+            refuse_unclear_closures(self.times, self.step, usable=1)
         wanted = self.keys - lag
         found = np.minimum(np.searchsorted(self.keys, wanted), len(wanted) - 1)
         return np.where(self.keys[found] == wanted, found, -1)
@@ -41,7 +45,26 @@ class Calendar:
 
         The keys are those of the rows, unless `among` gives a superset of them.
         """
-        keys, reach = self.keys if among is None else among, max_lag - min_lag
+        starts = self._window_starts(min_lag, max_lag, self.keys if among is None else among)
+        if self._may_have_closures and (min_lag or max_lag):
+            reach = max(max_lag, 0) - min(min_lag, 0)
+            usable = np.count_nonzero(starts >= 0) / self._rows_beyond(reach)
+            refuse_unclear_closures(self.times, self.step, usable)
+        return starts
+
+    @property
+    def _may_have_closures(self) -> bool:
+        gaps = np.diff(self.keys)
+        return self.is_step_found and bool(((gaps > 1) & (gaps <= LONGEST_CLOSURE)).any())
+
+    def _rows_beyond(self, reach: int) -> float:
+        """How many rows have `reach` steps of history, if short gaps are ignored."""
+        is_first = np.diff(self.keys, prepend=self.keys[0] - 2 * LONGEST_CLOSURE) > LONGEST_CLOSURE
+        since_first = self.keys - np.maximum.accumulate(np.where(is_first, self.keys, 0))
+        return int(np.count_nonzero(since_first >= reach)) or np.nan
+
+    def _window_starts(self, min_lag: int, max_lag: int, keys: Integers) -> Integers:
+        reach = max_lag - min_lag
         if keys[-1] - keys[0] == len(keys) - 1:
             starts = self.keys - (keys[0] + max_lag)
             starts[(starts < 0) | (starts >= len(keys) - reach)] = -1
@@ -81,7 +104,7 @@ def build_calendar(
     """Without `time`, the rows of each group are consecutive in the order given."""
     if time is None and group is None:
         return Calendar(table, np.arange(len(table)), np.zeros(1, np.int64), Step(1, "row"), None)
-    groups = np.zeros(len(table), np.int64)
+    groups, is_step_found = np.zeros(len(table), np.int64), time is not None and step is None
     if group is not None:
         groups = as_levels(table.column(group)).codes.astype(np.int64)
     times = None if time is None else read_times(table, time)
@@ -106,7 +129,7 @@ def build_calendar(
         table, keys, groups = table.select(order), keys[order], groups[order]
         times = _take(times, order)
     group_starts = np.append(0, np.flatnonzero(groups[1:] != groups[:-1]) + 1)
-    calendar = Calendar(table, keys, group_starts, step, times)
+    calendar = Calendar(table, keys, group_starts, step, times, is_step_found)
     if time is not None:
         _check_spacing(calendar, time, group)
     return calendar

@@ -22,7 +22,7 @@ _EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday
 _MONTH_DAYS = 30.44
 _LEAST_SHARE = 0.2  # of the gaps that are a single step, for that step to be believed
 _LEAST_WEEKENDS = 3  # fewer absent weekends may be days that are missing by chance
-_LONGEST_CLOSURE = 13  # days from one trading day to the next
+LONGEST_CLOSURE = 13  # days from one trading day to the next
 _NUMBER_SLACK = 0.15  # of a step, for rounded fractions
 _CLOCK_SLACK = 0.05  # of a step, for a logger that is a little late
 
@@ -87,6 +87,13 @@ def _length(step: Step) -> str:
 
 def _microseconds(times: "pd.Series[Any]") -> Integers:
     return np.asarray(times.dt.as_unit("us").astype(np.int64))
+
+
+def calendar_days(times: "pd.Series[Any]") -> Integers:
+    """The local date of each time, in days from 1970."""
+    if isinstance(times.dtype, pd.PeriodDtype):
+        times = times.dt.start_time
+    return _bins(_microseconds(times.dt.tz_localize(None)), _DAY)
 
 
 def _short_gap(gaps: Numbers) -> float:
@@ -244,4 +251,4 @@ def _trading_days(days: Integers) -> Integers:
     """Each date in the table follows the one before, unless the break is too long for a holiday."""
     distinct, places = np.unique(days, return_inverse=True)
     gaps = np.diff(distinct, prepend=distinct[0])
-    return np.where(gaps > _LONGEST_CLOSURE, gaps * 5 // 7, 1).cumsum()[places]
+    return np.where(gaps > LONGEST_CLOSURE, gaps * 5 // 7, 1).cumsum()[places]

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from numbers import Real
 
 DAY_SECONDS = 86_400
-_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_WEEKDAYS = tuple(day[:3].lower() for day in WEEKDAYS)
 _MONDAY_TO_FRIDAY = "1111100"
 
 # Largest first, within each unit.
