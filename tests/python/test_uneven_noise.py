@@ -55,10 +55,11 @@ def test_student_resists_outliers():
     z = rng.normal(size=1000)
     table = {"z": z, "y": 1 + z + 2 * rng.standard_t(3, 1000)}
     assert_near(
-        lw.fit("y ~ z", table, family="student", **QUICK).summary(), {"z": 1, "sigma": 2, "nu": 3}
+        lw.fit("y ~ z", table, family="student", extremes="keep", **QUICK).summary(),
+        {"z": 1, "sigma": 2, "nu": 3},
     )
     table["y"][0] = 1e9
-    summary = lw.fit("y ~ z", table, family="student", **QUICK).summary()
+    summary = lw.fit("y ~ z", table, family="student", extremes="keep", **QUICK).summary()
     assert_near(summary, {"z": 1, "Intercept": 1})
     assert summary.loc["z", "sd"] < 0.1
 

@@ -91,6 +91,13 @@ class Encoder:
         key, values = key or name, pd.Series(values, copy=False).take(self._used)
         if key in self._recipe.levels:
             return known_levels(self._table, name, values, self._recipe.levels[key])
+        if (
+            len(values) > limits.BANDED_COLUMNS
+            and (count := values.nunique()) > limits.BANDED_COLUMNS
+        ):
+            raise DataError(
+                f"{name} has {count:,} levels, and the limit is {limits.BANDED_COLUMNS:,}"
+            )
         found = as_levels(values)
         self._recipe.levels[key] = found.categories.tolist()
         return found

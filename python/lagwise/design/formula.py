@@ -13,7 +13,7 @@ from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor, Term
 
 _ALIAS = re.compile(r"_column_([0-9a-f]+)_")
-_STRING = r""""[^"]*"|'[^']*'"""
+STRING = r""""[^"]*"|'[^']*'"""
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ def hide_awkward_names(formula: str, columns: Collection[str], functions: Collec
         or name in functions
     ]
     bare = "|".join(map(re.escape, sorted(awkward, key=len, reverse=True))) or "(?!)"
-    quoted = rf"`([^`]+)`|(?<![\w.])Q\(\s*({_STRING})\s*\)"
-    pattern = rf"{quoted}|{_STRING}|(?<![\w.])({bare})(?![\w.]|\s*\(|\s*=[^=])"
+    quoted = rf"`([^`]+)`|(?<![\w.])Q\(\s*({STRING})\s*\)"
+    pattern = rf"{quoted}|{STRING}|(?<![\w.])({bare})(?![\w.]|\s*\(|\s*=[^=])"
 
     def replace(match: re.Match[str]) -> str:
         name = match[1] or match[3] or (match[2] or "")[1:-1]
@@ -100,7 +100,9 @@ def parse(formula: str, *, with_outcome: bool) -> Terms:
     outcome = None
     if left is not None:
         if not isinstance(left, SimpleFormula) or [len(term.factors) for term in left] != [1]:
-            raise ValueError(f"the formula {shown!r} must have one outcome; wrap a sum in I(...)")
+            raise ValueError(
+                f"the formula {shown!r} must have one outcome; arithmetic goes in I(...)"
+            )
         outcome = _expressions(left[0])[0]
 
     special: dict[str | None, list[str]] = {"dl": [], "offset": []}

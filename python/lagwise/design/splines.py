@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from formulaic.transforms import TRANSFORMS
 from scipy import sparse
 
 from lagwise import limits
 from lagwise.arrays import Floats
+from lagwise.design.magnitudes import is_constant, require_ordinary_size
 from lagwise.errors import DataError, whole_number
 
 _YEAR = 365.25
@@ -75,8 +77,9 @@ def choose_knots(
         raise ValueError("ns() needs one of df=, per_year= and knots=")
     values = values[np.isfinite(values)]
     distinct = np.unique(values)
-    if len(distinct) < 2:
-        raise DataError("a spline needs a column that varies")
+    if len(distinct) < 2 or is_constant(values):
+        raise DataError("the column is constant, and a spline needs one that varies")
+    require_ordinary_size("its column", distinct)
     if knots is not None:
         if not np.isfinite(knots := np.asarray(knots, dtype=np.float64)).all():
             raise ValueError("the knots must be finite numbers")
@@ -92,4 +95,23 @@ def choose_knots(
     shares = np.linspace(0, 1, df + 1)
     if is_time:
         return np.asarray(np.interp(shares * covered[-1], covered, distinct))
-    return np.unique(np.quantile(values, shares))
+    if (np.diff(quantiles := np.quantile(values, shares)) > 0).all():
+        return np.asarray(quantiles)
+    # Tied knots would merge, and leave a mostly-zero column a straight line.
+    return distinct if len(distinct) <= df else np.asarray(np.quantile(distinct, shares))
+
+
+def untied_bs(values: Floats, *args: Any, _state: dict[str, Any], **options: Any) -> Any:
+    """formulaic's `bs`. Where its quantiles tie, they are those of the distinct values."""
+    bs = TRANSFORMS["bs"]
+    if "knots" not in _state and (options.get("df") or any(args[:1])):
+        tried: dict[str, Any] = {}
+        columns = bs(values, *args, _state=tried, **options)
+        inner = len(tried["knots"]) - 2 * (
+            options.get("degree", args[2] if len(args) > 2 else 3) + 1
+        )
+        if len(set(tried["knots"])) == inner + 2:
+            _state.update(tried)
+            return columns
+        bs(np.unique(values), *args, _state=_state, **options)
+    return bs(values, *args, _state=_state, **options)

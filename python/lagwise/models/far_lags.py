@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from lagwise.arrays import Floats, Integers
+from lagwise.arrays import Integers
 from lagwise.design.design import Design
+from lagwise.models.lag_products import LagProducts, lag_products, run_sums, whitener
 from lagwise.models.problem import Problem
-from lagwise.models.scaled_covariates import with_strata
-from lagwise.native import core
 from lagwise.priors.adaptive import default_knots, hats
 
 _MOST_ADDED = 64
@@ -40,7 +39,7 @@ def add_far_knots(design: Design, counts: bool) -> tuple[Design, list[str]]:
     return replace(design, terms=tuple(terms)), remarks
 
 
-def _products(problem: Problem, place: int, counts: bool) -> tuple[Floats, int]:
+def _products(problem: Problem, place: int, counts: bool) -> tuple[LagProducts, int]:
     """Cross-products of a term's lags and the outcome, with all else projected out, and the rows
     that are left. Least squares is near enough for any family, since it only places knots."""
     design, covariates = problem.design, problem.covariates
@@ -50,42 +49,34 @@ def _products(problem: Problem, place: int, counts: bool) -> tuple[Floats, int]:
         outcome = outcome * np.exp(-offset) if counts else outcome - offset
     outcome = outcome / (np.abs(outcome).max() or 1)
     outcome = outcome - covariates.matrix @ covariates.least_squares(outcome)
-    width = len(problem.terms[place].term.lags)
-    others = [term for term in problem.terms if term is not problem.terms[place]]
-    lags = [block for term in others for block in term.columns()]
-    columns = with_strata(covariates.matrix, covariates.banded_size, covariates.strata)
-    columns = replace(columns, lags=lags + problem.terms[place].columns(np.eye(width)))
-    products, count = core.project(columns, outcome)[2], sum(term.size for term in others)
-    products = _without(
-        products[count:, count:], products[count:, :count], products[:count, :count]
-    )
-    return products, design.rows.used - columns.covariates.shape[1] - count
+    term = problem.terms[place]
+    others = problem.lag_size - term.size + len(covariates.sources)
+    strata = 0 if design.strata is None else int(design.strata.max()) + 1
+    return lag_products(problem, term, outcome), design.rows.used - others - strata
 
 
-def _without(products: Floats, mixed: Floats, own: Floats) -> Floats:
-    """Projects further columns out, given their products with these and with themselves."""
-    return np.asarray(products - mixed @ np.linalg.pinv(own, 1e-10, hermitian=True) @ mixed.T)
-
-
-def _search(products: Floats, rows: int, lags: Integers) -> tuple[Integers, list[int]]:
+def _search(products: LagProducts, rows: int, lags: Integers) -> tuple[Integers, list[int]]:
     """Tests the residuals against an effect on each run of 1, 2, 4, ... lags, puts knots around
     the clearest, and repeats until none is clear."""
     knots, features, width = default_knots(lags), [], len(lags)
     most = len(knots) + _MOST_ADDED
-    lengths = 2 ** np.arange(int(np.log2(width)) - 2)
+    lengths = [2**power for power in range(int(np.log2(width)) - 2)]
     first = np.concatenate([np.arange(width - length + 1) for length in lengths])
-    end = first + np.repeat(lengths, width - lengths + 1)
+    end = first + np.repeat(lengths, width + 1 - np.array(lengths))
     threshold = 2 * np.log(len(first) / _FALSE_ALARM)
+    squares = np.concatenate([products.run_squares(length) for length in lengths])
     while len(knots) < min(most, rows // 2):
-        basis = np.vstack([hats(lags, knots), np.zeros(len(knots))])
-        mixed = products @ basis
-        left = _without(products, mixed, basis.T @ mixed)
-        sums = np.pad(left[:-1, :-1].cumsum(axis=0).cumsum(axis=1), (1, 0))
-        scores = np.append(0, left[:-1, -1].cumsum())
-        information = sums[end, end] + sums[first, first] - 2 * sums[first, end]
-        noise = max(left[-1, -1], 1e-9 * products[-1, -1]) / (rows - len(knots))
-        is_new = information > 1e-6 * products[0, 0]
-        gains = is_new * (scores[end] - scores[first]) ** 2 / np.where(is_new, information, 1)
+        basis = hats(lags, knots)
+        mixed = products.with_curves(basis)
+        explained = mixed @ whitener(basis.T @ mixed[:-1])
+        left = products.with_outcome - explained @ explained[-1]
+        scores = np.concatenate([run_sums(left[:-1], length) for length in lengths])
+        information = squares - np.concatenate(
+            [(run_sums(explained[:-1], length) ** 2).sum(axis=1) for length in lengths]
+        )
+        noise = max(left[-1], 1e-9 * products.with_outcome[-1]) / (rows - len(knots))
+        is_new = information > 1e-6 * squares[0]
+        gains = is_new * scores**2 / np.where(is_new, information, 1)
         if gains[best := gains.argmax()] <= threshold * noise:
             break
         low, high = first[best], end[best] - 1

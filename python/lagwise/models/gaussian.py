@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Floats
+from lagwise.design.magnitudes import is_constant, require_ordinary_size
 from lagwise.errors import DataError
 from lagwise.models.draws import Draws, Fields, kept_iterations
 from lagwise.models.problem import Problem
@@ -25,14 +26,15 @@ class ScaledOutcome:
     def of(problem: Problem) -> "ScaledOutcome":
         design, covariates = problem.design, problem.covariates
         outcome = design.observed if design.offset is None else design.observed - design.offset
+        require_ordinary_size(repr(design.outcome_name), outcome)
         size = float(np.abs(outcome).max()) or 1.0
         residuals, fitted = outcome / size, np.zeros(len(covariates.sources))
         for _ in range(2):  # the second pass recovers the digits that a large mean costs
             change = covariates.least_squares(residuals)
             fitted, residuals = fitted + change, residuals - covariates.matrix @ change
         unit = float(np.sqrt(np.mean(residuals**2)))
-        if unit < 1e-14:
-            cause = "constant" if np.ptp(outcome) == 0 else "an exact function of the covariates"
+        if unit < 1e-14 or is_constant(outcome):
+            cause = "constant" if is_constant(outcome) else "an exact function of the covariates"
             raise DataError(f"the outcome {design.outcome_name!r} is {cause} in the rows used")
         return ScaledOutcome(residuals / unit, size * fitted, size * unit)
 

@@ -6,6 +6,7 @@ from scipy.special import expit
 from lagwise.families import FAMILIES
 from lagwise.models.boundaries import boundary_remarks
 from lagwise.models.draws import Draws, Fields, kept_iterations
+from lagwise.models.exact_fits import require_noise
 from lagwise.models.problem import Problem
 from lagwise.models.regression import Regression
 from lagwise.models.sampling import Sampling
@@ -23,6 +24,8 @@ def maximum_log_likelihood(problem: Problem, family: str, order: int) -> float:
 
 
 def sample_general(problem: Problem, regression: Regression, sampling: Sampling) -> Draws:
+    if not FAMILIES[regression.observations.family].counts:
+        require_noise(problem, regression)
     jointly = sampling.sampler == "joint_nuts"
     stored = problem.stored_per_draw + 2 * len(regression.side.prior_means)
     with sampling.run(stored, problem.curves_and("covariates", "side", "scalars")) as run:

@@ -1,7 +1,7 @@
 """A design with its units taken out: what every sampler starts from."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lagwise import limits
@@ -10,11 +10,11 @@ from lagwise.design.design import Design
 from lagwise.errors import DataError
 from lagwise.models.columns import Columns
 from lagwise.models.extension import Watched
-from lagwise.models.identification import identification_remark
-from lagwise.models.scaled_covariates import ScaledCovariates, scale_covariates
+from lagwise.models.identification import identification_remarks
+from lagwise.models.scaled_covariates import ScaledCovariates, scale_covariates, with_strata
 from lagwise.models.scaled_terms import ScaledTerm, scale_term
 
-_SPARE_ROWS = 5
+SPARE_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -26,22 +26,17 @@ class Problem:
     @staticmethod
     def of(design: Design) -> "Problem":
         covariates = scale_covariates(design.covariates, design.strata)
-        needed = len(covariates.sources) + _SPARE_ROWS
+        needed = len(covariates.sources) + SPARE_ROWS
         if design.rows.used < needed:
             raise DataError(
                 f"only {design.rows.used:,} usable rows, and this model needs at least {needed:,}: "
                 f"{design.rows}"
             )
-        pairs = zip(design.terms, design.windows, strict=True)
-        problem = Problem(
-            design, covariates, tuple(scale_term(*pair, covariates) for pair in pairs)
-        )
-        if problem.lag_size > limits.LAG_COEFFICIENTS:
-            raise DataError(
-                f"the lag terms have {problem.lag_size:,} coefficients, and the limit is "
-                f"{limits.LAG_COEFFICIENTS:,}"
-            )
-        return problem
+        terms: list[ScaledTerm] = []
+        for term, windows in zip(design.terms, design.windows, strict=True):
+            terms.append(scale_term(term, windows, covariates))
+            limits.require_lag_coefficients(sum(each.size for each in terms))
+        return Problem(design, covariates, tuple(terms))
 
     @property
     def lag_size(self) -> int:
@@ -56,6 +51,13 @@ class Problem:
     def columns(self) -> Columns:
         lags = [block for term in self.terms for block in term.columns()]
         return Columns(self.covariates.matrix, self.covariates.banded_size, lags)
+
+    @property
+    def columns_within_strata(self) -> Columns:
+        """For least squares."""
+        covariates = self.covariates
+        columns = with_strata(covariates.matrix, covariates.banded_size, covariates.strata)
+        return replace(columns, lags=self.columns.lags)
 
     @property
     def priors(self) -> list[dict[str, Any]]:
@@ -86,6 +88,5 @@ class Problem:
         return pick
 
     def remarks(self) -> list[str]:
-        linear = (term for term in self.terms if term.term.basis is None)
-        silent = (identification_remark(term, self.covariates) for term in linear)
-        return self.covariates.remarks() + [remark for remark in silent if remark]
+        covariates = replace(self, terms=()).columns_within_strata
+        return self.covariates.remarks() + identification_remarks(self.terms, covariates)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit, logsumexp
 
+from lagwise import limits
 from lagwise.arrays import Floats
 from lagwise.design.design import Design
 from lagwise.errors import DataError
@@ -50,7 +51,9 @@ class Regression:
         if is_empty and not (FAMILIES[family].side or FAMILIES[family].shape or order):
             raise DataError("the formula has no terms, which leaves nothing to estimate")
         observations = Observations.of(design, family, order)
-        side_covariates = None if design.side is None else scale_covariates(design.side)
+        side_covariates = (
+            None if design.side is None else scale_covariates(design.side, is_side=True)
+        )
         side = _side_data(design, observations, side_covariates)
         if FAMILIES[family].counts:
             mean = _count_data(problem, observations)
@@ -60,6 +63,8 @@ class Regression:
             return Regression(observations, mean, side, side_covariates, unit)
         outcome = ScaledOutcome.of(problem)
         mean = _centred_on_zero(problem.columns, np.zeros(design.rows.used), _WIDE_PRIOR_SD)
+        if design.weights is not None and 2 * design.weights.max() > design.weights.sum():
+            mean = replace(mean, prior_means=_through_heavy_rows(problem, outcome.values))
         observations = replace(observations, outcome=outcome.values)
         return Regression(observations, mean, side, side_covariates, outcome.unit, outcome.fitted)
 
@@ -78,6 +83,17 @@ def _centred_on_zero(columns: Columns, offset: Floats, sd: float) -> PredictorDa
     return PredictorData(columns, offset, np.zeros(count), np.full(count, sd**-2))
 
 
+def _through_heavy_rows(problem: Problem, outcome: Floats) -> Floats:
+    """Weighted least squares. The search for the mode starts at the prior's centre, and under heavy
+    tails it would never reach a precise row that it missed at first."""
+    assert problem.design.weights is not None
+    roots = np.sqrt(problem.design.weights / problem.design.weights.max()).clip(1e-4)
+    matrix = sparse.csr_array(sparse.diags_array(roots) @ problem.covariates.matrix)
+    return replace(problem.covariates, matrix=matrix.sorted_indices()).least_squares(
+        roots * outcome
+    )
+
+
 def _ones(rows: int, columns: int) -> Columns:
     return Columns(sparse.csr_array(np.ones((rows, columns))), 0)
 
@@ -94,6 +110,11 @@ def _side_data(
     data = _centred_on_zero(columns, log_scale_offsets(design), sd)
     if design.weights is None:
         return data
+    if (ratio := design.weights.max() / np.median(design.weights)) > limits.WEIGHT_RATIO:
+        raise DataError(
+            f"the largest weight, {design.weights.max():.3g}, is {ratio:.2g} times the median, so "
+            f"the other rows would be lost to rounding; the limit is {limits.WEIGHT_RATIO:g} times"
+        )
     constant = np.ones(1) if covariates is None else covariates.constant()
     return replace(data, prior_means=-data.offset.mean() * constant)
 
@@ -112,6 +133,12 @@ def _count_data(problem: Problem, observations: Observations) -> PredictorData:
     if total == 0 or (is_binomial and total == trials.sum()):
         every = "zero" if total == 0 else "a success"
         raise DataError(f"the outcome {design.outcome_name!r} is {every} in all the rows used")
+    if total > limits.TOTAL_COUNT:
+        raise DataError(
+            f"the counts of {design.outcome_name!r} are too large: they add up to {total:.3g}, and "
+            f"past {limits.TOTAL_COUNT:g} their likelihood is lost to rounding. Such counts are as "
+            "good as continuous, so model their logarithm with family='gaussian'"
+        )
     if is_binomial and design.strata is not None:
         cases = np.bincount(design.strata, observations.outcome)
         if (crowded := np.count_nonzero(cases > 1)) > 0:

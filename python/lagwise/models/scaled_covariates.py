@@ -8,6 +8,7 @@ from scipy import sparse
 from lagwise import limits
 from lagwise.arrays import Floats, Integers
 from lagwise.design.covariates import Covariates, indicators
+from lagwise.design.magnitudes import as_covariate
 from lagwise.errors import DataError
 from lagwise.models.columns import Columns
 from lagwise.native import core
@@ -83,7 +84,9 @@ def with_strata(matrix: sparse.csr_array, banded_size: int, strata: Integers | N
     return Columns(sparse.csr_array(both), count)
 
 
-def scale_covariates(covariates: Covariates, strata: Integers | None = None) -> ScaledCovariates:
+def scale_covariates(
+    covariates: Covariates, strata: Integers | None = None, *, is_side: bool = False
+) -> ScaledCovariates:
     count = covariates.matrix.shape[1]
     baseline, centres, scales = np.zeros(count), np.zeros(count), np.ones(count)
     spans = sorted(covariates.spans(), key=lambda pair: pair[0].kind != "baseline")
@@ -95,6 +98,11 @@ def scale_covariates(covariates: Covariates, strata: Integers | None = None) -> 
         largest = max(local, key=lambda pair: len(pair[0].labels))
         spans.insert(0, spans.pop(spans.index(largest)))
         banded_size = len(largest[0].labels)
+    if count > limits.COVARIATES and (is_side or strata is not None):  # neither can use a band
+        place = "of zero= or scale=" if is_side else "beside strata="
+        raise DataError(
+            f"the covariates {place} make {count:,} columns, and the limit is {limits.COVARIATES:,}"
+        )
     if count - banded_size > limits.COVARIATES or banded_size > limits.BANDED_COLUMNS:
         raise DataError(
             f"the covariates make {count:,} columns; the limit is {limits.COVARIATES:,}, "
@@ -108,7 +116,7 @@ def scale_covariates(covariates: Covariates, strata: Integers | None = None) -> 
             part = by_column[:, span]
             if block.kind == "numbers":
                 can_centre = strata is not None or bool(baseline.any())
-                part, centres[span], scales[span] = _standardise(part, can_centre)
+                part, centres[span], scales[span] = _standardise(part, block.labels, can_centre)
             parts.append(part)
         matrix = sparse.csr_array(sparse.hstack(parts, format="csc")) if parts else matrix
     sources = np.array([column for _, span in spans for column in range(count)[span]], np.int64)
@@ -131,14 +139,14 @@ def scale_covariates(covariates: Covariates, strata: Integers | None = None) -> 
 
 
 def _standardise(
-    part: sparse.csc_array, can_centre: bool
+    part: sparse.csc_array, labels: tuple[str, ...], can_centre: bool
 ) -> tuple[sparse.csc_array, Floats, Floats]:
     """A column of two values is scaled by their difference, like an indicator. A mostly zero
     column is not centred, so that it stays sparse."""
     count = part.shape[1]
     columns, centres, scales = [], np.zeros(count), np.ones(count)
     for column in range(count):
-        values = part[:, [column]].toarray()[:, 0]
+        values = as_covariate(repr(labels[column]), part[:, [column]].toarray()[:, 0])
         low, high = values.min(), values.max()
         if can_centre and 2 * np.count_nonzero(values) > len(values):
             centres[column] = values.mean() if low < high else low

@@ -6,9 +6,10 @@ import numpy as np
 
 from lagwise.arrays import Floats, Integers
 from lagwise.design.lag_terms import LagTerm, Windows
-from lagwise.errors import DataError
+from lagwise.design.magnitudes import require_variation
 from lagwise.models.columns import LagColumns
 from lagwise.models.scaled_covariates import ScaledCovariates, spread
+from lagwise.models.wide_windows import WIDE, window_sums
 from lagwise.priors import build_prior
 from lagwise.priors.lag_prior import LagPrior, repeated
 
@@ -33,7 +34,12 @@ class ScaledTerm:
     def columns(self, basis: Floats | None = None) -> list[LagColumns]:
         """By default in the prior's basis."""
         longest_first = (self.prior.basis if basis is None else basis)[::-1]
-        return [LagColumns(series, self.starts, longest_first) for series in self.series]
+        (width, size), rows = longest_first.shape, len(self.starts)
+        if width <= WIDE or width**2 <= rows * size:
+            return [LagColumns(series, self.starts, longest_first) for series in self.series]
+        # Written out, the columns are smaller than the lags-by-lags matrix that the core forms.
+        written = (window_sums(series, self.starts, longest_first) for series in self.series)
+        return [LagColumns(each.ravel(), size * np.arange(rows), np.eye(size)) for each in written]
 
     def curve(self, coefficients: Floats) -> Floats:
         """The effect at each lag of one of the user's units, or of each function of a surface."""
@@ -56,11 +62,7 @@ def scale_term(term: LagTerm, windows: Windows, covariates: ScaledCovariates) ->
         series = list(np.ascontiguousarray(term.basis(windows.series).T))
     else:
         seen = windows.seen()
-        if seen.min() == seen.max():
-            raise DataError(
-                f"the exposure {term.name!r} is constant ({seen[0]:g}) in the rows used, so it has "
-                "no effect to estimate"
-            )
+        require_variation(term.name, seen)
         centre, scale = float(seen.mean()) if covariates.can_centre else 0.0, spread(seen)
         series = [(windows.series - centre) / scale]
     starts = windows.starts

@@ -10,10 +10,12 @@ from lagwise.arrays import Floats
 from lagwise.design.design import Design
 from lagwise.design.exposure_basis import ExposureBasis, locate
 from lagwise.design.lag_terms import LagTerm
+from lagwise.design.magnitudes import require_variation
 from lagwise.errors import DataError, whole_number
 from lagwise.priors.adaptive import sparse_knots
 
-SHAPES = ("linear", "spline", "bs", "ns", "above", "below", "outside")
+_THRESHOLDS = ("above", "below", "outside")
+SHAPES = ("linear", "spline", "bs", "ns", *_THRESHOLDS)
 _INTERVALS = 12  # on each side of the median, in each of which the slope can change
 _FUNCTIONS = 4  # kept of each side's bends
 _MOST_X_KNOTS = 50
@@ -34,6 +36,7 @@ def with_basis(term: LagTerm, exposures: Floats) -> LagTerm:
     if not isinstance(term.shape, str) or term.shape not in SHAPES:
         raise ValueError(f"shape must be one of {', '.join(SHAPES)}, not {term.shape!r}")
     options, exposures = dict(term.options), np.sort(exposures)
+    require_variation(term.name, exposures)
     if len(distinct := np.unique(exposures)) < 3:
         raise DataError(
             f"the exposure {term.name!r} has {len(distinct)} distinct values in the rows used, "
@@ -41,7 +44,7 @@ def with_basis(term: LagTerm, exposures: Floats) -> LagTerm:
         )
     degree = options.pop("x_degree", 3) if term.shape == "bs" else 3
     if (given := options.pop("x_knots", None)) is not None:
-        basis = _fixed(term, exposures, _inner_knots(given, exposures), degree)
+        basis = _fixed(term, exposures, _inner_knots(given, exposures, term.shape), degree)
     elif term.shape == "spline":
         basis = _adaptive(exposures)
     else:
@@ -59,8 +62,13 @@ def linear_basis(exposures: Floats) -> ExposureBasis:
     return ExposureBasis(ends.repeat(2), ends[:, None], 1, {"": 1}, percentiles, nearest_zero)
 
 
-def _inner_knots(given: object, exposures: Floats) -> Floats:
+def _inner_knots(given: object, exposures: Floats, shape: str) -> Floats:
+    """A spline's percentiles that tie are taken among the distinct exposures. A threshold's are
+    not, as that would change what it means."""
     knots = np.unique(locate(given, exposures, "x_knots"))
+    spread_out = np.unique(locate(given, np.unique(exposures), "x_knots"))
+    if shape not in _THRESHOLDS and len(np.setdiff1d(knots, exposures[[0, -1]])) < len(spread_out):
+        knots = spread_out
     if knots[0] <= exposures[0] or knots[-1] >= exposures[-1] or len(knots) > _MOST_X_KNOTS:
         raise ValueError(
             f"x_knots must be at most {_MOST_X_KNOTS} exposures strictly between {exposures[0]:g} "
@@ -73,7 +81,7 @@ def _fixed(term: LagTerm, exposures: Floats, inner: Floats, degree: object) -> E
     from scipy.interpolate import BSpline, make_interp_spline
 
     knots = np.r_[exposures[0], inner, exposures[-1]]
-    if term.shape in ("above", "below", "outside"):
+    if term.shape in _THRESHOLDS:
         if len(inner) != (needed := 2 if term.shape == "outside" else 1):
             raise ValueError(f"shape={term.shape!r} needs {needed} x_knots=, not {len(inner)}")
         ends = {"below": {"low": 0}, "above": {"high": -1}, "outside": {"low": 0, "high": -1}}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lagwise import limits
 from lagwise.arrays import Floats, Integers
 from lagwise.priors.lag_prior import LagPrior, side_by_side
 
@@ -57,6 +58,7 @@ def adaptive(lags: Integers, lag_knots: Sequence[int] | None = None) -> LagPrior
     given = default_knots(lags) if lag_knots is None else np.asarray(lag_knots)
     if given.ndim != 1 or not np.isin(given, lags).all():
         raise ValueError(f"lag_knots must list lags from {lags[0]} to {lags[-1]}, not {lag_knots}")
+    limits.require_lag_coefficients(len(np.unique(given)))
     return side_by_side([_outwards(lags, side, given) for side in _sides(lags)])
 
 

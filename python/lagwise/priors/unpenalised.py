@@ -45,6 +45,7 @@ def almon(lags: Integers, degree: int | None = None) -> LagPrior:
 
 def free(lags: Integers) -> LagPrior:
     """One unconstrained coefficient for each lag."""
+    limits.require_lag_coefficients(len(lags))
     return _wide(np.eye(len(lags)))
 
 
