@@ -27,6 +27,7 @@ from lagwise.design.formula import (
 from lagwise.design.functions import FUNCTION_NAMES
 from lagwise.design.lag_terms import LagTerm, Windows
 from lagwise.design.levels import as_levels
+from lagwise.design.misreadings import refuse_misreadings
 from lagwise.design.missing_codes import find_codes, refuse_codes
 from lagwise.design.outcomes import check_outcome, uninformative_strata
 from lagwise.design.recipe import Recipe
@@ -99,6 +100,9 @@ class _Builder:
 
     def build(self, subset: Any, with_outcome: bool, with_weights: bool) -> Design:
         spec = self.spec
+        if not self.recipe.is_complete:  # a saved fit goes on being read as it was fitted
+            side = spec.side_formula and self._hide(spec.side_formula)
+            refuse_misreadings(self._hide(spec.formula), side, self.evaluator)
         terms = parse(self._hide(spec.formula), with_outcome=True)
         side_terms = self._side_terms()
         if subset is not None:

@@ -16,7 +16,8 @@ from lagwise.design.calendar import Calendar
 from lagwise.design.dates import read_times
 from lagwise.design.lag_terms import LagRequest
 from lagwise.design.levels import Categories, Level, known_levels
-from lagwise.design.splines import Spline, as_days, choose_knots, is_dates
+from lagwise.design.magnitudes import as_covariate
+from lagwise.design.splines import Spline, as_days, choose_knots, is_dates, untied_bs
 from lagwise.design.table import Table
 from lagwise.errors import whole_number
 
@@ -28,7 +29,8 @@ def _skipping_missing(transform: Callable[..., Any]) -> Any:
         is_date = isinstance(values, pd.Series) and is_dates(values)
         numbers = as_days(values) if is_date else np.asarray(values, dtype=np.float64)
         present = ~np.isnan(numbers)
-        result = transform(numbers[present], *args, _state=_state, **options)
+        seen = numbers[present] if _state else as_covariate("its column", numbers[present])
+        result = transform(seen, *args, _state=_state, **options)
 
         def spread(column: Any) -> Floats:
             whole = np.full(len(numbers), np.nan)
@@ -59,8 +61,9 @@ _PLAIN: dict[str, Any] = {
     **{name: _skipping_missing(TRANSFORMS[name]) for name in ("center", "scale", "standardize")},
     **{
         name: _skipping_missing(_within_limit(TRANSFORMS[name]))
-        for name in ("bs", "cc", "cr", "cs", "poly")
+        for name in ("cc", "cr", "cs", "poly")
     },
+    "bs": _skipping_missing(_within_limit(untied_bs)),
     "abs": np.abs,
     "sqrt": np.sqrt,
     "log1p": np.log1p,

@@ -8,6 +8,7 @@ from lagwise.design.specification import Specification
 from lagwise.families import FAMILIES
 from lagwise.models import general
 from lagwise.models.draws import Draws
+from lagwise.models.exact_fits import EXACT_REMARK, is_exact, order_without_noise
 from lagwise.models.far_lags import add_far_knots
 from lagwise.models.gaussian import sample_gaussian
 from lagwise.models.gibbs import sample_gibbs
@@ -58,6 +59,9 @@ def sample(
     remarks += added
     problem = Problem.of(design)
     if is_plain:
+        if is_exact(problem):
+            order = order_without_noise(problem, specification.ar)
+            remarks.append(EXACT_REMARK)
         sampler = sample_gibbs if sampling.sampler == "gibbs" else sample_gaussian
         draws = sampler(problem, int(order), sampling)
     else:
