@@ -9,7 +9,7 @@ import numpy as np
 import lagwise as lw
 from tables import Table, matching
 
-FIRST_SEED, REPETITIONS, WILD_REPETITIONS = 1000, 300, 40
+FIRST_SEED, REPETITIONS, WILD_REPETITIONS = 2000, 400, 40
 SIZE = 500
 CURVE = np.exp(-np.arange(8) / 2) / np.exp(-np.arange(8) / 2).sum()
 SHORT = {"chains": 1, "draws": 300, "warmup": 150, "threads": 1, "check": False}

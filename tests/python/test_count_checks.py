@@ -66,3 +66,12 @@ def test_counts_in_the_millions_with_no_zero_pass(family):
     x = smooth_exposure(random := np.random.default_rng(1))
     counts = random.poisson(5e6 * np.exp(0.2 * x))
     assert failures(lw.fit_series(x, counts, 3, family=family, ar=0, **QUICK)).empty
+
+
+def test_outcomes_without_noise_have_nothing_to_be_correlated():
+    x = np.random.default_rng(0).normal(size=300)
+    constant = lw.fit_series(x, [1000] * 300, 3, family="poisson", seed=1, draws=200)
+    exact = lw.fit_series(x, np.convolve(x, [1, 0.5])[:300], 3, seed=1)
+    assert "ar" not in constant.posterior
+    assert constant.remarks == ()
+    assert not exact.diagnostics().checks["problem"].any()

@@ -53,3 +53,10 @@ def test_only_the_entangled_terms_are_named(terms, names):
 def test_a_short_series_is_not_called_collinear():
     assert unidentified("y ~ dl(x, 30) + dl(z, 30)", TABLE[:80]) == []
     assert unidentified("y ~ dl(x, 20, shape='spline') + g", TABLE[:100]) == []
+
+
+def test_pooling_cannot_separate_what_no_site_can():
+    table = daily(300).assign(site=np.arange(300) // 100)
+    table["double"] = 2 * table.x
+    pooled = lw.fit_many("y ~ dl(x, 3) + dl(double, 3)", table, by="site", **QUICK).pool(**QUICK)
+    assert "cannot separate the effects of 'x' and 'double'" in pooled.remarks[-1]

@@ -145,3 +145,9 @@ def test_a_threshold_at_a_tied_percentile_is_not_moved():
     table = pd.read_csv(INPUTS / "mostly_dry.csv")
     with pytest.raises(ValueError, match="strictly between"):
         lw.fit("y ~ dl(rain, 1, shape='above', x_knots='50%')", table, **QUICK)
+
+
+def test_conditions_that_are_added_are_not_taken_for_either_one():
+    with pytest.raises(lw.DataError, match="does not count them"):
+        design("y ~ I((x > 0) + (z > 0))", daily())
+    assert design("y ~ I(1 * (x > 0) + (z > 0))", daily()).covariates.matrix.max() == 2

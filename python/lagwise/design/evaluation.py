@@ -179,6 +179,12 @@ class Evaluator:
             step.keywords.append(ast.keyword("_state", ast.Name("_state", ast.Load())))
             names["_state"] = self.recipe.transforms.setdefault(source, {})
         data = _evaluate(step, names, node)
+        is_sum = isinstance(getattr(node, "op", None), ast.Add) and self._is_per_row(data)
+        if is_sum and data.dtype.kind == "b" and not self.recipe.is_complete:
+            raise DataError(
+                f"in {display(source)}, + joins conditions as 'or' and does not count them; "
+                "write 1 * (a) + (b) to count, or (a) | (b)"
+            )
 
         unknown = [] if sees_missing else [v.unknown for v in inputs if v.unknown is not None]
         if not self._is_per_row(data):

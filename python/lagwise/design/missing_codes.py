@@ -31,7 +31,9 @@ def find_codes(values: Floats) -> Floats:
     if np.isfinite(ends).all() and not any(map(_needed_gap, ends)):
         return np.empty(0)  # the usual case, which needs no sorting
     distinct = np.unique(values[np.isfinite(values) & (values != 0)])
-    return np.append(_outermost(distinct), _outermost(distinct[::-1]))
+    codes = np.append(_outermost(distinct), _outermost(distinct[::-1]))
+    # A round amount that most rows have, such as a population, is the norm and no exception.
+    return codes[[not (_is_round(code) and np.mean(values == code) > 0.5) for code in codes]]
 
 
 def refuse_codes(table: Table, name: str, values: Floats, codes: Floats) -> NoReturn:
@@ -76,10 +78,14 @@ def _outermost(ordered: Floats) -> Floats:
     return ordered[:0]
 
 
+def _is_round(value: float) -> bool:
+    return value > 0 and value % 10 == 0
+
+
 def _is_far(value: float, others: Floats) -> bool:
     """The first of `others` is the nearest."""
     edge = others[0]
-    if value % 10 == 0 and value > 0 and np.mean(others % 10 == 0) > 0.5:
+    if _is_round(value) and np.mean(others % 10 == 0) > 0.5:
         return False  # among doses or budgets, which are all round
     # An amount that is hardly ever negative, however wide its range. A thin tail may reach -9.
     is_clear = value <= -99 or edge - value > 2 * np.ptp(others[:5])

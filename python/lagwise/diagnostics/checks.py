@@ -15,6 +15,7 @@ from lagwise.diagnostics.noise_checks import heavy_tails, uneven_noise
 from lagwise.diagnostics.remedies import call, specification_of
 from lagwise.diagnostics.replicates import PlainSample, Sample
 from lagwise.families import FAMILIES
+from lagwise.models.exact_fits import EXACT_REMARK
 
 if TYPE_CHECKING:
     from lagwise.results.fit import Fit
@@ -61,7 +62,8 @@ def _findings(fit: "Fit") -> Iterator[Finding | None]:
         yield overdispersion(fit, sample)
     if FAMILIES[family].link == "log" or has_trials:
         yield zeros(fit, sample)
-    if np.ptp(design.observed) == 0:  # its residuals hold nothing but the estimates' own error
+    if np.ptp(design.observed) == 0 or EXACT_REMARK in fit.remarks:
+        # The residuals hold nothing but the estimates' own error.
         return
     if not is_count:
         yield uneven_noise(fit, sample, specification)

@@ -29,8 +29,7 @@ _LARGE_SHARE = 0.25  # beyond it the fit may have bent to the value, and the scr
 _LARGE_PULL = 2  # standard deviations; an interval is four wide
 _MOST_REFITS = 3
 _REFIT: Any = {"chains": 2, "draws": 300, "progress": False}
-_CHANCE = 0.003
-_TAIL_INDEX = 1.5  # of the most skewed exposures: the largest passes r times the next in r^-1.5
+_CHANCE = 0.001
 
 Effects = dict[str, Floats]  # draws, by what to call them
 
@@ -123,7 +122,7 @@ def _judge(fit: "Fit", design: Design, outlier: Outlier) -> Iterator[Finding]:
         ends = [np.quantile(each, [0.025, 0.975]) for each in both]
         widths = shift / min(upper - lower for lower, upper in ends)
         z = shift / np.sqrt(max(both[1].var() - both[0].var(), 0.01 * both[1].var()))
-        chance = 2 * special.ndtr(-z) * outlier.excess**-_TAIL_INDEX
+        chance = 2 * special.ndtr(-z) * outlier.rarity
         with_it, otherwise = (
             f"{each.mean():.4g} ({lower:.4g} to {upper:.4g})"
             for each, (lower, upper) in zip(both, ends, strict=True)

@@ -13,6 +13,7 @@ _LEAST_SIZE = 4.5  # standard deviations
 _MOST_TOGETHER = 10
 _LEAST_GAP = 3  # for several values to count as one fault
 _MOST_NAMED = 3
+_TAIL = 20  # values
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Outlier:
     places: tuple[str, ...]
     rows: Integers  # of the design, that depend on it
     share: float  # of the column's squared deviations, or of its squared changes
-    excess: float  # how many times as far out it lies as the next value
+    rarity: float  # the chance of so wide a gap to the next value, in a tail like the column's
 
     def __str__(self) -> str:
         pairs = zip(self.values[:_MOST_NAMED], self.places, strict=False)
@@ -42,7 +43,7 @@ def find_outliers(design: Design, residuals: Floats) -> list[Outlier]:
             first,
             rows=np.union1d(first.rows, found.rows),
             share=max(first.share, found.share),
-            excess=max(first.excess, found.excess),
+            rarity=min(first.rarity, found.rarity),
         )
     return list(merged.values())
 
@@ -111,5 +112,16 @@ def _outlier(
         places,
         np.unique(np.concatenate(rows)),
         float(squares / min(sizes @ sizes, max(changes @ changes / 2, squares))),
-        float(gaps[count - 1]),
+        _rarity(sizes, count),
     )
+
+
+def _rarity(sizes: Floats, count: int) -> float:
+    """Of the gap below the `count` largest, in a Pareto tail whose index the next ones give."""
+    sizes = sizes[sizes > 0]
+    tail = int(np.clip((len(sizes) - count) // 3, 1, _TAIL))
+    if len(sizes) < count + tail + 1:
+        return 1.0
+    logs = np.log(np.sort(np.partition(sizes, -count - tail - 1)[-count - tail - 1 :]))
+    gap, spacings = logs[tail + 1] - logs[tail], np.sum(logs[: tail + 1] - logs[0])
+    return float((1 + gap / max(spacings, 1e-3)) ** -tail)

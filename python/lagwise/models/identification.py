@@ -52,11 +52,8 @@ def identification_remarks(terms: Sequence[ScaledTerm], covariates: Columns) -> 
                 alone = _products(Columns(columns.covariates[:, :0], 0, lags))
                 if np.trace(silent.T @ alone @ silent) > least / _LEAST_OWN_SHARE:
                     yield lost_dimensions_remark(term.term.name, is_informed)
-        if names := [repr(term.term.name) for term in compress(terms, entangled)]:
-            yield (
-                f"{_INSEPARABLE} {' and '.join(names)}: at some or all lags they are collinear, so "
-                "the prior decides how they share the effect. Keep one, or combine them."
-            )
+        if names := [term.term.name for term in compress(terms, entangled)]:
+            yield inseparable_remark(names)
 
     return list(remarks())
 
@@ -92,6 +89,13 @@ def _silence_remark(term: ScaledTerm, silent: Floats, is_informed: Flags) -> str
             "is collinear with the covariates, so the prior sets its level."
         )
     return lost_dimensions_remark(term.term.name, is_informed)
+
+
+def inseparable_remark(names: list[str]) -> str:
+    return (
+        f"{_INSEPARABLE} {' and '.join(map(repr, names))}: at some or all lags they are collinear, "
+        "so the prior decides how they share the effect. Keep one, or combine them."
+    )
 
 
 def lost_dimensions_remark(name: str, is_informed: Flags) -> str:

@@ -19,7 +19,9 @@ def is_autocorrelated(regression: Regression) -> bool:
     products themselves, so that overdispersion does not trip it. And they must be correlated enough
     to matter, either from one row to the next or in the variance of a long sum.
     """
-    if np.count_nonzero(regression.observations.outcome) < _FEWEST_EVENTS:
+    counts = regression.observations.outcome
+    # Constant counts leave only the estimates' own error in the residuals, and that is smooth.
+    if np.count_nonzero(counts) < _FEWEST_EVENTS or np.ptp(counts) == 0:
         return False
     scores, predecessors = regression.at_mode(1.0)[1], regression.observations.predecessors
     recent, covariances = np.zeros_like(scores), np.zeros(_LAGS)

@@ -36,7 +36,7 @@ class Effects:
         dynamics = dynamics_of(fit, feedback)
         is_own = fit.feedback is not None and term.name in fit.feedback.terms
         if dynamics is None or is_own or term.max_lag < 0:
-            totals = draws[..., term.counted].sum(axis=-1)
+            totals = draws[..., int(term.counted.argmax()) :].sum(axis=-1)
             return Effects(term, draws, totals, holds_outcomes=fit.feedback is not None)
         leads, direct = np.split(draws[dynamics.is_stable], [max(-term.min_lag, 0)], axis=-1)
         return Effects(

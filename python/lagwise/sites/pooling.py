@@ -9,14 +9,14 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from lagwise import limits
-from lagwise.arrays import Floats
+from lagwise.arrays import Flags, Floats
 from lagwise.design.lag_terms import LagTerm
 from lagwise.design.levels import Level
 from lagwise.design.recipe import Recipe
 from lagwise.design.rows import Rows
 from lagwise.errors import DataError
 from lagwise.models.draws import Draws, Fields, kept_iterations
-from lagwise.models.identification import lost_dimensions_remark
+from lagwise.models.identification import inseparable_remark, lost_dimensions_remark
 from lagwise.models.sampling import Sampling, SamplingOptions, progress_bar
 from lagwise.native import core
 from lagwise.priors import build_prior
@@ -247,9 +247,22 @@ def _remarks(sites: "Sites", hierarchy: Hierarchy, is_enough: bool) -> Iterator[
 def _unidentified(hierarchy: Hierarchy, products: Floats) -> Iterator[str]:
     """Curves on which every site is silent in the same way. The covariates' priors lend such a
     direction a little information."""
+    total, doubtful = products[..., :-1].sum(axis=0), {}
+
+    def informed(*parts: slice) -> Flags:
+        part = total[np.ix_(np.r_[parts], np.r_[parts])]
+        scales = np.concatenate(
+            [np.full(s.stop - s.start, total[s, s].trace() ** 0.5) for s in parts]
+        )
+        sizes = np.linalg.eigvalsh(part / np.outer(scales, scales))
+        return np.asarray(sizes > 1e-3 * sizes.mean())
+
     for name, span in spans(hierarchy.terms).items():
         with_term = [s for s in hierarchy.summaries if any(term.name == name for term in s.terms)]
         if all(name in summary.unidentified for summary in with_term):
-            sizes = np.linalg.eigvalsh(products[:, span, span].sum(axis=0))
-            if not (is_informed := sizes > 1e-3 * sizes.mean()).all():
+            if (is_informed := informed(span)).all():
+                doubtful[name] = span
+            else:
                 yield lost_dimensions_remark(name, is_informed)
+    if len(doubtful) > 1 and not informed(*doubtful.values()).all():
+        yield inseparable_remark([*doubtful])
