@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 import lagwise as lw
-from lagwise.models.sampling import available_cores
-from lagwise.native import core
+from lagwise.base.native import core
+from lagwise.mcmc.sampling import available_cores
 
 Case = TypeVar("Case")
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from lagwise.models.sampling import Run
+from lagwise.mcmc.sampling import Run
 from tables import Table, matching
 
 RANKS, BINS = 100, 10

@@ -13,10 +13,10 @@ from scipy.special import expit, logit, softmax
 from calibration import Case
 from calibration.default_prior import draw_default
 from calibration.gaussian import LAGS, PRIOR, ROWS
-from lagwise.models.columns import Columns, LagColumns
-from lagwise.models.observations import Observations, predecessors
-from lagwise.models.regression import PredictorData, Regression
-from lagwise.native import core
+from lagwise.base.native import core
+from lagwise.engines.observations import Observations, predecessors
+from lagwise.engines.regression import PredictorData, Regression
+from lagwise.terms.columns import Columns, LagColumns
 from workloads import autoregression
 
 UNIT, COVARIATE_SD = 0.15, 0.4

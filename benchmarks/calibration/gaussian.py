@@ -12,9 +12,9 @@ from scipy import sparse
 
 from calibration import Case
 from calibration.default_prior import draw_default
-from lagwise.models.columns import Columns, LagColumns
-from lagwise.native import core
+from lagwise.base.native import core
 from lagwise.priors import build_prior
+from lagwise.terms.columns import Columns, LagColumns
 from workloads import autoregression
 
 ROWS, LAGS = 60, 12

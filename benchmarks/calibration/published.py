@@ -12,9 +12,9 @@ from scipy import sparse
 
 from calibration import Case
 from calibration.gaussian import LAGS, ROWS, draw_errors
-from lagwise.models.columns import Columns, LagColumns
-from lagwise.native import core
+from lagwise.base.native import core
 from lagwise.priors import build_prior
+from lagwise.terms.columns import Columns, LagColumns
 from workloads import autoregression
 
 MODELS = {"pspline": 1, "muggeo": 2, "rushworth": 3, "obermeier": 4}

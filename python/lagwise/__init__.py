@@ -3,19 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from lagwise.errors import ConvergenceWarning, DataError
-from lagwise.version import __version__
+from lagwise.base.errors import ConvergenceWarning, DataError
+from lagwise.base.version import __version__
 
 # Each is imported when first used, so that `import lagwise` and `lagwise --help` are quick.
 _MODULES = {
-    "Fit": "results.fit",
-    "compare": "comparison",
-    "fit": "fitting",
+    "Fit": "api.fit",
+    "compare": "checks.comparison",
+    "fit": "api.fitting",
     "fit_many": "sites.many",
-    "fit_series": "fitting",
-    "fit_zip": "plain_zip",
+    "fit_series": "api.fitting",
+    "fit_zip": "api.plain_zip",
     "load": "storage.netcdf",
-    "simulate": "simulation",
+    "simulate": "api.simulation",
     "read_table": "files.reading",
 }
 
@@ -35,12 +35,12 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from lagwise.comparison import compare
+    from lagwise.api.fit import Fit
+    from lagwise.api.fitting import fit, fit_series
+    from lagwise.api.plain_zip import fit_zip
+    from lagwise.api.simulation import simulate
+    from lagwise.checks.comparison import compare
     from lagwise.files.reading import read_table
-    from lagwise.fitting import fit, fit_series
-    from lagwise.plain_zip import fit_zip
-    from lagwise.results.fit import Fit
-    from lagwise.simulation import simulate
     from lagwise.sites.many import fit_many
     from lagwise.storage.netcdf import load
 else:

@@ -5,9 +5,9 @@ from dataclasses import asdict, fields
 import numpy as np
 import pandas as pd
 
-from lagwise.design.build import build_design
-from lagwise.design.recipe import Recipe
-from lagwise.design.specification import Specification
+from lagwise.formula.recipe import Recipe
+from lagwise.formula.specification import Specification
+from lagwise.model.build import build_design
 
 CURVE = np.array([1.0, 0.6, 0.3, 0.1])
 QUICK = {"chains": 2, "draws": 200, "warmup": 100, "seed": 1, "threads": 1, "check": False}

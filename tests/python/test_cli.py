@@ -16,7 +16,7 @@ import lagwise as lw
 from designs import daily
 from lagwise.cli import build_app
 from lagwise.cli.model import Model
-from lagwise.design.specification import Specification
+from lagwise.formula.specification import Specification
 
 FORMULA = "y ~ dl(x, 3)"
 FIT = ["fit", "data.csv", FORMULA, "--time", "date", "--seed", "1"]

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import lagwise as lw
-from lagwise.diagnostics.psis import leave_one_out
+from lagwise.mcmc.psis import leave_one_out
 from workloads import autoregression
 
 QUICK = {"seed": 1, "draws": 250, "check": False}

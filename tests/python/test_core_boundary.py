@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from lagwise.models.columns import Columns, LagColumns
-from lagwise.models.sampling import Run
-from lagwise.native import core
+from lagwise.base.native import core
+from lagwise.mcmc.sampling import Run
 from lagwise.priors import build_prior
+from lagwise.terms.columns import Columns, LagColumns
 
 ROWS = 12
 RNG = np.random.default_rng(0)

@@ -9,9 +9,9 @@ from matplotlib import pyplot
 from scipy.signal import lfilter
 
 import lagwise as lw
-from lagwise.diagnostics.classical import spectral_density
-from lagwise.diagnostics.convergence import convergence_table
-from lagwise.diagnostics.frequencies import frequency_table
+from lagwise.checks.frequencies import frequency_table
+from lagwise.mcmc.classical import spectral_density
+from lagwise.mcmc.convergence import convergence_table
 from workloads import CURVES, simulate
 
 COUNTS = np.repeat([0, 1, 2, 3, 4], [16, 6, 10, 8, 2])

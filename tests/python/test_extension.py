@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import lagwise as lw
-from lagwise.models import extension
-from lagwise.models.extension import Extension
+from lagwise.mcmc import extension
+from lagwise.mcmc.extension import Extension
 from workloads import CURVES, autoregression, simulate
 
 

@@ -8,10 +8,11 @@ import pytest
 
 import lagwise as lw
 from designs import CURVE, QUICK, daily, design
-from lagwise import limits
-from lagwise.models import far_lags, lag_products, scaled_terms
-from lagwise.models.problem import Problem
-from lagwise.native import core
+from lagwise.base import limits
+from lagwise.base.native import core
+from lagwise.engines import far_lags, lag_products
+from lagwise.engines.problem import Problem
+from lagwise.terms import block as scaled_terms
 
 TABLE = daily(500, noise=1)[["x", "z", "g", "y"]]
 SIGNAL = np.convolve(TABLE.x, CURVE)[:500]

@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 import lagwise as lw
 from designs import QUICK, daily, design
-from lagwise.design.filling import LONGEST_GAP, conditional_means, whitening_filters
+from lagwise.tables.filling import LONGEST_GAP, conditional_means, whitening_filters
 
 
 def autoregression(size, seed=0):

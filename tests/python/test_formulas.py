@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from designs import assert_same_numbers, daily, design, matrix
-from lagwise import DataError, limits
+from lagwise import DataError
+from lagwise.base import limits
 
 
 @pytest.mark.parametrize(

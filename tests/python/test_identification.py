@@ -8,9 +8,9 @@ import pytest
 
 import lagwise as lw
 from designs import QUICK, daily, design
-from lagwise.models.identification import is_identified
-from lagwise.models.problem import Problem
-from lagwise.models.shapes import with_exposure_bases
+from lagwise.engines.identification import is_identified
+from lagwise.engines.problem import Problem
+from lagwise.terms.shapes import with_exposure_bases
 
 TABLE = daily(600).assign(w=np.random.default_rng(1).normal(size=600))
 

@@ -8,9 +8,9 @@ import pytest
 
 import lagwise as lw
 from designs import QUICK, daily, design, matrix
-from lagwise.design.build import build_design
-from lagwise.design.recipe import Recipe
-from lagwise.design.specification import Specification
+from lagwise.formula.recipe import Recipe
+from lagwise.formula.specification import Specification
+from lagwise.model.build import build_design
 
 INPUTS = Path(__file__).parent / "inputs"
 TABLE = daily().assign(w=np.arange(1.0, 101), treated=np.arange(100) % 2)

@@ -12,8 +12,8 @@ from matplotlib import pyplot
 
 import lagwise as lw
 from check_rates import GROWING, HEAVY, SERIAL, TWO_SIDED
-from lagwise.diagnostics.frequencies import frequency_table
-from lagwise.diagnostics.replicates import MOST_ROWS
+from lagwise.checks.frequencies import frequency_table
+from lagwise.checks.replicates import MOST_ROWS
 from workloads import CURVES, autoregression, simulate
 
 QUICK = {"seed": 1, "chains": 2, "draws": 200, "check": False}

@@ -11,10 +11,10 @@ import pytest
 from matplotlib import pyplot
 
 import lagwise as lw
+from lagwise.pooling.common_terms import on_knots
+from lagwise.pooling.evidence import evidence
 from lagwise.report.scale import Scale
 from lagwise.report.sites import site_comparisons
-from lagwise.sites.common_terms import on_knots
-from lagwise.sites.evidence import evidence
 from many_sites import simulate_sites
 from workloads import autoregression, bump
 

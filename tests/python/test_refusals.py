@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import lagwise as lw
-from lagwise.native import core
+from lagwise.base.native import core
 
 X, Y = np.random.default_rng(0).normal(size=(2, 100))
 

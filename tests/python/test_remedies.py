@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import lagwise as lw
-from lagwise.diagnostics.formula_text import quoted
-from lagwise.diagnostics.remedies import call
+from lagwise.checks.formula_text import quoted
+from lagwise.checks.remedies import call
 from workloads import autoregression
 
 CHECKED = {"seed": 1, "chains": 1, "draws": 60, "warmup": 60, "threads": 1, "check": False}

@@ -14,7 +14,7 @@ from matplotlib import pyplot
 import lagwise as lw
 from lagwise.report.answers import answers
 from lagwise.report.changes import changes
-from lagwise.report.finding import finding
+from lagwise.report.conclusions import finding
 from lagwise.report.numbers import rounded
 from lagwise.report.scale import Scale
 

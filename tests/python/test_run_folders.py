@@ -18,9 +18,9 @@ import pytest
 from typer.testing import CliRunner
 
 import lagwise as lw
+from lagwise.base.atomic import replacing
 from lagwise.cli import build_app
 from lagwise.sites import collection, folder
-from lagwise.storage.atomic import replacing
 from many_sites import simulate_sites
 from saved import kinds
 from test_saved_files import assert_same_answers, kept_answers

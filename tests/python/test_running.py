@@ -15,7 +15,7 @@ import pytest
 
 import lagwise as lw
 from lagwise import _core
-from lagwise.models import sampling
+from lagwise.mcmc import sampling
 from workloads import CURVES, simulate
 
 SERIES = simulate(CURVES["decay"], 0, max_lag=10)
@@ -126,7 +126,7 @@ def run_with_instruction_set(name):
     program = """
 import json, sys
 import lagwise as lw
-from lagwise.native import core
+from lagwise.base.native import core
 fit = lw.fit_series(*json.load(sys.stdin), 10, seed=1, check=False)
 print(json.dumps([core.__name__, fit.curve()["mean"].tolist()]))
 """

@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 
 import lagwise as lw
 import workloads
+from lagwise.api.simulation import CURVES
 from lagwise.cli import build_app
-from lagwise.simulation import CURVES
 from lagwise.study import experiments
 from lagwise.study.experiments import Case, Estimates
 from lagwise.study.tables import score_table

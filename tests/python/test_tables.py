@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import lagwise as lw
 from designs import QUICK, assert_same_numbers, daily, design, matrix
-from lagwise import DataError, limits
+from lagwise import DataError
+from lagwise.base import limits
 
 FORMULA = "y ~ dl(x, 3) + z + g + flag + C(count) + I(count * count) + ns(date, df=3)"
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=25)

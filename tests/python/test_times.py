@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lagwise import DataError
-from lagwise.design.calendar import build_calendar
-from lagwise.design.dates import read_times
-from lagwise.design.steps import Step
-from lagwise.design.table import Table
+from lagwise.tables.calendar import build_calendar
+from lagwise.tables.dates import read_times
+from lagwise.tables.steps import Step
+from lagwise.tables.table import Table
 
 
 def read(values):

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
+from lagwise.base.version import __version__
 from lagwise.cli import commands
 from lagwise.cli.console import reporting_errors
 from lagwise.cli.groups import with_option_groups
-from lagwise.version import __version__
 
 _EPILOG = (
     "Exit status: 0 for success, 2 for bad input, 3 for a fit that did not converge, "

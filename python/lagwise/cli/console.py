@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from lagwise.errors import ConvergenceWarning
+from lagwise.base.errors import ConvergenceWarning
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 BAD_INPUT = 2
 NOT_CONVERGED = 3

@@ -11,8 +11,8 @@ from lagwise.cli.options import Sampler, option
 if TYPE_CHECKING:
     import pandas as pd
 
-    from lagwise.design.specification import Specification
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
+    from lagwise.formula.specification import Specification
 
 Formula = Annotated[
     str,
@@ -77,7 +77,7 @@ class Model:
     ] = True
 
     def specification(self, formula: str, columns: Container[Any]) -> "Specification":
-        from lagwise.design.specification import Specification
+        from lagwise.formula.specification import Specification
 
         settings = asdict(self)
         del settings["subset"]
@@ -91,7 +91,7 @@ class Model:
         return Specification(formula, **settings)
 
     def fit(self, formula: str, table: "pd.DataFrame", sampler: Sampler) -> "Fit":
-        from lagwise.fitting import fit_specification
+        from lagwise.api.fitting import fit_specification
 
         specification = self.specification(formula, table.columns)
         return fit_specification(

@@ -9,8 +9,8 @@ import typer
 if TYPE_CHECKING:
     import pandas as pd
 
-    from lagwise.models.sampling import SamplingOptions
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
+    from lagwise.mcmc.sampling import SamplingOptions
 
 _FILE = "File (needed only where it is ambiguous)"
 
@@ -31,7 +31,7 @@ Seed = Annotated[int | None, option("Sampling", "Makes the draws repeatable.", m
 
 
 def load_fit(path: Path) -> "Fit":
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
     from lagwise.storage.netcdf import load
 
     if not isinstance(fit := load(path), Fit):

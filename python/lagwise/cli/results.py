@@ -11,8 +11,8 @@ from lagwise.cli.outputs import claim
 if TYPE_CHECKING:
     import pandas as pd
 
+    from lagwise.api.fit import Fit
     from lagwise.report.scale import Scale
-    from lagwise.results.fit import Fit
 
 _REPORT, _FIT = "report.html", "fit.nc"
 _TABLES = ("summary.csv", "curve.csv", "cumulative.csv", "response.csv")
@@ -103,7 +103,7 @@ class Effects:
     def show(self, fit: "Fit") -> None:
         from lagwise.report.answers import answers
         from lagwise.report.changes import changes
-        from lagwise.report.finding import finding
+        from lagwise.report.conclusions import finding
 
         scale = self.scale(fit)
         if self.csv:
@@ -157,8 +157,8 @@ class ResultFolder:
     def write(self, fit: "Fit", effects: Effects | None = None, *, with_fit: bool = True) -> None:
         if not self.out:
             return
+        from lagwise.base.atomic import replacing_together
         from lagwise.files.writing import write_csv
-        from lagwise.storage.atomic import replacing_together
 
         effects = effects or Effects()
         curves = effects.curves(fit), effects.curves(fit, cumulative=True)

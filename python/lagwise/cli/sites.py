@@ -17,10 +17,10 @@ from lagwise.cli.results import Effects, ResultFolder
 if TYPE_CHECKING:
     import pandas as pd
 
+    from lagwise.api.pooled import Pooled
+    from lagwise.pooling.totals import Comparison
     from lagwise.sites.collection import Sites
     from lagwise.sites.destination import Destination
-    from lagwise.sites.pooled import Pooled
-    from lagwise.sites.totals import Comparison
 
 SITES_FAILED = 4
 
@@ -66,9 +66,9 @@ class ManySites:
         sampler: Sampler,
         reading: Reading,
     ) -> None:
+        from lagwise.pooling.names import listed
         from lagwise.sites.destination import locked
         from lagwise.sites.many import fit_sites
-        from lagwise.sites.names import listed
         from lagwise.sites.sources import open_input
 
         assert self.by is not None
@@ -198,8 +198,8 @@ def _write_pooled(
     pooled: "Pooled", totals: "pd.DataFrame", plotted: "Comparison", effects: Effects, out: Path
 ) -> None:
     from lagwise.files.writing import write_csv, write_png
+    from lagwise.plots.forest import plot_forest
     from lagwise.sites.destination import FIT, FOREST, REPORT, STATUS, TABLES
-    from lagwise.sites.forest import plot_forest
 
     (out / "pooled").mkdir(exist_ok=True)
     pooled.save(out / FIT)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.errors import DataError
+from lagwise.base.errors import DataError
 from lagwise.files.delimited import decode
 from lagwise.files.missing import Missing, MissingCodes
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from lagwise.errors import DataError
+from lagwise.base.errors import DataError
 from lagwise.files.grid import Grid, check_size
 
 _SEPARATORS = "\t;|,"  # in a tie the comma loses, since it may be the decimal mark

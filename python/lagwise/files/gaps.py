@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Flags
+from lagwise.base.arrays import Flags
 
 
 def with_missing_steps(table: pd.DataFrame, empty_rows: "pd.Series[int]") -> pd.DataFrame:

@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lagwise import limits
-from lagwise.arrays import Integers
-from lagwise.errors import DataError
+from lagwise.base import limits
+from lagwise.base.arrays import Integers
+from lagwise.base.errors import DataError
 
 _MOST_COLUMNS = 16_384  # as in a spreadsheet
 _MOST_CELLS = 2_000_000_000

@@ -7,8 +7,8 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Flags, Integers
-from lagwise.errors import DataError
+from lagwise.base.arrays import Flags, Integers
+from lagwise.base.errors import DataError
 from lagwise.files.grid import Grid
 from lagwise.files.missing import MissingCodes
 from lagwise.files.values import MISSING_NUMBERS

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from lagwise.design.table import MergedNumber
 from lagwise.files.values import is_calendar_part
+from lagwise.tables.table import MergedNumber
 
 
 def mark_merged_numbers(table: pd.DataFrame, merged: Sequence[Sequence[int]]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Flags
+from lagwise.base.arrays import Flags
 
 Missing = str | float | Iterable[str | float] | None
 

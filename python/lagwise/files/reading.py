@@ -9,8 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from lagwise.design.date_text import ORDERS
-from lagwise.errors import DataError
+from lagwise.base.errors import DataError
 from lagwise.files.delimited import read_delimited
 from lagwise.files.gaps import with_missing_steps
 from lagwise.files.grid import check_size
@@ -19,6 +18,7 @@ from lagwise.files.merged import mark_merged_numbers
 from lagwise.files.missing import Missing, MissingCodes
 from lagwise.files.values import convert
 from lagwise.files.workbook import read_workbook
+from lagwise.tables.date_text import ORDERS
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 

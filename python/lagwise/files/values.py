@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.design.date_text import UnreadableDates, parse_dates
-from lagwise.design.table import Table
+from lagwise.tables.date_text import UnreadableDates, parse_dates
+from lagwise.tables.table import Table
 
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"}
 MISSING_NUMBERS = _MISSING | {"none", "missing", "n.a.", "#na", ".", "..", "...", "-", "--", "?"}

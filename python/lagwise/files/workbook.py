@@ -15,7 +15,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from lagwise.errors import DataError
+from lagwise.base.errors import DataError
 from lagwise.files.grid import Grid
 
 _LEAST_ROWS = 5  # with numbers, for a sheet to be data and not notes

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from lagwise.storage.atomic import replacing
+from lagwise.base.atomic import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.stats import binom, rankdata
 
-from lagwise.arrays import Floats, Integers
-from lagwise.diagnostics.tables import autocorrelations, hyperparameters, watched_draws
+from lagwise.base.arrays import Floats, Integers
+from lagwise.checks.tables import autocorrelations, hyperparameters, watched_draws
+from lagwise.mcmc.variables import flatten, parameter_names
 from lagwise.plots.style import COLOUR, literal, new_figure
 from lagwise.results.intervals import tail_shares
-from lagwise.results.parameters import flatten, parameter_names
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 Parameters = str | Sequence[str] | None
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from lagwise.diagnostics.frequencies import frequency_table
+from lagwise.checks.frequencies import frequency_table
 from lagwise.plots.style import COLOUR, new_figure
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 _CHARACTERS_ACROSS = 90
 

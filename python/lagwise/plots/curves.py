@@ -10,7 +10,7 @@ from lagwise.plots.style import draw_band, draw_no_effect, literal, new_figure
 from lagwise.plots.surfaces import PANELS, draw_surface
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 
 def plot_curves(

@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from lagwise.mcmc.variables import pooled
 from lagwise.plots.style import COLOUR, draw_band, draw_no_effect, literal, new_figure
 from lagwise.results.intervals import tail_shares
-from lagwise.results.parameters import pooled
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 _DECADES = 4  # shown below the largest bend; any smaller one is as good as none
 

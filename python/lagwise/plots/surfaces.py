@@ -13,7 +13,7 @@ from lagwise.plots.style import draw_band, draw_no_effect, literal
 from lagwise.results.surfaces import Surface
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 PANELS = 3
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from lagwise.arrays import Integers
+from lagwise.base.arrays import Integers
 from lagwise.priors.adaptive import adaptive
 from lagwise.priors.lag_prior import LagPrior
 from lagwise.priors.penalised import muggeo, obermeier, pspline, rushworth

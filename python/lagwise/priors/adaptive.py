@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lagwise import limits
-from lagwise.arrays import Floats, Integers
+from lagwise.base import limits
+from lagwise.base.arrays import Floats, Integers
 from lagwise.priors.lag_prior import LagPrior, side_by_side
 
 _MOST_KNOTS = 63  # on each side of lag 0

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Floats
-from lagwise.design.exposure_basis import ExposureBasis
+from lagwise.base.arrays import Floats
+from lagwise.terms.exposure_basis import ExposureBasis
 
 _FADING = (-6.0, 5.0)  # the mean and sd of the step in log variance from a function to the next
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from lagwise import limits
-from lagwise.arrays import Floats, Integers
-from lagwise.errors import whole_number
+from lagwise.base import limits
+from lagwise.base.arrays import Floats, Integers
+from lagwise.base.errors import whole_number
 from lagwise.priors.lag_prior import LagPrior
 
 Pair = tuple[float, float]

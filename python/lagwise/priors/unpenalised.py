@@ -5,10 +5,10 @@ from numbers import Real
 
 import numpy as np
 
-from lagwise import limits
-from lagwise.arrays import Floats, Integers
-from lagwise.design.splines import natural_basis
-from lagwise.errors import whole_number
+from lagwise.base import limits
+from lagwise.base.arrays import Floats, Integers
+from lagwise.base.errors import whole_number
+from lagwise.formula.splines import natural_basis
 from lagwise.priors.lag_prior import LagPrior
 
 # Of each standardised coefficient: wide enough to give the maximum likelihood fit, yet proper.

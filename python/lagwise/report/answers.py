@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from lagwise.models.identification import is_identified
+from lagwise.engines.identification import is_identified
 from lagwise.report.changes import Change
-from lagwise.report.finding import clear_signs
+from lagwise.report.conclusions import clear_signs
 from lagwise.report.scale import Scale
 from lagwise.results.curves import Curve
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 _MOSTLY = 0.9
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lagwise.design.lag_terms import LagTerm
 from lagwise.report.logarithms import logged_exposure
 from lagwise.report.scale import Scale
 from lagwise.results.surfaces import Surface
+from lagwise.terms.lags import LagTerm
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 EXTREMES = ("1%", "99%")
 

@@ -6,11 +6,11 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from lagwise.design.formula import Terms, alias, argument, display, hide_awkward_names, parse
-from lagwise.design.lag_terms import LagTerm
+from lagwise.formula.parsing import Formula, alias, argument, display, hide_awkward_names, parse
+from lagwise.terms.lags import LagTerm
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 _BASES = {"log": math.e, "log1p": math.e, "log2": 2, "log10": 10}
 
@@ -44,7 +44,7 @@ def logged_exposure(fit: "Fit", term: LagTerm) -> Logarithm | None:
     return _from_node(argument(terms.lags[place], "x", 0))
 
 
-def _terms(fit: "Fit") -> Terms | None:
+def _terms(fit: "Fit") -> Formula | None:
     if fit.recipe is None:
         return None
     formula = fit.recipe.specification.formula

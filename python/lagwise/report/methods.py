@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from lagwise.design.recipe import Recipe
-from lagwise.design.specification import Specification
-from lagwise.diagnostics.formula_text import is_history
+from lagwise.api.pooled import Pooled
+from lagwise.checks.formula_text import is_history
 from lagwise.families import FAMILIES
-from lagwise.models.extension import EXTENDED
+from lagwise.formula.recipe import Recipe
+from lagwise.formula.specification import Specification
+from lagwise.mcmc.extension import EXTENDED
 from lagwise.report.priors import is_plain_gaussian, priors
 from lagwise.report.scale import Scale
+from lagwise.report.text import counts_given_past
 from lagwise.results.effects import feedback_statement
-from lagwise.results.text import counts_given_past
-from lagwise.sites.pooled import Pooled
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 _GIVEN_TOTALS = {
     "poisson": "multinomial",

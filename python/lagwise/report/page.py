@@ -6,23 +6,23 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lagwise.design.lag_terms import LagTerm
+from lagwise.api.pooled import Pooled
+from lagwise.base.atomic import replacing
 from lagwise.families import FAMILIES
+from lagwise.mcmc.variables import parameter_names
 from lagwise.plots.curves import plot_curves
 from lagwise.report.answers import answers
 from lagwise.report.changes import Change, changes
-from lagwise.report.finding import finding
+from lagwise.report.conclusions import finding
 from lagwise.report.logarithms import outcome_name
 from lagwise.report.methods import methods
 from lagwise.report.parts import Cells, Picture
 from lagwise.report.scale import Scale
 from lagwise.report.sites import site_sections
-from lagwise.results.parameters import parameter_names
-from lagwise.sites.pooled import Pooled
-from lagwise.storage.atomic import replacing
+from lagwise.terms.lags import LagTerm
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 _PERCENTILES = (1, 10, 25, 50, 75, 90, 99)
 _LONGEST_BLOCK = 25  # a spline's or a large factor's coefficients mean little one by one

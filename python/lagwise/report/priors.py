@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from lagwise.design.lag_terms import LagTerm
-from lagwise.design.specification import Specification
+from lagwise.api.pooled import Pooled
 from lagwise.families import FAMILIES
-from lagwise.sites.pooled import Pooled
+from lagwise.formula.specification import Specification
+from lagwise.terms.lags import LagTerm
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 _PUBLISHED = {
     "pspline": "one smoothness for all lags (M1",

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lagwise.design.exposure_basis import locate
 from lagwise.families import FAMILIES
 from lagwise.report.logarithms import logged_outcome, outcome_name
 from lagwise.report.numbers import Texts, plain_texts, ratio_texts
 from lagwise.results.intervals import tail_shares
+from lagwise.terms.exposure_basis import locate
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 _LARGEST_IN_PERCENT = 1000  # a ratio further from 1 is clearer as a factor
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from lagwise.api.pooled import Pooled
+from lagwise.plots.forest import WordedComparison, plot_forest
+from lagwise.pooling.totals import Comparison, Question, compare_sites, exposure_change
 from lagwise.report.changes import EXTREMES, linear_change
 from lagwise.report.parts import Cells, Picture
 from lagwise.report.scale import Scale
-from lagwise.sites.forest import WordedComparison, plot_forest
-from lagwise.sites.pooled import Pooled
-from lagwise.sites.totals import Comparison, Question, compare_sites, exposure_change
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from lagwise import limits
+from lagwise.base import limits
 from lagwise.results.pointwise import log_likelihood_blocks
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 _AFFORDABLE_NUMBERS = 25_000_000
 

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Floats, slices
-from lagwise.design.design import Design
-from lagwise.design.lag_terms import Windows
+from lagwise.base.arrays import Floats, slices
 from lagwise.families import FAMILIES
+from lagwise.model.design import Design
 from lagwise.results.effects import noting, noting_held_outcomes
 from lagwise.results.intervals import summarise
 from lagwise.results.predictor import Predictor
 from lagwise.results.surfaces import Exposure, Surface, term_windows
+from lagwise.terms.lags import Windows
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 _EVERYWHERE = (-np.inf, np.inf)
 

@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_expit
 
-from lagwise.arrays import Flags, Floats
-from lagwise.design.design import Design
-from lagwise.design.feedback import Feedback
-from lagwise.design.table import as_frame
-from lagwise.errors import DataError
+from lagwise.base.arrays import Flags, Floats
+from lagwise.base.errors import DataError
 from lagwise.families import FAMILIES
+from lagwise.model.design import Design
+from lagwise.model.feedback import Feedback
 from lagwise.results.dynamics import Dynamics, Follower
 from lagwise.results.effects import dynamics_of, noting, noting_held_outcomes
 from lagwise.results.intervals import summarise, summarise_ratios
 from lagwise.results.likelihood import Likelihood
 from lagwise.results.prediction import COLUMNS, NO_BASELINE, by_row, new_design, within_time_spans
+from lagwise.tables.table import as_frame
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 _Pair = Callable[[slice], tuple[Floats, Floats]]  # the two scenarios' means, as (rows, draws)
 

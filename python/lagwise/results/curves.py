@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Floats
-from lagwise.design.lag_terms import LagTerm
-from lagwise.results.effects import Effects, noting_held_outcomes
+from lagwise.base.arrays import Floats
+from lagwise.results.effects import LagEffects, noting_held_outcomes
 from lagwise.results.intervals import summarise_effects
 from lagwise.results.surfaces import Exposure, Surface
+from lagwise.terms.lags import LagTerm
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Curve:
         if not np.isfinite(per):
             raise ValueError(f"per must be a finite number, not {per!r}")
         if fit.term(term).basis is None and at is None and reference is None:
-            effects, change = Effects.of(fit, term, feedback), np.array([per], dtype=float)
+            effects, change = LagEffects.of(fit, term, feedback), np.array([per], dtype=float)
             stated = partial(noting_held_outcomes, is_held=effects.holds_outcomes)
         elif per != 1:
             raise ValueError("per= suits only a linear term with no at=; give at= and reference=")

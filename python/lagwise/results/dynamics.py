@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from lagwise.arrays import Flags, Floats, Integers
-from lagwise.design.design import Design
-from lagwise.design.feedback import Feedback
-from lagwise.models.scalars import partial_autocorrelations
-from lagwise.results.parameters import pooled
+from lagwise.base.arrays import Flags, Floats, Integers
+from lagwise.families.parameters import partial_autocorrelations
+from lagwise.mcmc.variables import pooled
+from lagwise.model.design import Design
+from lagwise.model.feedback import Feedback
 from lagwise.results.predictor import coefficients, term_variable
 
 _MOST_UNSTABLE = 0.025  # of the draws

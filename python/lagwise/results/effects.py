@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Floats
-from lagwise.design.lag_terms import LagTerm
+from lagwise.base.arrays import Floats
+from lagwise.mcmc.variables import pooled
 from lagwise.results.dynamics import Dynamics
-from lagwise.results.parameters import pooled
 from lagwise.results.predictor import term_variable
+from lagwise.terms.lags import LagTerm
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 HELD_FIXED = "past outcomes held fixed"
 
 
 @dataclass(frozen=True)
-class Effects:
+class LagEffects:
     """With feedback, `term` runs on to the lag at which the response has faded."""
 
     term: LagTerm
@@ -29,7 +29,7 @@ class Effects:
     holds_outcomes: bool = False
 
     @staticmethod
-    def of(fit: "Fit", name: str | None, feedback: bool | None) -> "Effects":
+    def of(fit: "Fit", name: str | None, feedback: bool | None) -> "LagEffects":
         term = fit.term(name)
         draws = pooled(term_variable(fit.posterior, term.name))
         draws = draws[:, None] if term.basis is None else draws
@@ -37,9 +37,9 @@ class Effects:
         is_own = fit.feedback is not None and term.name in fit.feedback.terms
         if dynamics is None or is_own or term.max_lag < 0:
             totals = draws[..., int(term.counted.argmax()) :].sum(axis=-1)
-            return Effects(term, draws, totals, holds_outcomes=fit.feedback is not None)
+            return LagEffects(term, draws, totals, holds_outcomes=fit.feedback is not None)
         leads, direct = np.split(draws[dynamics.is_stable], [max(-term.min_lag, 0)], axis=-1)
-        return Effects(
+        return LagEffects(
             replace(term, max_lag=term.max_lag + dynamics.memory),
             np.concatenate([leads, dynamics.response(direct)], axis=-1),
             dynamics.long_run(direct),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Floats
+from lagwise.base.arrays import Floats
 
 
 def tail_shares(level: float) -> tuple[float, float]:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from lagwise.arrays import Floats
-from lagwise.design.design import Design
+from lagwise.base.arrays import Floats
+from lagwise.base.native import core
+from lagwise.engines.observations import Observations, Selection, log_scale_offsets
 from lagwise.families import FAMILIES
-from lagwise.models.observations import Observations, Selection, log_scale_offsets
-from lagwise.models.scalars import log_odds, unconstrained
-from lagwise.native import core
-from lagwise.results.parameters import pooled
+from lagwise.families.parameters import log_odds, unconstrained
+from lagwise.mcmc.variables import pooled
+from lagwise.model.design import Design
 from lagwise.results.predictor import Predictor
 
 

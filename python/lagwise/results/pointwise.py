@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from lagwise.arrays import Floats, slices
-from lagwise.models.observations import Observations
-from lagwise.models.scalars import log_odds
+from lagwise.base.arrays import Floats, slices
+from lagwise.engines.observations import Observations
+from lagwise.families.parameters import log_odds
+from lagwise.mcmc.variables import pooled
 from lagwise.results.likelihood import Likelihood, Quantity, describe_rows
-from lagwise.results.parameters import pooled
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 
 def log_likelihood_blocks(fit: "Fit") -> Iterator[Floats]:

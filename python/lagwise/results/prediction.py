@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Flags, Floats
-from lagwise.design.build import build_design
-from lagwise.design.covariates import Covariates
-from lagwise.design.design import Design
-from lagwise.design.table import as_frame
-from lagwise.errors import DataError
+from lagwise.base.arrays import Flags, Floats
+from lagwise.base.errors import DataError
 from lagwise.families import FAMILIES
-from lagwise.models.scaled_covariates import scale_covariates
+from lagwise.formula.covariates import Covariates
+from lagwise.model.build import build_design
+from lagwise.model.design import Design
 from lagwise.results.intervals import summarise, tail_shares
 from lagwise.results.likelihood import Likelihood
 from lagwise.results.predictor import Predictor
+from lagwise.tables.table import as_frame
+from lagwise.terms.scaled_covariates import scale_covariates
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 COLUMNS = ["mean", "lower", "upper"]
 NO_BASELINE = (

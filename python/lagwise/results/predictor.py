@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xarray as xr
 
-from lagwise.arrays import Floats, slices
-from lagwise.design.covariates import Covariates
-from lagwise.design.design import Design
-from lagwise.design.lag_terms import Windows
-from lagwise.results.parameters import pooled
+from lagwise.base.arrays import Floats, slices
+from lagwise.formula.covariates import Covariates
+from lagwise.mcmc.variables import pooled
+from lagwise.model.design import Design
+from lagwise.terms.lags import Windows
 
 
 def term_variable(posterior: xr.Dataset, name: str) -> xr.DataArray:

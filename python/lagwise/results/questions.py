@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Floats, Integers
-from lagwise.errors import whole_number
+from lagwise.base.arrays import Floats, Integers
+from lagwise.base.errors import whole_number
 from lagwise.results.curves import Curve
 from lagwise.results.intervals import summarise
 from lagwise.results.surfaces import Surface
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 _EARLY_SHARE = 0.9
 _CLEAR = 3  # standard deviations from zero

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Floats
-from lagwise.design.exposure_basis import ExposureBasis
-from lagwise.design.lag_terms import LagTerm, Windows
-from lagwise.models.shapes import linear_basis
-from lagwise.results.effects import Effects, noting, noting_held_outcomes
+from lagwise.base.arrays import Floats
+from lagwise.results.effects import LagEffects, noting, noting_held_outcomes
 from lagwise.results.intervals import summarise, summarise_effects
+from lagwise.terms.exposure_basis import ExposureBasis
+from lagwise.terms.lags import LagTerm, Windows
+from lagwise.terms.shapes import linear_basis
 
 if TYPE_CHECKING:
-    from lagwise.results.fit import Fit
+    from lagwise.api.fit import Fit
 
 Exposure = float | str | None  # a number, or a percentile such as "99%"
 
@@ -33,12 +33,12 @@ def term_windows(fit: "Fit", term: LagTerm) -> Windows:
 class Surface:
     """The effect at exposure x and each lag is basis(x) @ draws, up to a constant."""
 
-    effects: Effects
+    effects: LagEffects
     basis: ExposureBasis
 
     @staticmethod
     def of(fit: "Fit", name: str | None, feedback: bool | None = None) -> "Surface":
-        term, effects = fit.term(name), Effects.of(fit, name, feedback)
+        term, effects = fit.term(name), LagEffects.of(fit, name, feedback)
         if term.basis is not None:
             return Surface(effects, term.basis)
         if fit.design is None:

@@ -1,1 +1,1 @@
-"""The same model at many sites: fitting them side by side, and pooling them."""
+"""The same model at many sites: finding them, running them, and keeping their results."""

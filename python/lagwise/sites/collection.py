@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
-from lagwise.design.levels import Level
-from lagwise.design.specification import Specification
-from lagwise.models.sampling import Sampling, SamplingOptions
-from lagwise.results.fit import Fit
+from lagwise.api.fit import Fit
+from lagwise.api.pooled import Pooled
+from lagwise.formula.specification import Specification
+from lagwise.mcmc.sampling import Sampling, SamplingOptions
+from lagwise.pooling.names import listed, text, unknown_site
+from lagwise.pooling.pool import pool
 from lagwise.sites.folder import Folder
 from lagwise.sites.job import Finished, unpack
-from lagwise.sites.names import listed, text, unknown_site
-from lagwise.sites.pooled import Pooled
-from lagwise.sites.pooling import pool
+from lagwise.tables.levels import Level
 
 _MOST_CAUSES = 10
 

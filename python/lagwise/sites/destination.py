@@ -9,12 +9,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from lagwise.design.levels import Level
-from lagwise.errors import DataError
+from lagwise.base.atomic import remove_abandoned
+from lagwise.base.errors import DataError
 from lagwise.sites.folder import Folder
 from lagwise.sites.model_record import Record, first_difference, record_of_fit
-from lagwise.storage.atomic import remove_abandoned
 from lagwise.storage.netcdf import load
+from lagwise.tables.levels import Level
 
 # What the command line writes beside the sites.
 STATUS, STATUS_COLUMNS = "sites.csv", ["status", "rows", "file", "cause"]

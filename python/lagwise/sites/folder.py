@@ -9,13 +9,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from lagwise.design.levels import Level
-from lagwise.errors import DataError
-from lagwise.results.fit import Fit
+from lagwise.api.fit import Fit
+from lagwise.base.atomic import replacing
+from lagwise.base.errors import DataError
+from lagwise.pooling.summaries import SiteSummary
 from lagwise.sites.model_record import Record
-from lagwise.sites.summaries import SiteSummary
-from lagwise.storage.atomic import replacing
 from lagwise.storage.netcdf import file_image, load
+from lagwise.tables.levels import Level
 
 _FIT_NAME = re.compile(r"\w+-[0-9a-f]{12}\.nc")
 _HASH_BYTES = hashlib.sha256().digest_size

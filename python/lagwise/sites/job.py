@@ -10,19 +10,19 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from lagwise.design.build import build_design
-from lagwise.design.levels import Level
-from lagwise.design.recipe import Recipe
-from lagwise.design.specification import Specification
-from lagwise.fitting import fit_specification
-from lagwise.models.sampling import Sampling, SamplingOptions
-from lagwise.results.fit import Fit
+from lagwise.api.fit import Fit
+from lagwise.api.fitting import fit_specification
+from lagwise.base.version import __version__
+from lagwise.formula.recipe import Recipe
+from lagwise.formula.specification import Specification
+from lagwise.mcmc.sampling import Sampling, SamplingOptions
+from lagwise.model.build import build_design
+from lagwise.pooling.names import site_seed
+from lagwise.pooling.summaries import SiteSummary
 from lagwise.sites.folder import Folder
-from lagwise.sites.names import site_seed
 from lagwise.sites.sources import Source
-from lagwise.sites.summaries import SiteSummary
 from lagwise.storage.encoding import Encoder
-from lagwise.version import __version__
+from lagwise.tables.levels import Level
 
 
 @dataclass(frozen=True)

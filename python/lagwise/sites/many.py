@@ -12,21 +12,21 @@ from typing import Any
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from lagwise.design.levels import Level
-from lagwise.design.specification import Specification
-from lagwise.design.table import MissingColumn, Table
-from lagwise.errors import ConvergenceWarning, DataError
-from lagwise.fitting import check_specification
-from lagwise.models import engines
-from lagwise.models.sampling import Sampling
+from lagwise.api.fitting import check_specification
+from lagwise.base.errors import ConvergenceWarning, DataError
+from lagwise.engines import choice as engines
+from lagwise.formula.specification import Specification
+from lagwise.mcmc.sampling import Sampling
+from lagwise.pooling.names import listed
 from lagwise.sites import running
 from lagwise.sites.collection import Sites
 from lagwise.sites.destination import Destination, locked
 from lagwise.sites.job import Job
 from lagwise.sites.model_record import model_record
-from lagwise.sites.names import listed
 from lagwise.sites.reads import Reads, find_reads
 from lagwise.sites.sources import Source, first_table, open_input, search_folder, split_table
+from lagwise.tables.levels import Level
+from lagwise.tables.table import MissingColumn, Table
 
 
 def fit_many(

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.design.recipe import is_plain
-from lagwise.design.specification import Specification
+from lagwise.api.fit import Fit
 from lagwise.families import FAMILIES
-from lagwise.results.fit import Fit
+from lagwise.formula.recipe import is_plain
+from lagwise.formula.specification import Specification
 
 Record = dict[str, Any]
 

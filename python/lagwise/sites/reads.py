@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
-from lagwise.design.formula import display, hide_awkward_names, parse
-from lagwise.design.functions import BUILTINS, FUNCTION_NAMES
-from lagwise.design.recipe import is_plain
-from lagwise.design.specification import Specification
-from lagwise.design.syntax import free_names
+from lagwise.formula.functions import BUILTINS, FUNCTION_NAMES
+from lagwise.formula.parsing import display, hide_awkward_names, parse
+from lagwise.formula.recipe import is_plain
+from lagwise.formula.specification import Specification
+from lagwise.formula.syntax import free_names
 
 _Chain = list[ast.Attribute | ast.Subscript]  # the steps of such as `settings["lags"].longest`
 

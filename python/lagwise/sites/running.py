@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from lagwise.design.levels import Level
-from lagwise.models.sampling import progress_bar
+from lagwise.mcmc.sampling import progress_bar
 from lagwise.sites.job import Finished, Job, cause, is_full_disk
 from lagwise.sites.sources import Source
+from lagwise.tables.levels import Level
 
 Outcomes = dict[Level, Finished | str]
 Report = Callable[[Outcomes], None]  # takes the sites that have just ended, which may be none

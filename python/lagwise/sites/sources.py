@@ -13,12 +13,12 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
-from lagwise.design.levels import Level, as_levels
-from lagwise.design.table import Table, as_frame
-from lagwise.errors import DataError
+from lagwise.base.errors import DataError
 from lagwise.files.missing import MissingCodes
 from lagwise.files.reading import read_table
 from lagwise.sites.file_order import in_counting_order
+from lagwise.tables.levels import Level, as_levels
+from lagwise.tables.table import Table, as_frame
 
 _PARQUET = (".parquet", ".parq", ".pq")
 _SUFFIXES = (*_PARQUET, ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")

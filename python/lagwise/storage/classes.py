@@ -2,21 +2,21 @@
 
 from typing import Any
 
-from lagwise.design.covariates import Block, Covariates
-from lagwise.design.design import Design
-from lagwise.design.exposure_basis import ExposureBasis
-from lagwise.design.lag_terms import LagTerm, Windows
-from lagwise.design.recipe import Recipe, Unsaved
-from lagwise.design.rows import Rows
-from lagwise.design.specification import Specification
-from lagwise.design.steps import Step
-from lagwise.models.sampling import Sampling
-from lagwise.results.fit import Fit
-from lagwise.sites.evidence import Evidence
-from lagwise.sites.hierarchy import Hierarchy
-from lagwise.sites.pooled import Curves, Pooled
-from lagwise.sites.predictors import SitePredictor
-from lagwise.sites.summaries import SiteSummary
+from lagwise.api.fit import Fit
+from lagwise.api.pooled import Curves, Pooled
+from lagwise.formula.covariates import Block, Covariates
+from lagwise.formula.recipe import Recipe, Unsaved
+from lagwise.formula.specification import Specification
+from lagwise.mcmc.sampling import Sampling
+from lagwise.model.design import Design
+from lagwise.pooling.evidence import Evidence
+from lagwise.pooling.hierarchy import Hierarchy
+from lagwise.pooling.predictors import SitePredictor
+from lagwise.pooling.summaries import SiteSummary
+from lagwise.tables.rows import Rows
+from lagwise.tables.steps import Step
+from lagwise.terms.exposure_basis import ExposureBasis
+from lagwise.terms.lags import LagTerm, Windows
 
 CLASSES: dict[str, Any] = {
     kind.__name__: kind

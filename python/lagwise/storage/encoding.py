@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from lagwise.design.recipe import Recipe
+from lagwise.formula.recipe import Recipe
 from lagwise.storage.classes import CLASSES
 
 

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from lagwise.errors import DataError
-from lagwise.storage.atomic import replacing
+from lagwise.base.atomic import replacing
+from lagwise.base.errors import DataError
+from lagwise.base.version import __version__
 from lagwise.storage.encoding import Decoder, Encoder
-from lagwise.version import __version__
 
 FORMAT = 1
 _OWN_GROUP = "lagwise"

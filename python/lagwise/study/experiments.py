@@ -9,12 +9,12 @@ from multiprocessing import get_context
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lagwise import limits
-from lagwise.arrays import Floats
-from lagwise.errors import whole_number
-from lagwise.fitting import fit_series
-from lagwise.models.sampling import available_cores, progress_bar
-from lagwise.simulation import CURVES, simulate
+from lagwise.api.fitting import fit_series
+from lagwise.api.simulation import CURVES, simulate
+from lagwise.base import limits
+from lagwise.base.arrays import Floats
+from lagwise.base.errors import whole_number
+from lagwise.mcmc.sampling import available_cores, progress_bar
 
 MODELS = {
     "adaptive": "default",

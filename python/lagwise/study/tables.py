@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Floats
+from lagwise.base.arrays import Floats
 from lagwise.study.experiments import MODELS, Case, Estimates
 
 _BASELINE = "pspline"

@@ -16,7 +16,7 @@ def command(
     csv: Annotated[bool, option("Output", "Print the table as CSV.", "--csv")] = False,
 ) -> None:
     """Rank saved fits by how well they predict a row that was left out, best first."""
-    from lagwise.comparison import compare
+    from lagwise.checks.comparison import compare
 
     fits = {str(path): load_fit(path) for path in files}
     table = compare(fits)

@@ -21,10 +21,10 @@ _QUESTION = (
 
 def command(folder: ResultFolder, seed: Seed = 1) -> None:
     """Fit real data that comes with lagwise, say what was found, and save a plot."""
+    from lagwise.api.fitting import fit
     from lagwise.data import US_ECONOMY
     from lagwise.files.reading import read_table
     from lagwise.files.writing import write_png
-    from lagwise.fitting import fit
 
     names = (f"lagwise-demo{f'-{number}' * (number > 1)}.png" for number in count(1))
     place = folder.out or Path()

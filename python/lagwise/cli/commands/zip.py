@@ -39,7 +39,7 @@ def command(
     csv: Annotated[bool, option("Output", "Print only the summary, as CSV.", "--csv")] = False,
 ) -> None:
     """Fit the zero-inflated Poisson model to counts. Samplers: exact, metropolis, gibbs."""
-    from lagwise.plain_zip import fit_zip
+    from lagwise.api.plain_zip import fit_zip
 
     starts = [start.split(",") for start in initial] if initial else None
     if starts and len(starts) > 1 and sampler.chains == Sampler().chains:
@@ -67,8 +67,8 @@ def command(
 
 
 def _read_counts(file: Path, column: str | None, reading: Reading) -> Any:
-    from lagwise.design.table import Table
     from lagwise.files.counts import read_bare_counts
+    from lagwise.tables.table import Table
 
     if column is None and reading.header is None:
         counts = read_bare_counts(file, reading.encoding, reading.missing_code)

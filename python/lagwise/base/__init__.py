@@ -1,0 +1,1 @@
+"""What every layer uses: arrays, errors, limits, the core, notes and records."""

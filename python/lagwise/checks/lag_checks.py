@@ -1,0 +1,159 @@
+"""Whether something lasts longer than the model allows: an error, or an exposure's effect."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lagwise.base import limits
+from lagwise.base.arrays import Floats
+from lagwise.checks.finding import Finding, standard_score
+from lagwise.checks.formula_text import LagCall, formula_terms, hidden_formula, quoted, shown
+from lagwise.checks.replicates import Sample
+from lagwise.families import FAMILIES
+from lagwise.formula.specification import Specification
+from lagwise.results.surfaces import Surface
+from lagwise.terms.lags import LagTerm
+
+if TYPE_CHECKING:
+    from lagwise.api.fit import Fit
+
+_LAGS = 12
+_FEWEST_PAIRS = 20
+_LARGEST_CORRELATION_Z = 3.4  # the largest of _LAGS
+_MATERIAL_CORRELATION = 0.1
+_TREND_DF, _ROWS_FOR_EACH_DF = 20, 5
+
+_LARGEST_EFFECT_Z = 3.0
+_MATERIAL_EFFECT = 0.1  # of the curve's peak
+_FURTHER_LAGS = 5
+
+
+def _residuals(sample: Sample, family: str) -> Floats:
+    if not FAMILIES[family].counts:
+        return sample.scaled_noise
+    return _pearson(sample, sample.outcome)
+
+
+def _pearson(sample: Sample, counts: Floats) -> Floats:
+    return np.asarray((counts - sample.expected) / np.sqrt(sample.count_variance + 0.1))
+
+
+def _share_of_allowed_variance(sample: Sample, family: str) -> float:
+    """Counts cannot shrink their noise to fit. Where they vary far less than the model allows,
+    the residuals are mostly the estimates' own error, which is smooth and harms no interval."""
+    if not FAMILIES[family].counts:
+        return 1.0
+    seen, allowed = (np.mean(_pearson(sample, c) ** 2) for c in (sample.outcome, sample.replicates))
+    return min(float(seen / allowed), 1.0)
+
+
+def autocorrelation(fit: "Fit", sample: Sample, specification: Specification) -> Finding | None:
+    """The standard errors come from the products themselves, so uneven noise does not trip it."""
+    is_count, order = FAMILIES[specification.family].counts, specification.ar or 0
+    errors = _residuals(sample, specification.family)
+    variance, tests = (errors**2).mean(axis=0), []
+    for lag in range(1, _LAGS + 1):
+        paired = sample.predecessors[lag:] >= lag
+        if (pairs := paired.sum()) < _FEWEST_PAIRS:
+            break
+        products = errors[lag:] * errors[:-lag]
+        totals = paired @ products
+        scores = totals / np.sqrt(paired @ np.square(products, out=products))
+        tests.append((lag, float(np.mean(totals / variance)) / pairs, float(scores.mean())))
+    if not tests:
+        return None
+
+    # Counts have no term for negative correlation, which only makes intervals cautious.
+    size = (lambda value: value) if is_count else abs
+    share = _share_of_allowed_variance(sample, specification.family)
+    failures = [
+        (lag, correlation, z)
+        for lag, correlation, z in tests
+        if size(z) > _LARGEST_CORRELATION_Z and share * size(correlation) > _MATERIAL_CORRELATION
+    ]
+    lag, correlation, z = max(failures or tests, key=lambda test: size(test[2]))
+    fault = (
+        f"The residuals are autocorrelated ({correlation:.2f} at lag {lag}), so the intervals "
+        "cannot be trusted"
+    )
+    changes: dict[str, Any] = {"ar": 1 if is_count else min(max(lag, order + 1), limits.AR_ORDER)}
+    if order >= changes["ar"]:
+        changes = {
+            "formula": f"{shown(hidden_formula(fit))} + {_trend(fit, sample, specification)}"
+        }
+        fault += "; add terms for the trend, season or weekday"
+    return Finding("autocorrelation", correlation, 0, z, bool(failures), fault, changes)
+
+
+def _trend(fit: "Fit", sample: Sample, specification: Specification) -> str:
+    """A spline of time that is finer than any which the formula has, if the rows allow."""
+    design = sample.design
+    sizes = [len(block.labels) for block in design.covariates.blocks if block.kind == "spline"]
+    df = min(max(_TREND_DF, 2 * max(sizes, default=0)), design.rows.used // _ROWS_FOR_EACH_DF)
+    if specification.time:
+        return f"ns({quoted(specification.time)}, df={df})"
+    return f"ns(np.arange(len({shown(str(formula_terms(fit).outcome))})), df={df})"
+
+
+def lag_curves(fit: "Fit", term: LagTerm) -> Floats:
+    """(curve, draws, lags): a linear term's curve, or a surface's at a low and a high exposure.
+    These are the term's own lags, without what a lagged outcome passes on."""
+    if term.basis is None:
+        return fit.curve_draws(term.name, feedback=False)[None]
+    surface = Surface.of(fit, term.name, feedback=False)
+    reference = surface.reference(None)
+    return np.stack(
+        [fit.curve_draws(term.name, 1, at, reference, feedback=False) for at in ("1%", "99%")]
+    )
+
+
+def _score_of_further_lags(fit: "Fit", sample: Sample, term: LagTerm) -> float:
+    """How strongly the residuals follow the exposure's surprises just beyond `max_lag`."""
+    if term.basis is not None or sample.design.strata is not None:
+        return 0.0
+    windows = sample.design.windows[[each.name for each in fit.terms].index(term.name)]
+    oldest = windows.series[windows.starts[sample.rows]]
+    oldest = oldest - oldest.mean()
+    surprises = oldest[1:] - (oldest[1:] @ oldest[:-1]) / (oldest @ oldest) * oldest[:-1]
+    rows = np.flatnonzero(sample.predecessors > _FURTHER_LAGS)
+    if windows.active is not None:
+        rows = rows[windows.active[sample.rows[rows]]]
+    further = sum(surprises[rows - 1 - lag] for lag in range(1, _FURTHER_LAGS + 1))
+    products = _residuals(sample, fit.family).mean(axis=1)[rows] * further
+    share = _share_of_allowed_variance(sample, fit.family)
+    return float(np.nan_to_num(np.sqrt(share) * products.sum() / np.linalg.norm(products)))
+
+
+def _further_lags(sample: Sample, term: LagTerm) -> int:
+    """How many to add: as many again, if half of the longest run of rows would still be usable."""
+    wanted, spare = max(term.max_lag, _FURTHER_LAGS), int(sample.predecessors.max() + 1) // 2
+    # The rows between those of a scattered subset have lags to give, though the fit holds none.
+    is_scattered = not spare and "outside the subset" in sample.design.rows.lost
+    return wanted if is_scattered else min(wanted, spare)
+
+
+def lasting_effect(fit: "Fit", sample: Sample, term: LagTerm) -> Finding | None:
+    """Compares the mean effect over the last tenth of the lags with zero, and with the peak. The
+    prior pulls that end down, so the residuals' evidence of further lags counts too."""
+    call = LagCall.of(fit, term)
+    if call is None or term.max_lag <= max(term.min_lag, 0):
+        return None
+    curves = lag_curves(fit, term)
+    peak, tests = np.abs(curves.mean(axis=1)).max(), []
+    for ends in curves[..., -max(len(term.lags) // 10, 1) :].mean(axis=2):
+        z, share = standard_score(ends), abs(ends.mean()) / peak
+        z = max(abs(z), abs(z + _score_of_further_lags(fit, sample, term)) / np.sqrt(2))
+        tests.append((z > _LARGEST_EFFECT_Z and share > _MATERIAL_EFFECT, z, share))
+    failed, z, share = max(tests)
+    longer = min(term.max_lag + _further_lags(sample, term), limits.LAG)
+    formula = shown(call.with_max_lag(longer).formula)
+    return Finding(
+        f"max_lag of {term.name}",
+        share,
+        0,
+        z,
+        failed,
+        f"The effect of {term.name} has not died out by max_lag={term.max_lag}, where it is still "
+        f"{share:.0%} of its peak, so the total may be incomplete",
+        {"formula": formula} if longer > term.max_lag else {},
+    )

@@ -1,0 +1,133 @@
+"""Whether a continuous outcome's noise is uneven or heavy-tailed."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from scipy import special
+
+from lagwise.base.arrays import Flags, Floats
+from lagwise.checks.finding import Finding
+from lagwise.checks.formula_text import LagCall, as_term, covariate_sources, quoted, shown
+from lagwise.checks.lag_checks import lag_curves
+from lagwise.checks.replicates import Sample
+from lagwise.formula.specification import Specification
+
+if TYPE_CHECKING:
+    from lagwise.api.fit import Fit
+
+_FALSE_ALARMS = 0.003
+_MATERIAL_SHARE = 0.01  # of the variance of the scores; about a tenth in sigma
+_MOST_CAUSES = 3
+_MOST_COLUMNS = 30
+
+_NORMAL_RATIO, _RATIO_ERROR = np.sqrt(2 / np.pi), np.sqrt(1 - 3 / np.pi)
+_MATERIAL_RATIO = 0.77  # about that of Student's t with 9 degrees of freedom
+_LARGEST_Z = 3.0
+
+
+def _innovations(sample: Sample, specification: Specification) -> tuple[Floats, Flags]:
+    """The noise, and which rows have it: the first few after a gap have a larger variance."""
+    kept = sample.predecessors >= (specification.ar or 0)
+    if kept.sum() < len(kept) / 2:
+        kept = sample.predecessors == np.bincount(sample.predecessors).argmax()
+    return sample.scaled_noise[kept], kept
+
+
+def heavy_tails(sample: Sample, specification: Specification) -> Finding:
+    """Geary's ratio of the mean absolute error to the root mean square."""
+    noise, _ = _innovations(sample, specification)
+    ratio = float(np.mean(np.abs(noise).mean(axis=0) / np.sqrt((noise**2).mean(axis=0))))
+    z = (_NORMAL_RATIO - ratio) * np.sqrt(len(noise)) / _RATIO_ERROR
+    return Finding(
+        "heavy tails",
+        ratio,
+        _NORMAL_RATIO,
+        z,
+        z > _LARGEST_Z and ratio < _MATERIAL_RATIO,
+        "The noise has heavy tails, so a few rows sway the estimates",
+        {"family": "student"},
+    )
+
+
+def uneven_noise(fit: "Fit", sample: Sample, specification: Specification) -> Finding | None:
+    """Regresses the size of the errors on each likely cause. Their normal scores stand for the
+    sizes, so that heavy tails neither trip the test nor hide a cause."""
+    noise, kept = _innovations(sample, specification)
+    count = len(noise)
+    ranked = np.empty(noise.T.shape)
+    normal = special.ndtri((np.arange(count) + 0.5) / count)
+    np.put_along_axis(ranked, np.abs(noise.T).argsort(axis=1), normal[None], axis=1)
+    scores = ranked.mean(axis=0)
+    bases = {name: _basis(values[kept]) for name, values in _causes(fit, sample, specification)}
+    present = [*covariate_sources(fit, specification.scale).values()] if specification.scale else []
+    bases = {name: basis for name, basis in bases.items() if basis.size and name not in present}
+    if not bases:
+        return None
+
+    causes: list[str] = []
+    tests: list[tuple[float, float, float]] = []
+    while len(causes) < _MOST_CAUSES:
+        shares = {name: np.sum((scores @ b) ** 2) / (scores @ scores) for name, b in bases.items()}
+        chances = {
+            name: special.chdtrc(bases[name].shape[1], count * share)
+            for name, share in shares.items()
+        }
+        name = min(bases, key=lambda each: (chances[each], -shares[each]))
+        basis, chance = bases[name], max(chances[name], 1e-300)
+        tests.append((shares[name], basis.shape[1] / count, -special.ndtri(chance)))
+        if chance * len(bases) > _FALSE_ALARMS or not shares[name] > _MATERIAL_SHARE:
+            break
+        causes.append(name)
+        scores = scores - basis @ (scores @ basis)
+
+    return Finding(
+        "uneven noise",
+        *tests[0],
+        bool(causes),
+        f"The noise is uneven: its size changes with {' and '.join(causes)}, so the intervals "
+        "can be too narrow",
+        {"scale": "~ " + " + ".join([*present, *causes])},
+    )
+
+
+def _basis(columns: Floats) -> Floats:
+    """Orthonormal, and orthogonal to a constant."""
+    columns = columns.reshape(len(columns), -1)
+    columns = columns[:, np.ptp(columns, axis=0) > 0]
+    columns = (columns - columns.mean(axis=0)) / np.ptp(columns, axis=0)
+    sizes, directions = np.linalg.eigh(columns.T @ columns)
+    kept = sizes > 1e-9 * sizes.max(initial=0)
+    return np.asarray(columns @ (directions[:, kept] / np.sqrt(sizes[kept])))
+
+
+def _causes(
+    fit: "Fit", sample: Sample, specification: Specification
+) -> Iterator[tuple[str, Floats]]:
+    """Formula that `scale=` could take, each with its columns in the sampled rows."""
+    design = sample.design
+    for term, windows in zip(design.terms, design.windows, strict=True):
+        if (call := LagCall.of(fit, term)) is None:
+            continue
+        strengths = np.abs(lag_curves(fit, term).mean(axis=1)).max(axis=0)
+        exposure = call.exposure(fit)
+        for lag in (min(term.lags.tolist(), key=abs), int(term.lags[strengths.argmax()])):
+            values = windows.series[windows.starts[sample.rows] + term.max_lag - lag]
+            source = f"lag({shown(exposure)}, {lag})" if lag else as_term(exposure)
+            centre = np.round(np.median(values), 1 - int(np.floor(np.log10(values.std() or 1))))
+            yield source, values
+            if values.min() < centre < values.max():
+                shift = f" {'-' if centre > 0 else '+'} {abs(centre):.15g}" if centre else ""
+                yield f"abs({source}{shift})", np.abs(values - centre)
+
+    sources = covariate_sources(fit, specification.formula)
+    if specification.group:
+        sources[specification.group] = f"C({quoted(specification.group)})"
+    matrix = design.covariates.matrix[sample.rows]
+    for block, span in design.covariates.spans():
+        if block.name in sources and len(block.labels) <= _MOST_COLUMNS:
+            yield sources[block.name], matrix[:, span].toarray()
+    if specification.time and not specification.group:
+        places = 2 * sample.rows / design.rows.used - 1
+        yield f"ns({quoted(specification.time)}, df=4)", np.asarray(legvander(places, 4))

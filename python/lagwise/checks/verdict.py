@@ -1,0 +1,94 @@
+"""What `fit.diagnostics()` returns."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from lagwise.checks import tables
+from lagwise.checks.chains import convergence_problems, divergences
+from lagwise.checks.running import check_model
+from lagwise.mcmc.variables import flatten
+
+if TYPE_CHECKING:
+    from lagwise.api.fit import Fit
+
+__all__ = ["Diagnostics", "convergence_problems", "diagnose"]
+
+_MOST_ROWS = 8
+_SHOWN = ["mcse_mean", "acceptance_rate", "ess_bulk", "ess_tail", "geweke_z", "rhat"]
+
+
+class Diagnostics:
+    """Whether a fit can be trusted. Each part is worked out when it is first asked for."""
+
+    def __init__(self, fit: "Fit") -> None:
+        self._fit = fit
+
+    @property
+    def ok(self) -> bool:
+        """The chains converged, and no check found fault with the model."""
+        return not self.problems
+
+    @property
+    def converged(self) -> bool:
+        return not self._fit.convergence_problems
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """Sentences that say what is wrong and what to do: of the chains, then the model."""
+        return (*self._fit.convergence_problems, *filter(None, self.checks["problem"]))
+
+    @property
+    def checks(self) -> pd.DataFrame:
+        """The posterior predictive checks that apply: `observed`, `expected`, `z` and `problem`."""
+        return check_model(self._fit)
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What a reader should know, though it is no fault."""
+        return self._fit.remarks
+
+    @property
+    def divergences(self) -> int:
+        return divergences(self._fit)
+
+    @cached_property
+    def constant(self) -> tuple[str, ...]:
+        """The parameters whose draws are all equal. The verdict sets them aside."""
+        names, draws = flatten(self._fit.posterior)
+        same = draws.min(axis=(1, 2)) == draws.max(axis=(1, 2))
+        return tuple(name for name, is_same in zip(names, same, strict=True) if is_same)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Every measure for each parameter and hyperparameter, over all chains."""
+        return tables.pooled_table(self._fit)
+
+    @cached_property
+    def by_chain(self) -> pd.DataFrame:
+        """The same for each chain alone, indexed by parameter and chain."""
+        return tables.chain_table(self._fit)
+
+    def autocorrelation(self, max_lag: int = 50) -> pd.DataFrame:
+        """Indexed by parameter and chain, with a column for each lag from 0."""
+        return tables.autocorrelation_table(self._fit, max_lag)
+
+    def __repr__(self) -> str:
+        table, lines = self.table[_SHOWN], []
+        if len(table) > _MOST_ROWS:
+            lines.append(f"The {_MOST_ROWS} of {len(table):,} parameters with the largest R-hat:")
+            table = table.nlargest(_MOST_ROWS, "rhat")
+        formats = dict(zip(_SHOWN, (".2g", ".2f", ".0f", ".0f", ".2f", ".3f"), strict=True))
+        formatters = {name: f"{{:{spec}}}".format for name, spec in formats.items()}
+        lines += [table.rename_axis(None).to_string(formatters=formatters), "", *self.remarks]
+        if self.constant:
+            more = ", ..." * (len(self.constant) > _MOST_ROWS)
+            lines.append(f"Set aside as constant: {', '.join(self.constant[:_MOST_ROWS])}{more}.")
+        if self.divergences and self.converged:
+            lines.append(f"Divergent trajectories: {self.divergences}, too few to fail the fit.")
+        return "\n".join([*lines, *(self.problems or ["No problem was found."])])
+
+
+def diagnose(fit: "Fit") -> Diagnostics:
+    return Diagnostics(fit)

@@ -1,1 +1,0 @@
-"""From a table and a formula to the numbers that a sampler needs."""

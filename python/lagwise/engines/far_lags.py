@@ -1,0 +1,88 @@
+"""Gives a long curve more knots where the data show a feature that wide knots would smear."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lagwise.base.arrays import Integers
+from lagwise.engines.lag_products import LagProducts, lag_products, run_sums, whitener
+from lagwise.engines.problem import Problem
+from lagwise.model.design import Design
+from lagwise.priors.adaptive import default_knots, hats
+
+_MOST_ADDED = 64
+_FALSE_ALARM = 0.01  # the chance of adding any knot to a curve that needs none
+
+
+def add_far_knots(design: Design, counts: bool) -> tuple[Design, list[str]]:
+    """Fills in `lag_knots=` for each adaptive term that needs more, and says where they went."""
+    long = [
+        place
+        for place, term in enumerate(design.terms)
+        if term.prior == "adaptive"
+        and term.basis is None
+        and term.options.get("lag_knots") is None
+        and len(default_knots(term.lags)) < len(term.lags)
+    ]
+    if not long:
+        return design, []
+    terms, remarks, problem = list(design.terms), [], Problem.of(design)
+    for place in long:
+        term = terms[place]
+        knots, features = _search(*_products(problem, place, counts), term.lags)
+        if features:
+            terms[place] = replace(term, options={**term.options, "lag_knots": knots.tolist()})
+            remarks.append(
+                f"The curve of {term.name} got more knots, because the data show more detail near "
+                f"lag{'s' * (len(features) > 1)} {', '.join(map(str, sorted(set(features))))}."
+            )
+    return replace(design, terms=tuple(terms)), remarks
+
+
+def _products(problem: Problem, place: int, counts: bool) -> tuple[LagProducts, int]:
+    """Cross-products of a term's lags and the outcome, with all else projected out, and the rows
+    that are left. Least squares is near enough for any family, since it only places knots."""
+    design, covariates = problem.design, problem.covariates
+    outcome = design.observed / (1 if design.trials is None else design.trials)
+    if design.offset is not None:
+        offset = design.offset - design.offset.mean() * counts
+        outcome = outcome * np.exp(-offset) if counts else outcome - offset
+    outcome = outcome / (np.abs(outcome).max() or 1)
+    outcome = outcome - covariates.matrix @ covariates.least_squares(outcome)
+    term = problem.terms[place]
+    others = problem.lag_size - term.size + len(covariates.sources)
+    strata = 0 if design.strata is None else int(design.strata.max()) + 1
+    return lag_products(problem, term, outcome), design.rows.used - others - strata
+
+
+def _search(products: LagProducts, rows: int, lags: Integers) -> tuple[Integers, list[int]]:
+    """Tests the residuals against an effect on each run of 1, 2, 4, ... lags, puts knots around
+    the clearest, and repeats until none is clear."""
+    knots, features, width = default_knots(lags), [], len(lags)
+    most = len(knots) + _MOST_ADDED
+    lengths = [2**power for power in range(int(np.log2(width)) - 2)]
+    first = np.concatenate([np.arange(width - length + 1) for length in lengths])
+    end = first + np.repeat(lengths, width + 1 - np.array(lengths))
+    threshold = 2 * np.log(len(first) / _FALSE_ALARM)
+    squares = np.concatenate([products.run_squares(length) for length in lengths])
+    while len(knots) < min(most, rows // 2):
+        basis = hats(lags, knots)
+        mixed = products.with_curves(basis)
+        explained = mixed @ whitener(basis.T @ mixed[:-1])
+        left = products.with_outcome - explained @ explained[-1]
+        scores = np.concatenate([run_sums(left[:-1], length) for length in lengths])
+        information = squares - np.concatenate(
+            [(run_sums(explained[:-1], length) ** 2).sum(axis=1) for length in lengths]
+        )
+        noise = max(left[-1], 1e-9 * products.with_outcome[-1]) / (rows - len(knots))
+        is_new = information > 1e-6 * squares[0]
+        gains = is_new * scores**2 / np.where(is_new, information, 1)
+        if gains[best := gains.argmax()] <= threshold * noise:
+            break
+        low, high = first[best], end[best] - 1
+        around = lags[np.clip([low - 1, low, (low + high) // 2, high, high + 1], 0, width - 1)]
+        if np.isin(around, knots).all():
+            break
+        knots = np.union1d(knots, around)
+        features.append(int(around[2]))
+    return knots, features

@@ -1,0 +1,1 @@
+"""Reading a formula, and evaluating it on a table."""

@@ -1,0 +1,138 @@
+"""Splits a formula into its outcome, lag terms, offsets and covariates."""
+
+import ast
+import keyword
+import re
+import unicodedata
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+import formulaic
+from formulaic import SimpleFormula
+from formulaic.errors import FormulaicError
+from formulaic.parser.types import Factor, Term
+
+_ALIAS = re.compile(r"_column_([0-9a-f]+)_")
+STRING = r""""[^"]*"|'[^']*'"""
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Each expression is Python source, in which awkward column names are aliases."""
+
+    outcome: str | None
+    lags: tuple[str, ...]
+    offsets: tuple[str, ...]
+    covariates: tuple[tuple[str, ...], ...]  # the factors of each term
+    intercept: bool
+
+    @property
+    def factors(self) -> list[str]:
+        return list(dict.fromkeys(factor for term in self.covariates for factor in term))
+
+
+def alias(name: str) -> str:
+    return f"_column_{name.encode().hex()}_"
+
+
+def display(text: str) -> str:
+    """Put the column names back."""
+    return _ALIAS.sub(lambda match: bytes.fromhex(match[1]).decode(), text)
+
+
+def hide_awkward_names(formula: str, columns: Collection[str], functions: Collection[str]) -> str:
+    """Alias names in backticks, and column names that Python would misread, such as `pm2.5`."""
+    spellings: Mapping[str, str] = {unicodedata.normalize("NFC", name): name for name in columns}
+    awkward = [
+        spelling
+        for spelling, name in spellings.items()
+        if (
+            re.fullmatch(r"[\w. ]*[^\W\d][\w. ]*", spelling)
+            and not (name.isascii() and name.isidentifier())
+        )
+        or keyword.iskeyword(name)
+        or name in functions
+    ]
+    bare = "|".join(map(re.escape, sorted(awkward, key=len, reverse=True))) or "(?!)"
+    quoted = rf"`([^`]+)`|(?<![\w.])Q\(\s*({STRING})\s*\)"
+    pattern = rf"{quoted}|{STRING}|(?<![\w.])({bare})(?![\w.]|\s*\(|\s*=[^=])"
+
+    def replace(match: re.Match[str]) -> str:
+        name = match[1] or match[3] or (match[2] or "")[1:-1]
+        return alias(spellings.get(name, name)) if name else match[0]
+
+    return re.sub(pattern, replace, unicodedata.normalize("NFC", formula))
+
+
+def argument(call_source: str, name: str, place: int) -> ast.expr:
+    """An argument of a call, given by name or by place, or else the constant None."""
+    call = ast.parse(call_source, mode="eval").body
+    assert isinstance(call, ast.Call)
+    named = [keyword.value for keyword in call.keywords if keyword.arg == name]
+    return [*named, *call.args[place : place + 1], ast.Constant(None)][0]
+
+
+def factor_column(expression: str) -> str:
+    """The `g` of `C(g, ...)`, or the expression itself, as the user wrote it."""
+    if called_function(expression) == "C":
+        expression = ast.unparse(argument(expression, "values", 0))
+    return display(expression)
+
+
+def called_function(expression: str) -> str | None:
+    node = ast.parse(expression, mode="eval").body
+    return ast.unparse(node.func) if isinstance(node, ast.Call) else None
+
+
+@lru_cache(maxsize=256)  # many sites are fitted with one formula
+def parse(formula: str, *, with_outcome: bool) -> Formula:
+    """Parse a formula whose awkward names are already hidden."""
+    shown = display(formula)
+    try:
+        parsed = formulaic.Formula(formula)
+    except (FormulaicError, SyntaxError) as error:
+        reason = display(str(error).splitlines()[0])
+        raise ValueError(f"cannot read the formula {shown!r}: {reason}") from None
+    left, right = getattr(parsed, "lhs", None), getattr(parsed, "rhs", parsed)
+    if not isinstance(right, SimpleFormula) or (left is not None) != with_outcome:
+        form = "outcome ~ dl(exposure, 30) + covariates" if with_outcome else "~ covariates"
+        raise ValueError(f"the formula {shown!r} must have the form {form!r}")
+    outcome = None
+    if left is not None:
+        if not isinstance(left, SimpleFormula) or [len(term.factors) for term in left] != [1]:
+            raise ValueError(
+                f"the formula {shown!r} must have one outcome; arithmetic goes in I(...)"
+            )
+        outcome = _expressions(left[0])[0]
+
+    special: dict[str | None, list[str]] = {"dl": [], "offset": []}
+    covariates = []
+    for term in (term for term in right if term != "1"):
+        factors = _expressions(term)
+        calls = [called_function(factor) for factor in factors]
+        if not special.keys() & calls:
+            covariates.append(factors)
+        elif len(factors) == 1:
+            special[calls[0]].append(factors[0])
+        else:
+            raise ValueError(
+                f"{display(str(term))}: dl() and offset() cannot be part of an interaction; "
+                "dl(x, by=column) gives a curve for each subgroup"
+            )
+    intercept = any(term == "1" for term in right)
+    return Formula(outcome, (*special["dl"],), (*special["offset"],), (*covariates,), intercept)
+
+
+def _expressions(term: Term) -> tuple[str, ...]:
+    for factor in term.factors:
+        if factor.eval_method is Factor.EvalMethod.LITERAL:
+            raise ValueError(f"{display(str(term))}: wrap arithmetic in I(...)")
+    # A bare name that Python cannot read, such as `pm2.5`, is a column that the table lacks.
+    return tuple(
+        alias(factor.expr)
+        if factor.eval_method is Factor.EvalMethod.LOOKUP
+        and not all(part.isidentifier() for part in factor.expr.split("."))
+        else factor.expr
+        for factor in term.factors
+    )

@@ -1,0 +1,83 @@
+"""The forest plot."""
+
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lagwise.api.pooled import Pooled
+from lagwise.plots.ratios import drawable, label_ratios
+from lagwise.plots.style import COLOUR, literal, new_figure
+from lagwise.pooling.totals import Comparison, total_draws
+from lagwise.results.surfaces import Surface
+
+_MOST_NAMED, _UNNAMED_ROWS = 80, 25
+_LONGEST_NAME = 30
+_GREY, _RED = "0.6", "#b5482a"
+
+
+@dataclass(frozen=True)
+class WordedComparison(Comparison):
+    change: str  # such as "a rise of 1% in price"
+
+
+def plot_forest(fit: Pooled, comparison: Comparison) -> Figure:
+    term, per, level, ratio, at, reference = astuple(comparison.question)
+    found, improved, alone = fit.term(term), comparison.improved, comparison.alone
+    order = np.argsort(improved["mean"].to_numpy())
+    improved, alone, count = improved.iloc[order], alone.iloc[order], len(order)
+    overall, stated = total_draws(fit, found.name, per, at, reference)
+    new, _ = total_draws(fit.new_site(), found.name, per, at, stated.get("reference"))
+    summary = fit.effect_table(
+        np.c_[overall, new], pd.Index(["Pooled", "A new site"]), level, ratio
+    )
+    improved, alone, summary = (drawable(table, ratio) for table in (improved, alone, summary))
+
+    rows = count if (is_named := count <= _MOST_NAMED) else _UNNAMED_ROWS
+    figure, grid = new_figure(1, 1, 2.2 + 0.22 * rows)
+    figure.set_figwidth(6.4)
+    axes, places = grid[0, 0], np.arange(count) * rows / count
+    if ratio:
+        axes.set_xscale("log")
+        label_ratios(axes.xaxis)
+    thin = (
+        {"markersize": 3.5, "linewidth": 1.2} if is_named else {"markersize": 1, "linewidth": 0.4}
+    )
+    _intervals(axes, alone, places + 0.18 * is_named, _GREY, "o", label="Alone", **thin)
+    _intervals(axes, improved, places - 0.18 * is_named, COLOUR, "o", label="Improved", **thin)
+    _intervals(axes, summary, [-1.5, -2.5], _RED, "D", markersize=5, linewidth=2)
+    axes.axvline(int(ratio), color="0.45", linewidth=0.8, zorder=0)
+    axes.axvline(summary["mean"].iloc[0], color=_RED, linewidth=0.8, linestyle=":", zorder=0)
+
+    names = [_shortened(str(site)) for site in improved.index] * is_named
+    axes.set_yticks([*places[: len(names)], -1.5, -2.5], [*names, *summary.index])
+    axes.set_ylim(-3.3, places[-1] + 0.8)
+    if not is_named:
+        axes.set_ylabel(f"{count:,} sites")
+    change = f"a change of {per:+g} in {found.name}"
+    if isinstance(comparison, WordedComparison):
+        change = comparison.change
+    elif found.basis is not None:
+        is_minimum = reference is None and Surface.of(fit, found.name).refers_to_minimum
+        base = "each site's reference" + " (its least risk)" * is_minimum
+        change = f"{found.name} at {at} against {base if reference is None else reference}"
+    measure = "Ratio" if ratio else "Effect"
+    axes.set_xlabel(
+        literal(f"{measure} over all lags, with {100 * level:g}% intervals, for\n{change}")
+    )
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    return figure
+
+
+def _intervals(
+    axes: Axes, table: pd.DataFrame, places: Any, colour: str, marker: str, **style: Any
+) -> None:
+    axes.hlines(places, table["lower"], table["upper"], colour, linewidth=style["linewidth"])
+    axes.plot(table["mean"].to_numpy(), places, marker, color=colour, **style)
+
+
+def _shortened(name: str) -> str:
+    return literal(name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…")

@@ -1,0 +1,205 @@
+"""What a fit found, in plain words. Nothing is claimed that the intervals do not support."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from statistics import NormalDist
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lagwise.base.arrays import Floats, Integers
+from lagwise.engines.identification import is_identified
+from lagwise.families import FAMILIES
+from lagwise.mcmc.variables import pooled
+from lagwise.report.changes import Change, changes, linear_change
+from lagwise.report.numbers import plain_texts
+from lagwise.report.scale import Scale
+from lagwise.results.curves import Curve
+from lagwise.results.effects import feedback_statement
+from lagwise.results.intervals import tail_shares
+from lagwise.results.surfaces import Surface
+from lagwise.terms.lags import LagTerm
+
+if TYPE_CHECKING:
+    from lagwise.api.fit import Fit
+
+_MOST_COMPARED = 4  # subgroups
+
+
+def finding(fit: "Fit", scale: Scale) -> list[str]:
+    """Paragraphs. A fit that did not converge has no finding."""
+    if fit.convergence_problems:
+        return ["The chains did not converge, so there is no finding to report."]
+    if fit.recipe is None:
+        return [_plain_counts(fit, scale)]
+    if not fit.terms:
+        return ["The model has no lag term; its estimates are those of the parameters."]
+    paragraphs = [each for term in fit.terms for each in _describe_term(fit, term, scale)]
+    paragraphs += [*_compare_subgroups(fit, scale), *feedback_statement(fit)]
+    if not fit.diagnostics().ok:
+        paragraphs.insert(0, "The checks found fault with the model, so all this is provisional.")
+    return paragraphs
+
+
+def _estimate(draws: Floats, level: float) -> tuple[float, float, float]:
+    lower, upper = np.quantile(draws, tail_shares(level))
+    return float(draws.mean()), float(lower), float(upper)
+
+
+def _excludes_zero(draws: Floats, level: float) -> bool:
+    _, lower, upper = _estimate(draws, level)
+    return lower > 0 or upper < 0
+
+
+def _stated(draws: Floats, scale: Scale, unit: str = "") -> str:
+    return scale.estimate(*_estimate(draws, scale.level), unit)
+
+
+def _change(draws: Floats, scale: Scale) -> str:
+    return scale.change(*_estimate(draws, scale.level))
+
+
+def _describe_term(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]:
+    if not is_identified(term.name, fit.remarks):
+        yield f"The data alone do not determine the curve of {term.name}, so no size is claimed."
+        return
+    for change in changes(fit, term, scale):
+        yield " ".join(_describe_curve(fit, change, scale))
+    if term.basis is not None and (sentences := list(_describe_response(fit, term, scale))):
+        yield " ".join(sentences)
+
+
+def _describe_response(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]:
+    """Noise alone has a lowest point, and risk above it, so both need a clear response."""
+    surface = Surface.of(fit, term.name)
+    base = surface.reference(None)
+    ends = surface.totals @ surface.against(surface.grid[[0, -1]], base).T
+    signs = clear_signs(ends, scale.level)
+    within = "" if term.subgroup is None else f" in subgroup {term.subgroup}"
+    if surface.refers_to_minimum and (signs > 0).all():
+        least = _stated(surface.minima, scale)
+        yield f"The outcome{within} is lowest where {term.exposure} is {least}."
+    elif surface.basis.threshold is None:
+        yield f"The data show no clear lowest point{within} inside the range of {term.exposure}."
+    if signs.any() and FAMILIES[fit.family].counts and fit.design is not None:
+        # Against one fixed reference, as in the sentences before.
+        reference = surface.reference(scale.reference)
+        table = 100 * fit.attributable(term.name, reference, scale.level)
+        total, below, above = (
+            scale.estimate(mean, lower, upper, "%")
+            for mean, lower, upper in table[["mean", "lower", "upper"]].to_numpy()
+        )
+        yield (
+            f"If the association is causal, {total} of the events are attributable to "
+            f"{term.exposure} differing from {reference:.4g}: {below} to lower values, and "
+            f"{above} to higher."
+        )
+
+
+def _describe_curve(fit: "Fit", change: Change, scale: Scale) -> Iterator[str]:
+    curve, cause = Curve.of(fit, change.term.name, change.per, **change.place), change.words
+    term, draws, total = curve.term, curve.draws, curve.totals
+    lags, is_lag = term.lags, term.counted
+    span = f"{'Summed over' if is_lag.sum() > 1 else 'At'} {_listed(lags[is_lag])}{_in_steps(fit)}"
+    span = "In the long run" if curve.is_long_run else span
+    if term.subgroup is not None:
+        span = f"In subgroup {term.subgroup}, {span[0].lower()}{span[1:]}"
+    if _excludes_zero(total, scale.level):
+        yield (
+            f"{span}, {cause} is associated with a change in {scale.outcome} of "
+            f"{_change(total, scale)}."
+        )
+    else:
+        yield (
+            f"{span}, the data show no clear association between {cause} and {scale.outcome}. "
+            f"The estimated change is {_change(total, scale)}, so neither direction is ruled out."
+        )
+    if change.is_percent and scale.outcome_unit:
+        yield _elasticity(total / np.log1p(scale.per / 100), scale)
+    if is_lag.sum() > 1:
+        yield from _describe_timing(draws[:, is_lag], lags[is_lag], scale)
+    if not is_lag.all():
+        leads = draws[:, ~is_lag]
+        if clear_signs(leads, scale.level).any() or _excludes_zero(leads.sum(axis=1), scale.level):
+            yield (
+                f"The outcome is also associated with later values of {term.exposure}, which "
+                "cannot have caused it: suspect confounding, anticipation or reverse causation."
+            )
+        else:
+            yield "The leads, which serve as a placebo test, show no clear association."
+
+
+def _elasticity(draws: Floats, scale: Scale) -> str:
+    texts = plain_texts(*_estimate(draws, scale.level))
+    meaning = f": for small changes, {texts[0]}% for each 1%" * bool(texts[0])
+    return f"The elasticity is {scale.with_interval(texts)}{meaning}."
+
+
+def clear_signs(draws: Floats, level: float) -> Floats:
+    """Each lag's sign, or 0 where it is unclear. Of many intervals some miss zero by chance, so
+    they share the allowed error. Few draws lie that far out, so a normal tail must agree."""
+    tail, means = (1 - level) / (2 * draws.shape[1]), draws.mean(axis=0)
+    is_clear = (draws * means <= 0).mean(axis=0) <= tail
+    is_clear &= np.abs(means) > -NormalDist().inv_cdf(tail) * draws.std(axis=0)
+    return np.asarray(np.sign(means) * is_clear)
+
+
+def _describe_timing(draws: Floats, lags: Integers, scale: Scale) -> Iterator[str]:
+    signs = clear_signs(draws, scale.level)
+    if not signs.any():
+        yield "No single lag stands out clearly."
+        return
+    peak = int(np.argmax(np.abs(signs * draws.mean(axis=0))))
+    parts = [
+        f"{word} at {_listed(lags[signs == sign])}"
+        for sign, word in sorted(
+            [(1, "positive"), (-1, "negative")], key=lambda p: -p[0] * signs[peak]
+        )
+        if (signs == sign).any()
+    ]
+    rest = "" if signs.all() else "; the other lags, taken singly, are less certain"
+    yield f"The change is clearly {', and '.join(parts)}{rest}."
+    largest = ", the largest of these," if np.count_nonzero(signs) > 1 else ""
+    yield f"At lag {lags[peak]}{largest} it is {_change(draws[:, peak], scale)}."
+
+
+def _compare_subgroups(fit: "Fit", scale: Scale) -> Iterator[str]:
+    """That one subgroup's interval excludes zero and another's does not is no difference."""
+    for exposure in dict.fromkeys(term.exposure for term in fit.terms):
+        terms = [t for t in fit.terms if t.exposure == exposure and t.subgroup is not None]
+        terms = [term for term in terms if is_identified(term.name, fit.remarks)]
+        if len(terms) > _MOST_COMPARED or any(term.basis for term in terms):
+            yield "These subgroups have not been compared; their differences may be chance."
+            continue
+        for first, second in combinations(terms, 2):
+            per = linear_change(fit, first, scale).per
+            one, other = (Curve.of(fit, term.name, per).totals for term in (first, second))
+            verdict = (
+                "differs" if _excludes_zero(other - one, scale.level) else "does not clearly differ"
+            )
+            yield (
+                f"The total for {exposure} in subgroup {second.subgroup} {verdict} from that in "
+                f"{first.subgroup}: the difference is {_change(other - one, scale)}."
+            )
+
+
+def _plain_counts(fit: "Fit", scale: Scale) -> str:
+    theta, rate = (pooled(fit.posterior[name]) for name in ("theta", "lambda"))
+    return (
+        "If the counts are zero-inflated Poisson, the share of them that can only be zero (theta) "
+        f"is {_stated(100 * theta, scale, '%')}, and the rest have a mean (lambda) of "
+        f"{_stated(rate, scale)}."
+    )
+
+
+def _listed(lags: Integers) -> str:
+    runs = np.split(lags, np.flatnonzero(np.diff(lags) > 1) + 1)
+    *others, last = [f"{run[0]} to {run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs]
+    return f"lag{'s' * (len(lags) > 1)} {', '.join(others)}{' and ' * bool(others)}{last}"
+
+
+def _in_steps(fit: "Fit") -> str:
+    step = fit.recipe.step if fit.recipe else None
+    if step is None or step.unit in ("row", "number"):
+        return ""
+    return f" (in steps of {step})" if str(step)[0].isdigit() else f" (in {step}s)"

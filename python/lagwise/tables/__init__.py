@@ -1,0 +1,1 @@
+"""A caller's table: its columns, levels, dates and calendar."""

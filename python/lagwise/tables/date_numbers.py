@@ -1,0 +1,101 @@
+"""Numbers that spell dates, such as 20200131, 202001 and 1990.25.
+
+Taken as plain numbers, they would jump at the end of each month or year.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lagwise.tables.date_text import UnreadableDates, from_fields, from_weeks
+
+_FIRST_YEAR, _LAST_YEAR = 1500, 2300
+_MOSTLY = 0.9  # with this share of dates, the other numbers are mistakes
+
+
+def decode_dates(numbers: "pd.Series[Any]") -> "pd.Series[Any]":
+    """The dates that the distinct `numbers` spell, or else the numbers."""
+    UnreadableDates.unless(numbers.abs() < np.inf, "a time must be finite")
+    is_whole = bool((numbers % 1 == 0).all())
+    for spelling, dates in (_whole_readings if is_whole else _fractional_readings)(numbers):
+        if dates.notna().mean() >= _MOSTLY:
+            UnreadableDates.unless(dates.notna(), f"the others are dates like {spelling}")
+            return dates
+    if is_whole:
+        _refuse_unclear_digits(numbers)
+    return numbers
+
+
+def _are_years(years: "pd.Series[Any]") -> bool:
+    return bool(years.between(_FIRST_YEAR, _LAST_YEAR).mean() >= _MOSTLY)
+
+
+def _whole_readings(numbers: "pd.Series[Any]") -> Iterator[tuple[str, "pd.Series[Any]"]]:
+    digits = next((n for n in (1, 2, 3, 4, 6, 8, 10) if _are_years(numbers // 10**n)), 0)
+    if not digits:
+        return
+    year, rest = divmod(numbers, 10**digits)
+    # Within one year, weeks and days of the year count up like any other number.
+    several_years = year.nunique() > 1
+    if digits == 1 and several_years:
+        yield "20201, a year and quarter", from_fields(year, 3 * rest - 2, 1)
+    if digits == 2:
+        yield "202001, a year and month", from_fields(year, rest, 1)
+        if several_years and rest.max() in (52, 53):
+            yield "202001, a year and week", from_weeks(year, rest)
+    if digits == 3 and several_years:
+        dates = from_fields(year, 1, 1) + pd.to_timedelta(rest - 1, unit="D")
+        yield "2020031, a year and its day", dates.where(dates.dt.year == year)
+    if digits >= 4:
+        month_and_day, clock = divmod(rest * 10 ** (10 - digits), 10**6)
+        hour, minute, second = clock // 10**4, clock // 100 % 100, clock % 100
+        dates = from_fields(year, month_and_day // 100, month_and_day % 100)
+        dates += pd.to_timedelta(3600 * hour + 60 * minute + second, unit="s")
+        valid = (hour <= 24) & (minute < 60) & (second < 60)
+        yield "20200131235900"[: 4 + digits], dates.where(valid)
+
+
+def _fractional_readings(numbers: "pd.Series[Any]") -> Iterator[tuple[str, "pd.Series[Any]"]]:
+    whole, fraction = divmod(numbers, 1)
+
+    def decimals(places: int) -> "pd.Series[Any]":
+        scaled: pd.Series[Any] = fraction * 10**places
+        return scaled.round().where((scaled - scaled.round()).abs() < 0.01)
+
+    if whole.max() <= 12 and whole.nunique() > 1 and _are_years(decimals(4)):
+        yield "1.2020, a month and year", from_fields(decimals(4), whole, 1)
+    if not _are_years(whole):
+        return
+    if whole.nunique() > 1:
+        yield "2020.01, a year and month", from_fields(whole, decimals(2), 1)
+        yield "2020.1, a year and quarter", from_fields(whole, 3 * decimals(1) - 2, 1)
+    for part_of_month in (0, 0.5):
+        exact = 12 * numbers - part_of_month
+        months = exact.round()
+        if (exact - months).abs().max() < 0.13 and months.is_unique:
+            yield "2020.25, a fraction of a year", from_fields(months // 12, months % 12 + 1, 1)
+
+
+def _refuse_unclear_digits(numbers: "pd.Series[Any]") -> None:
+    """Such as 31012020 or 200131, whose order cannot be told and whose differences mean nothing."""
+
+    def spells(fields: Callable[..., tuple[Any, Any, Any]], size: int) -> bool:
+        head, tail = divmod(numbers, size)
+        return head.nunique() > 1 and bool(from_fields(*fields(head, tail)).notna().all())
+
+    if not numbers.between(101, 31_129_999).all():
+        return
+    year_last = _are_years(numbers % 10_000) and (
+        spells(lambda head, year: (year, head, 1), 10_000)
+        or spells(lambda head, year: (year, head % 100, head // 100), 10_000)
+        or spells(lambda head, year: (year, head // 100, head % 100), 10_000)
+    )
+    short_year = numbers.between(10_000, 999_999).all() and spells(
+        lambda head, day: (2000 + head // 100, head % 100, day), 100
+    )
+    if year_last or (short_year and len(numbers) > 28):
+        raise UnreadableDates(
+            numbers.index, "these look like dates without separators; write them like 2020-01-31"
+        )

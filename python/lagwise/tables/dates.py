@@ -1,0 +1,56 @@
+"""Reads a column of times, whatever its type."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lagwise.base.errors import DataError
+from lagwise.tables.date_numbers import decode_dates
+from lagwise.tables.date_text import UnreadableDates, parse_dates
+from lagwise.tables.table import Table
+
+
+def read_times(table: Table, name: str) -> "pd.Series[Any]":
+    """The column as timestamps, periods or numbers. Missing values stay missing."""
+    values = table.column(name)
+    if isinstance(values.dtype, pd.PeriodDtype | pd.DatetimeTZDtype):
+        return values
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind == "M":
+        return values
+    if values.dtype == np.int64 and (np.diff(values) > 0).all():  # hashing them would take longer
+        codes, distinct = np.arange(len(values)), pd.Index(values)
+    else:
+        codes, distinct = pd.factorize(values)
+    if len(distinct) == 0:
+        return pd.Series(np.full(len(values), np.nan))
+    try:
+        times = _read_distinct(pd.Series(distinct), name)
+    except UnreadableDates as error:
+        table.refuse(name, np.isin(codes, error.labels), values, str(error))
+    return times.reindex(codes).reset_index(drop=True)
+
+
+def _read_distinct(values: "pd.Series[Any]", name: str) -> "pd.Series[Any]":
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype(values.dtype.categories.dtype)
+    if isinstance(values.dtype, pd.ArrowDtype):
+        values = pd.Series(pd.Index(values).to_numpy(dtype=object))
+    if values.dtype == object:
+        values = values.infer_objects()
+    kind = values.dtype.kind
+    if kind in "bc":
+        raise DataError(f"{name!r} must hold dates or numbers, not {values.dtype}")
+    if kind == "M" or isinstance(values.dtype, pd.PeriodDtype):
+        return values
+    if kind == "m":
+        return values + pd.Timestamp(0).as_unit("s")
+    if kind in "iuf":
+        return decode_dates(pd.Series(values.to_numpy(np.int64 if kind == "i" else np.float64)))
+    text = values.astype(str).str.strip()
+    text = text[text != ""]
+    if text.str.fullmatch(r"[+-]?\d+\.?\d*").mean() <= 0.5:
+        return parse_dates(text).reindex(values.index)
+    numbers = pd.to_numeric(text, errors="coerce")
+    UnreadableDates.unless(numbers.notna(), "that is neither a number nor a date")
+    return decode_dates(numbers).reindex(values.index)
