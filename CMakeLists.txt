@@ -50,7 +50,8 @@ foreach(set IN LISTS LAGWISE_INSTRUCTION_SETS)
   pybind11_add_module(${module} NO_EXTRAS ${binding_sources})
   target_compile_definitions(${module} PRIVATE LAGWISE_MODULE=${module})
   target_compile_options(${module} PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O1>)
-  target_link_libraries(${module} PRIVATE core_${set})
+  # Families register themselves, so the linker must keep files that nothing refers to.
+  target_link_libraries(${module} PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,core_${set}>)
   # Most of a binding's compile time goes on pybind11 and Eigen, so all are compiled as one file.
   # Each file may call its Exports constant `exports`; its other names must be unique.
   set_target_properties(${module} PROPERTIES

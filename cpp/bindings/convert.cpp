@@ -35,6 +35,14 @@ Design to_design(py::handle design) {
   return result;
 }
 
+py::dict to_dict(const Parameter& parameter) {
+  using namespace py::literals;
+  constexpr const char* kTransforms[] = {"identity", "exp", "logistic", "autoregression"};
+  const auto& [name, size, transform, scale, shift] = parameter;
+  return py::dict("name"_a = name, "size"_a = size, "transform"_a = kTransforms[transform],
+                  "scale"_a = scale, "shift"_a = shift);
+}
+
 void check_signals() {
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }

@@ -26,6 +26,15 @@ SparseRows to_sparse(py::handle matrix);
 /// `basis`.
 Design to_design(py::handle design);
 
+/// From a pair of numbers.
+template <class Distribution>
+Distribution to_distribution(py::handle pair) {
+  const auto [first, second] = pair.cast<std::pair<double, double>>();
+  return {first, second};
+}
+
+py::dict to_dict(const Parameter& parameter);
+
 /// From a list of dicts, each with a `kind` and that kind's settings.
 std::shared_ptr<const Prior> to_prior(const py::list& specifications);
 

@@ -2,16 +2,9 @@
 
 #include <pybind11/pybind11.h>
 
-#include <map>
-#include <memory>
-#include <string>
 #include <vector>
 
-namespace lagwise {
-class Prior;
-}
-
-/// Each file of bindings declares what it adds to the module, as constants of these types.
+/// Each file of bindings declares what it adds to the module, as a constant of this type.
 namespace lagwise::bindings {
 
 struct Exports {
@@ -21,16 +14,6 @@ struct Exports {
   static std::vector<Define>& all() {
     static std::vector<Define> definitions;
     return definitions;
-  }
-};
-
-struct PriorKind {
-  using Make = std::shared_ptr<const Prior> (*)(const pybind11::dict& settings);
-  PriorKind(const char* name, Make make) { all()[name] = make; }
-
-  static std::map<std::string, Make>& all() {
-    static std::map<std::string, Make> kinds;
-    return kinds;
   }
 };
 

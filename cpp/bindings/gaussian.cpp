@@ -34,9 +34,9 @@ py::tuple project(py::handle columns, Vector outcome) {
 
 py::dict sample_gaussian(py::handle columns, Vector outcome, const IndexVector& continues,
                          Index order, const py::list& priors, py::handle run,
-                         std::optional<std::pair<double, double>> sigma_squared) {
+                         py::handle sigma_squared) {
   std::optional<InverseGamma> noise_prior;
-  if (sigma_squared) noise_prior = {sigma_squared->first, sigma_squared->second};
+  if (!sigma_squared.is_none()) noise_prior = to_distribution<InverseGamma>(sigma_squared);
   LaggedProducts data(with_outcome(columns, std::move(outcome)), continues, order, check_signals);
   return sample(GaussianModel(std::move(data), to_prior(priors), noise_prior), run);
 }

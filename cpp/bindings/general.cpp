@@ -108,7 +108,20 @@ std::pair<Matrix, Matrix> describe_rows(py::handle source, int quantity, bool gi
   return {std::move(result), std::move(history)};
 }
 
+py::dict likelihood_parameters(const std::string& family, Index order, bool stratified) {
+  const Observations one_row{
+      family, Vector::Ones(1), Vector::Ones(1), IndexVector::Zero(stratified), IndexVector::Zero(1),
+      order};
+  const auto likelihood = make_likelihood(one_row);
+  py::list scalars;
+  for (const Scalar& scalar : likelihood->scalars()) scalars.append(to_dict(scalar.parameter));
+  const auto side = likelihood->side() ? py::object(to_dict(*likelihood->side())) : py::none();
+  return py::dict(py::arg("side") = side, py::arg("scalars") = scalars);
+}
+
 const Exports exports([](py::module_& module) {
+  module.def("likelihood_parameters", likelihood_parameters, py::arg("family"), py::arg("order"),
+             py::arg("stratified"));
   module.def("at_mode", at_mode, py::arg("regression"), py::arg("lag_precision"));
   module.def("lag_products", lag_products, py::arg("regression"), py::arg("centre"));
   module.def("sample_general", sample_general, py::arg("regression"), py::arg("priors"),

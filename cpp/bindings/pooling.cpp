@@ -2,16 +2,11 @@
 
 #include "bindings/convert.hpp"
 #include "bindings/exports.hpp"
-#include "priors/spread.hpp"
 
 namespace lagwise::bindings {
 namespace {
 
 using Rows = const Eigen::Ref<const RowMatrix>&;
-
-const PriorKind spread("spread", [](const py::dict& settings) -> std::shared_ptr<const Prior> {
-  return std::make_shared<SpreadPrior>(settings["loadings"].cast<RowMatrix>());
-});
 
 py::dict sample_pooling(Matrix products, Rows predictors, Rows informations, Rows couplings,
                         const py::list& priors, const py::list& spread_priors, py::handle run) {

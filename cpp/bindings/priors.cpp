@@ -1,33 +1,61 @@
 #include "bindings/convert.hpp"
 #include "bindings/exports.hpp"
 #include "priors/adaptive.hpp"
+#include "priors/published.hpp"
 #include "priors/repeated.hpp"
+#include "priors/spread.hpp"
 
 namespace lagwise::bindings {
 namespace {
 
-const PriorKind adaptive("adaptive", [](const py::dict& settings) -> std::shared_ptr<const Prior> {
-  return std::make_shared<AdaptivePrior>(settings["knots"].cast<int>());
-});
-
-const PriorKind repeated_kind("repeated", [](const py::dict& settings) {
-  std::optional<RepeatedPrior::Fading> fading;
-  if (const auto given = settings["fading"].cast<std::optional<std::pair<double, double>>>()) {
-    fading = {given->first, given->second};
-  }
-  return std::shared_ptr<const Prior>(std::make_shared<RepeatedPrior>(
-      to_prior(settings["parts"].cast<py::list>()), settings["copies"].cast<int>(), fading));
-});
-
-const PriorKind joint_kind("joint", [](const py::dict& settings) {
-  return to_prior(settings["parts"].cast<py::list>());
-});
-
 std::shared_ptr<const Prior> to_one_prior(const py::dict& settings) {
   const auto kind = settings["kind"].cast<std::string>();
-  require(PriorKind::all().contains(kind), "unknown kind of prior");
-  return PriorKind::all()[kind](settings);
+  const auto count = [&](const char* name) { return settings[name].cast<int>(); };
+  const auto normal = [&](const char* name) { return to_distribution<Normal>(settings[name]); };
+  const auto optional = [&]<class T>(const char* name, T absent) {
+    return settings.contains(name) ? settings[name].cast<T>() : absent;
+  };
+
+  if (kind == "adaptive") return std::make_shared<AdaptivePrior>(count("knots"));
+  if (kind == "spread")
+    return std::make_shared<SpreadPrior>(settings["loadings"].cast<RowMatrix>());
+  if (kind == "fixed")
+    return std::make_shared<FixedPrior>(count("size"), settings["variance"].cast<double>());
+  if (kind == "penalty_sum") {
+    std::vector<Normal> priors;
+    for (const py::handle pair : settings["priors"])
+      priors.push_back(to_distribution<Normal>(pair));
+    return std::make_shared<PenaltySumPrior>(settings["weights"].cast<Matrix>(), std::move(priors),
+                                             optional("names", std::vector<std::string>()));
+  }
+  if (kind == "obermeier") {
+    return std::make_shared<ObermeierPrior>(settings["eigenvalues"].cast<Vector>(),
+                                            normal("log_lambda"), normal("log_rho"));
+  }
+  if (kind == "rushworth") {
+    return std::make_shared<RushworthPrior>(
+        count("size"), normal("log_lambda"), normal("log_rho"),
+        to_distribution<InverseGamma>(settings["zeta_squared"]));
+  }
+  require(kind == "joint" || kind == "repeated", "unknown kind of prior");
+  const auto parts = to_prior(settings["parts"].cast<py::list>());
+  if (kind == "joint") return parts;
+  std::optional<RepeatedPrior::Fading> fading;
+  if (!settings["fading"].is_none())
+    fading = to_distribution<RepeatedPrior::Fading>(settings["fading"]);
+  return std::make_shared<RepeatedPrior>(parts, count("copies"), fading,
+                                         optional("prefix", std::string()));
 }
+
+py::list prior_parameters(const py::list& priors) {
+  py::list all;
+  for (const Parameter& parameter : to_prior(priors)->parameters()) all.append(to_dict(parameter));
+  return all;
+}
+
+const Exports exports([](py::module_& module) {
+  module.def("prior_parameters", prior_parameters, py::arg("priors"));
+});
 
 }  // namespace
 

@@ -24,8 +24,8 @@ class AutoregressiveErrors final : public Dependence {
     }
   }
 
-  std::vector<ScalarPrior> scalar_priors() const override {
-    return std::vector(order_, ScalarPrior::uniform_probability());
+  std::vector<Scalar> scalars() const override {
+    return {{{"ar", order_, Parameter::kAutoregression, 0.5}, ScalarPrior::uniform_probability()}};
   }
 
   /// The Durbin-Levinson recursion, with its derivatives.
@@ -46,11 +46,8 @@ class AutoregressiveErrors final : public Dependence {
       table_(m, m) = partial;
       by(m, m)[m - 1] = slope;
     }
-    for_each_block({0, rows_}, [&](Span rows) {
-      Block scales;
-      exponentials(rows.of(at.side), scales);
-      rows.in(scales_) = scales;
-    });
+    for_each_block({0, rows_},
+                   [&](Span rows) { rows.in(scales_) = exponential_of(rows.of(at.side)); });
   }
 
   void observe(const Predictors& at, const Vector& outcome, Span rows) override {

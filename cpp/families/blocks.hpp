@@ -8,6 +8,7 @@ namespace lagwise {
 inline constexpr Index kBlockRows = 256;
 using Block = Eigen::Array<double, Eigen::Dynamic, 1, Eigen::ColMajor, kBlockRows, 1>;
 using Values = Eigen::Map<const Eigen::ArrayXd>;
+using Outputs = Eigen::Map<Eigen::ArrayXd>;
 
 /// Some consecutive rows.
 struct Span {
@@ -17,7 +18,7 @@ struct Span {
   Values of(const Vector& column) const {
     return column.size() ? Values(column.data() + first, size) : Values(nullptr, 0);
   }
-  Eigen::Map<Eigen::ArrayXd> in(VectorOut column) const { return {column.data() + first, size}; }
+  Outputs in(VectorOut column) const { return {column.data() + first, size}; }
 };
 
 template <class Visit>
@@ -31,6 +32,12 @@ void for_each_block(Span rows, const Visit& visit) {
 void exponentials(const Block& x, Block& out);
 void logarithms(const Block& x, Block& out);
 void logarithms_of_one_plus(const Block& x, Block& out);
+
+inline Block exponential_of(const Block& x) {
+  Block out;
+  exponentials(x, out);
+  return out;
+}
 
 /// logistic(x) and log(1 + exp(x)).
 struct Logistic {

@@ -11,8 +11,8 @@ class Dependence {
  public:
   virtual ~Dependence() = default;
 
-  /// Of its own scalars, which are the last ones.
-  virtual std::vector<ScalarPrior> scalar_priors() const = 0;
+  /// They are the likelihood's last.
+  virtual std::vector<Scalar> scalars() const = 0;
 
   /// A pass calls start, then observes the rows in order. A row can be predicted as soon as those
   /// before it have been observed.
@@ -29,11 +29,27 @@ class Dependence {
   virtual VectorOut history_after() = 0;
 };
 
-/// The residuals, each divided by its scale, follow a stationary autoregression. The scalars are
-/// 2 atanh of its partial autocorrelations.
+/// The residuals, each divided by its scale, follow a stationary autoregression.
 std::unique_ptr<Dependence> make_autoregressive_errors(const Observations& observations);
 
-/// The rate, or the odds, is multiplied by a level that follows the counts; see rate_filter.cpp.
-std::unique_ptr<Dependence> make_rate_filter(const Observations& observations);
+/// How rows move a level L that multiplies exp(predictor). Each gives a y and an e for which
+/// y - L e has mean zero. As it stands, it serves an outcome whose mean is L exp(predictor).
+struct LevelUpdate {
+  virtual ~LevelUpdate() = default;
+
+  /// The weight of the level so far, in units of e: a multiple of the size. At zero, all rows move
+  /// it alike.
+  virtual double inertia(double size) const { return size; }
+  /// `y` arrives as the outcome, and `e` as exp(predictor).
+  virtual void measure(Values /*trials*/, Values /*side*/, Block& /*y*/, Block& /*e*/) {}
+  /// Follows `measure`. The next level's derivative by log y is gain * y, and that by log e arrives
+  /// in `by_mean`. Leaves those by the predictors.
+  virtual void pull_back(const Block& /*gain*/, const Block& /*y*/, Outputs /*by_mean*/,
+                         Outputs /*by_side*/) const {}
+};
+
+/// A level with mean 1 that follows the outcome; see level_filter.cpp. The family needs a shape.
+std::unique_ptr<Dependence> make_level_filter(const Observations& observations,
+                                              std::unique_ptr<LevelUpdate> update);
 
 }  // namespace lagwise

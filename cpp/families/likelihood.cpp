@@ -1,8 +1,5 @@
 #include "families/likelihood.hpp"
 
-#include <map>
-
-#include "families/dependence.hpp"
 #include "families/row_family.hpp"
 #include "families/strata.hpp"
 
@@ -16,22 +13,22 @@ class RowLikelihood final : public Likelihood {
       : observations_(observations),
         all_{0, observations.rows()},
         family_(make_row_family(observations.family, observations.order > 0)),
-        has_shape_(family_->shape_prior().has_value()) {
+        has_side_(family_->side().has_value()),
+        has_shape_(family_->shape().has_value()) {
     if (observations.order > 0) {
-      dependence_ = family_->is_continuous() ? make_autoregressive_errors(observations)
-                                             : make_rate_filter(observations);
+      dependence_ = family_->dependence(observations);
       conditional_ = zero_predictors(all_.size);
     }
     if (RowTerms unused; family_->count_terms(Block::Ones(1), 0, unused)) tabulate_counts();
   }
 
-  bool has_side() const override { return family_->has_side(); }
+  std::optional<Parameter> side() const override { return family_->side(); }
   Index memory() const override { return dependence_ ? dependence_->history_before().size() : 0; }
 
-  std::vector<ScalarPrior> scalar_priors() const override {
-    auto priors = dependence_ ? dependence_->scalar_priors() : std::vector<ScalarPrior>();
-    if (has_shape_) priors.insert(priors.begin(), *family_->shape_prior());
-    return priors;
+  std::vector<Scalar> scalars() const override {
+    auto all = dependence_ ? dependence_->scalars() : std::vector<Scalar>();
+    if (has_shape_) all.insert(all.begin(), *family_->shape());
+    return all;
   }
 
   double log_likelihood(const Predictors& at, Predictors& gradient) override {
@@ -42,7 +39,7 @@ class RowLikelihood final : public Likelihood {
       family_->terms(block(given, rows), terms);
       total += terms.value.sum();
       rows.in(gradient.mean) = terms.by[kMean];
-      if (has_side()) rows.in(gradient.side) = terms.by[kSide];
+      if (has_side_) rows.in(gradient.side) = terms.by[kSide];
       if (has_shape_) by_shape += terms.by[kShape].sum();
     });
     for_each_block({0, distinct_counts_.size()}, [&](Span counts) {
@@ -189,7 +186,7 @@ class RowLikelihood final : public Likelihood {
   const Observations& observations_;
   Span all_;
   std::unique_ptr<const RowFamily> family_;
-  bool has_shape_;
+  bool has_side_, has_shape_;
   std::unique_ptr<Dependence> dependence_;
   Vector distinct_counts_, frequencies_;
   Predictors conditional_;

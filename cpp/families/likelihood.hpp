@@ -1,8 +1,7 @@
 #pragma once
 
 #include <memory>
-#include <string>
-#include <vector>
+#include <optional>
 
 #include "families/scalar_prior.hpp"
 #include "mcmc/random.hpp"
@@ -36,8 +35,9 @@ class Likelihood {
  public:
   virtual ~Likelihood() = default;
 
-  virtual bool has_side() const = 0;
-  virtual std::vector<ScalarPrior> scalar_priors() const = 0;
+  /// What the side predictor stands for where it is constant, if the family has one.
+  virtual std::optional<Parameter> side() const { return {}; }
+  virtual std::vector<Scalar> scalars() const = 0;
 
   /// Up to a constant.
   virtual double log_likelihood(const Predictors& at, Predictors& gradient) = 0;
@@ -55,8 +55,9 @@ class Likelihood {
   virtual Index memory() const { return 0; }
 
   Predictors zero_predictors(Index rows) const {
-    return {Vector::Zero(rows), Vector::Zero(has_side() ? rows : 0),
-            Vector::Zero(std::ssize(scalar_priors()))};
+    Index count = 0;
+    for (const Scalar& scalar : scalars()) count += scalar.parameter.size;
+    return {Vector::Zero(rows), Vector::Zero(side() ? rows : 0), Vector::Zero(count)};
   }
 };
 

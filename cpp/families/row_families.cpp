@@ -5,12 +5,6 @@
 namespace lagwise {
 namespace {
 
-Block exponential_of(const Block& x) {
-  Block out;
-  exponentials(x, out);
-  return out;
-}
-
 double draw_poisson(double rate, Random& random) {
   constexpr double kLargestRate = 1e15;  // beyond it the noise is lost in rounding
   return rate < kLargestRate ? static_cast<double>(random.poisson(rate)) : rate;
@@ -23,6 +17,11 @@ double draw_binomial(double trials, double probability, Random& random) {
 
 class Poisson : public RowFamily {
  public:
+  bool takes_strata() const override { return true; }
+  std::unique_ptr<Dependence> dependence(const Observations& observations) const override {
+    return make_level_filter(observations, std::make_unique<LevelUpdate>());
+  }
+
   void terms(const RowBlock& rows, RowTerms& out) const override {
     const Block rate = exponential_of(rows.mean);
     out.value = rows.outcome * rows.mean - rate;
@@ -41,7 +40,7 @@ class Poisson : public RowFamily {
 /// The variance is mean + mean^2 / size.
 class NegativeBinomial final : public Poisson {
  public:
-  std::optional<ScalarPrior> shape_prior() const override { return overdispersion_prior(); }
+  std::optional<Scalar> shape() const override { return overdispersion(); }
 
   void terms(const RowBlock& rows, RowTerms& out) const override {
     const double size = size_of(rows.shape);
@@ -72,8 +71,28 @@ class NegativeBinomial final : public Poisson {
   }
 };
 
+/// The level multiplies the odds. This y and e also give the right gain.
+struct OddsUpdate final : LevelUpdate {
+  void measure(Values trials, Values, Block& y, Block& e) override {
+    odds = e;
+    failure = (1 + odds).inverse();
+    e = odds * failure * (trials - y);
+    y *= failure;
+  }
+  void pull_back(const Block& gain, const Block& y, Outputs by_mean, Outputs) const override {
+    by_mean = failure * (by_mean - odds * gain * y);
+  }
+
+  Block odds, failure;
+};
+
 class Binomial : public RowFamily {
  public:
+  bool takes_strata() const override { return true; }
+  std::unique_ptr<Dependence> dependence(const Observations& observations) const override {
+    return make_level_filter(observations, std::make_unique<OddsUpdate>());
+  }
+
   void terms(const RowBlock& rows, RowTerms& out) const override {
     const Logistic link(rows.mean);
     out.value = rows.outcome * rows.mean - rows.trials * link.softplus;
@@ -98,7 +117,7 @@ class Binomial : public RowFamily {
 /// variance of about 1 / size, like a negative binomial's log rate.
 class BetaBinomial final : public Binomial {
  public:
-  std::optional<ScalarPrior> shape_prior() const override { return overdispersion_prior(); }
+  std::optional<Scalar> shape() const override { return overdispersion(); }
 
   void terms(const RowBlock& rows, RowTerms& out) const override {
     const double size = size_of(rows.shape);
@@ -128,8 +147,10 @@ class BetaBinomial final : public Binomial {
 /// The side predictor is the log of the scale.
 class Normal : public RowFamily {
  public:
-  bool is_continuous() const override { return true; }
-  bool has_side() const override { return true; }
+  std::optional<Parameter> side() const override { return Parameter{"sigma"}; }
+  std::unique_ptr<Dependence> dependence(const Observations& observations) const override {
+    return make_autoregressive_errors(observations);
+  }
 
   void terms(const RowBlock& rows, RowTerms& out) const override {
     const Block inverse_scale = exponential_of(-rows.side);
@@ -151,10 +172,12 @@ class Normal : public RowFamily {
   }
 };
 
-/// The degrees of freedom are nu = 1 + exp(shape), so that the mean exists.
+/// The degrees of freedom nu are above 1, so that the mean exists.
 class Student final : public Normal {
  public:
-  std::optional<ScalarPrior> shape_prior() const override { return ScalarPrior::log_gamma(2, 0.1); }
+  std::optional<Scalar> shape() const override {
+    return Scalar{{.name = "nu", .shift = 1}, ScalarPrior::log_gamma(2, 0.1)};
+  }
 
   void terms(const RowBlock& rows, RowTerms& out) const override {
     const double nu = 1 + std::exp(rows.shape);
@@ -192,19 +215,13 @@ class Student final : public Normal {
   mutable std::optional<LogRising> rising_;
 };
 
-}  // namespace
+const FamilyKind gaussian("gaussian", make_family<Normal>);
+const FamilyKind student("student", make_family<Student>);
+const FamilyKind poisson("poisson", make_family<Poisson, NegativeBinomial>);
+const FamilyKind negbin("negbin", make_family<NegativeBinomial>);
+const FamilyKind binomial("binomial", make_family<Binomial, BetaBinomial>);
 
-std::unique_ptr<const RowFamily> make_row_family(const std::string& name, bool serial) {
-  if (name == "gaussian") return std::make_unique<Normal>();
-  if (name == "student") return std::make_unique<Student>();
-  if (name == "poisson" && !serial) return std::make_unique<Poisson>();
-  if (name == "poisson" || name == "negbin") return std::make_unique<NegativeBinomial>();
-  if (name == "zip") return inflate_zeros(make_row_family("poisson", serial));
-  if (name == "zinb") return inflate_zeros(make_row_family("negbin", serial));
-  require(name == "binomial", "unknown family");
-  if (serial) return std::make_unique<BetaBinomial>();
-  return std::make_unique<Binomial>();
-}
+}  // namespace
 
 Block overdispersion_information(const Block& means, double size) {
   // Fisher's series, whose tail falls like a geometric series or like a power, whichever is faster.

@@ -1,12 +1,8 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <string>
+#include <map>
 
-#include "families/blocks.hpp"
-#include "families/scalar_prior.hpp"
-#include "mcmc/random.hpp"
+#include "families/dependence.hpp"
 
 namespace lagwise {
 
@@ -36,9 +32,12 @@ class RowFamily {
  public:
   virtual ~RowFamily() = default;
 
-  virtual bool is_continuous() const { return false; }
-  virtual bool has_side() const { return false; }
-  virtual std::optional<ScalarPrior> shape_prior() const { return {}; }
+  /// What the side predictor stands for where it is constant.
+  virtual std::optional<Parameter> side() const { return {}; }
+  virtual std::optional<Scalar> shape() const { return {}; }
+  /// Whether the likelihood of strata.hpp is its own, given each stratum's total.
+  virtual bool takes_strata() const { return false; }
+  virtual std::unique_ptr<Dependence> dependence(const Observations& observations) const = 0;
 
   virtual void terms(const RowBlock& rows, RowTerms& out) const = 0;
 
@@ -56,16 +55,35 @@ class RowFamily {
   virtual double draw(const RowBlock& rows, Index row, Random& random) const = 0;
 };
 
-/// `serial` counts have an uncertain rate, so those families gain overdispersion.
-std::unique_ptr<const RowFamily> make_row_family(const std::string& name, bool serial);
+/// A constant of this type makes a family known, so no other file need name it.
+struct FamilyKind {
+  /// `serial` counts have an uncertain rate, so those families gain overdispersion.
+  using Make = std::unique_ptr<const RowFamily>(bool serial);
+  FamilyKind(const char* name, Make* make) { all()[name] = make; }
 
-/// Mixes a count family with structural zeros, whose log odds are the side predictor.
-std::unique_ptr<const RowFamily> inflate_zeros(std::unique_ptr<const RowFamily> base);
+  static std::map<std::string, Make*>& all() {
+    static std::map<std::string, Make*> kinds;
+    return kinds;
+  }
+};
+
+template <class Family, class SerialFamily = Family>
+std::unique_ptr<const RowFamily> make_family(bool serial) {
+  if (serial) return std::make_unique<SerialFamily>();
+  return std::make_unique<Family>();
+}
+
+inline std::unique_ptr<const RowFamily> make_row_family(const std::string& name, bool serial) {
+  require(FamilyKind::all().contains(name), "unknown family");
+  return FamilyKind::all().at(name)(serial);
+}
 
 /// Overdispersed counts have log(1 / sqrt(size)) as their unconstrained shape, where the size is
 /// the negative binomial's usual shape parameter.
 inline double size_of(double shape) { return std::exp(-2 * shape); }
-inline ScalarPrior overdispersion_prior() { return ScalarPrior::log_gamma(1, 1); }
+inline Scalar overdispersion() {
+  return {{"shape", 1, Parameter::kExp, -2}, ScalarPrior::log_gamma(1, 1)};
+}
 
 /// The information about that shape in negative binomial counts with these means.
 Block overdispersion_information(const Block& means, double size);

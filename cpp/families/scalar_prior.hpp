@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cmath>
-
-#include "linalg/types.hpp"
+#include "mcmc/parameter.hpp"
 
 namespace lagwise {
 
@@ -32,6 +30,12 @@ struct ScalarPrior {
 
   Kind kind;
   double a, b;
+};
+
+/// A likelihood's parameter that is the same in every row, with the prior of each of its entries.
+struct Scalar {
+  Parameter parameter;
+  ScalarPrior prior;
 };
 
 }  // namespace lagwise

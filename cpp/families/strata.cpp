@@ -10,7 +10,7 @@ class StratifiedLikelihood final : public Likelihood {
   explicit StratifiedLikelihood(const Observations& observations)
       : outcome_(observations.outcome),
         strata_(observations.strata),
-        overdispersed_(observations.family == "negbin"),
+        overdispersed_(make_row_family(observations.family, false)->shape().has_value()),
         rows_{0, observations.rows()},
         count_(strata_.maxCoeff() + 1),
         totals_(count_),
@@ -29,9 +29,8 @@ class StratifiedLikelihood final : public Likelihood {
     row_lengths_ = lengths_(strata_);
   }
 
-  bool has_side() const override { return false; }
-  std::vector<ScalarPrior> scalar_priors() const override {
-    return std::vector(overdispersed_, overdispersion_prior());
+  std::vector<Scalar> scalars() const override {
+    return std::vector(overdispersed_, overdispersion());
   }
 
   double log_likelihood(const Predictors& at, Predictors& gradient) override {
@@ -102,11 +101,7 @@ class StratifiedLikelihood final : public Likelihood {
       sums_[strata_[row]] = std::max(sums_[strata_[row]], at.mean[row]);
     }
     for (Index row = 0; row < rows_.size; ++row) centred_[row] = at.mean[row] - sums_[strata_[row]];
-    for_each_block(rows_, [&](Span rows) {
-      Block rates;
-      exponentials(rows.of(centred_), rates);
-      rows.in(shares_) = rates;
-    });
+    for_each_block(rows_, [&](Span rows) { rows.in(shares_) = exponential_of(rows.of(centred_)); });
     sum_by_stratum(shares_, sums_);
     for (Index row = 0; row < rows_.size; ++row) row_terms_[row] = sums_[strata_[row]];
     shares_.array() /= row_terms_.array();
@@ -164,8 +159,7 @@ class StratifiedLikelihood final : public Likelihood {
         logarithms(rest, logs);
         logs *= totals;
       }
-      exponentials(logs, logs);
-      rows.in(out) = logs;
+      rows.in(out) = exponential_of(logs);
     });
   }
 
@@ -204,8 +198,7 @@ class StratifiedLikelihood final : public Likelihood {
 }  // namespace
 
 std::unique_ptr<Likelihood> make_stratified_likelihood(const Observations& observations) {
-  const std::string& family = observations.family;
-  require(family == "poisson" || family == "negbin" || family == "binomial",
+  require(make_row_family(observations.family, false)->takes_strata(),
           "this family has no likelihood by stratum");
   require(observations.order == 0, "strata take no autoregression");
   require(observations.strata.size() == observations.rows() &&

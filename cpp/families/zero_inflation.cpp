@@ -3,12 +3,33 @@
 namespace lagwise {
 namespace {
 
+/// A zero that is probably structural says little about the level.
+struct InflatedUpdate final : LevelUpdate {
+  void measure(Values, Values side, Block& y, Block& e) override {
+    rate = e;
+    structural = (1 - y.min(1)) * Logistic(side + rate).probability;
+    e *= 1 - structural;
+  }
+  void pull_back(const Block&, const Block&, Outputs by_mean, Outputs by_side) const override {
+    by_side = -structural * by_mean;
+    by_mean += rate * by_side;
+  }
+
+  Block rate, structural;
+};
+
+/// Mixes a count family with structural zeros, whose log odds are the side predictor.
 class ZeroInflated final : public RowFamily {
  public:
   explicit ZeroInflated(std::unique_ptr<const RowFamily> base) : base_(std::move(base)) {}
 
-  bool has_side() const override { return true; }
-  std::optional<ScalarPrior> shape_prior() const override { return base_->shape_prior(); }
+  std::optional<Parameter> side() const override {
+    return Parameter{"theta", 1, Parameter::kLogistic};
+  }
+  std::optional<Scalar> shape() const override { return base_->shape(); }
+  std::unique_ptr<Dependence> dependence(const Observations& observations) const override {
+    return make_level_filter(observations, std::make_unique<InflatedUpdate>());
+  }
 
   void terms(const RowBlock& rows, RowTerms& out) const override {
     base_->terms(rows, out);
@@ -67,10 +88,12 @@ class ZeroInflated final : public RowFamily {
   std::unique_ptr<const RowFamily> base_;
 };
 
+const FamilyKind zip("zip", [](bool serial) -> std::unique_ptr<const RowFamily> {
+  return std::make_unique<ZeroInflated>(make_row_family("poisson", serial));
+});
+const FamilyKind zinb("zinb", [](bool serial) -> std::unique_ptr<const RowFamily> {
+  return std::make_unique<ZeroInflated>(make_row_family("negbin", serial));
+});
+
 }  // namespace
-
-std::unique_ptr<const RowFamily> inflate_zeros(std::unique_ptr<const RowFamily> base) {
-  return std::make_unique<ZeroInflated>(std::move(base));
-}
-
 }  // namespace lagwise

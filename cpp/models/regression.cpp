@@ -1,7 +1,5 @@
 #include "models/regression.hpp"
 
-#include "families/row_family.hpp"
-
 namespace lagwise {
 
 Regression::Regression(Observations observed, const PredictorData& mean_data,
@@ -11,8 +9,7 @@ Regression::Regression(Observations observed, const PredictorData& mean_data,
       side(side_data.design),
       mean_offset(mean_data.offset),
       side_offset(side_data.offset),
-      banded_size(observations.strata.size() ? 0 : mean_data.design.banded_size),
-      side_is_scale(make_row_family(observations.family, false)->is_continuous()) {
+      banded_size(observations.strata.size() ? 0 : mean_data.design.banded_size) {
   const auto likelihood = make_likelihood(observations);
   for (const PredictorData* data : {&mean_data, &side_data}) {
     const Index columns = data->design.covariates.cols();
@@ -21,16 +18,19 @@ Regression::Regression(Observations observed, const PredictorData& mean_data,
                 data->prior_precisions.size() == columns,
             "a predictor needs an offset for each row and a prior for each covariate");
   }
-  require(likelihood->has_side() == (side.covariates() > 0) && side.lag_size() == 0 &&
+  require(likelihood->side().has_value() == (side.covariates() > 0) && side.lag_size() == 0 &&
               (!observations.constant_side || side.covariates() == 1),
           "the side predictor does not suit the family");
+  side_is_scale = likelihood->side() && likelihood->side()->transform == Parameter::kExp;
 
-  // A rate filter never quite forgets, but little is left of a row after this many others.
+  // A level filter never quite forgets, but little is left of a row after this many others.
   constexpr Index kFilterReach = 24;
   const Index reach = observations.order ? std::max(observations.order, kFilterReach) : 0;
   bandwidth = banded_size ? mean_data.design.bandwidth(observations.predecessors, reach) : 0;
 
-  scalar_priors = likelihood->scalar_priors();
+  for (const auto& [parameter, prior] : likelihood->scalars()) {
+    scalar_priors.insert(scalar_priors.end(), parameter.size, prior);
+  }
   start.setZero(first_scalar() + std::ssize(scalar_priors) + mean.lag_size());
   start.head(first_scalar()) << mean_data.prior_means, side_data.prior_means;
   prior_precisions.resize(first_scalar());

@@ -12,7 +12,6 @@ namespace lagwise {
 ///   level^2 sqrt(prod(1 - partial^2)) exp(w_k) / sum(exp(w)),
 ///   w_1 = 0,  w_(k+1) = w_k - drift (0.1 + 3 log(1 + 1/k)) - zeta z_k,
 /// with standard normal z. The slow part's total has standard deviation `tail`.
-/// The hyperparameters are (log level, log zeta, log drift, log tail, u, z).
 class AdaptivePrior : public Prior {
  public:
   static constexpr Index kLevel = 0, kZeta = 1, kDrift = 2, kTail = 3, kSmoothness = 4;
@@ -27,6 +26,10 @@ class AdaptivePrior : public Prior {
 
   Index size() const override { return knots_ + 1; }
   Index dimension() const override { return kScalars + knots_ - 1; }
+  Parameters parameters() const override {
+    return {{"level"}, {"zeta"},  {"drift"}, {"tail"},
+            {"odds1"}, {"odds2"}, {"odds3"}, {"z", knots_ - 1, Parameter::kIdentity}};
+  }
   void variances(VectorIn hyperparameters, VectorOut variances) const override;
   double log_density(VectorIn hyperparameters, VectorIn variances, VectorIn slopes,
                      VectorOut gradient) const override;

@@ -5,6 +5,7 @@ namespace lagwise {
 void JointPrior::append(std::shared_ptr<const Prior> prior) {
   parts_.push_back(
       {prior, Eigen::seqN(size_, prior->size()), Eigen::seqN(dimension_, prior->dimension())});
+  for (const Parameter& parameter : prior->parameters()) parameters_.push_back(parameter);
   size_ += prior->size();
   dimension_ += prior->dimension();
   order_ = std::max(order_, prior->order());

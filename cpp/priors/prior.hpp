@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "mcmc/leaps.hpp"
+#include "mcmc/parameter.hpp"
 #include "mcmc/random.hpp"
 
 namespace lagwise {
@@ -19,6 +19,8 @@ class Prior {
   /// The numbers of coefficients and of hyperparameters.
   virtual Index size() const = 0;
   virtual Index dimension() const = 0;
+  /// All the hyperparameters, in order. Users see those that have a transform.
+  virtual Parameters parameters() const = 0;
 
   /// The innovations' variances.
   virtual void variances(VectorIn hyperparameters, VectorOut variances) const = 0;
@@ -57,6 +59,7 @@ class JointPrior final : public Prior {
 
   Index size() const override { return size_; }
   Index dimension() const override { return dimension_; }
+  Parameters parameters() const override { return parameters_; }
   void variances(VectorIn hyperparameters, VectorOut variances) const override;
   double log_density(VectorIn hyperparameters, VectorIn variances, VectorIn slopes,
                      VectorOut gradient) const override;
@@ -76,6 +79,7 @@ class JointPrior final : public Prior {
   };
 
   std::vector<Part> parts_;
+  Parameters parameters_;
   Index size_ = 0, dimension_ = 0, order_ = 0;
 };
 

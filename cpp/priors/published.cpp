@@ -23,10 +23,14 @@ FixedPrior::FixedPrior(Index size, double variance) : size_(size), variance_(var
   require(size > 0 && variance > 0, "a fixed prior needs coefficients and a positive variance");
 }
 
-PenaltySumPrior::PenaltySumPrior(Matrix weights, std::vector<Normal> priors)
+PenaltySumPrior::PenaltySumPrior(Matrix weights, std::vector<Normal> priors,
+                                 const std::vector<std::string>& names)
     : weights_(std::move(weights)), priors_(std::move(priors)) {
   require(weights_.size() > 0 && weights_.cols() == std::ssize(priors_),
           "each penalty needs weights and a prior");
+  require(names.empty() || names.size() == priors_.size(), "each penalty needs one name");
+  for (const std::string& name : names) parameters_.push_back({name});
+  if (names.empty()) parameters_ = {{"log_penalties", dimension(), Parameter::kIdentity}};
 }
 
 void PenaltySumPrior::variances(VectorIn hyperparameters, VectorOut variances) const {

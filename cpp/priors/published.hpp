@@ -12,6 +12,7 @@ class FixedPrior final : public Prior {
 
   Index size() const override { return size_; }
   Index dimension() const override { return 0; }
+  Parameters parameters() const override { return {}; }
   void variances(VectorIn, VectorOut variances) const override { variances.setConstant(variance_); }
   double log_density(VectorIn, VectorIn, VectorIn, VectorOut) const override { return 0; }
   void initialise(Random&, VectorOut) const override {}
@@ -25,10 +26,12 @@ class FixedPrior final : public Prior {
 class PenaltySumPrior final : public Prior {
  public:
   /// `weights` has a row for each coefficient and a column for each penalty.
-  PenaltySumPrior(Matrix weights, std::vector<Normal> priors);
+  PenaltySumPrior(Matrix weights, std::vector<Normal> priors,
+                  const std::vector<std::string>& names = {});
 
   Index size() const override { return weights_.rows(); }
   Index dimension() const override { return weights_.cols(); }
+  Parameters parameters() const override { return parameters_; }
   void variances(VectorIn hyperparameters, VectorOut variances) const override;
   double log_density(VectorIn hyperparameters, VectorIn variances, VectorIn slopes,
                      VectorOut gradient) const override;
@@ -37,6 +40,7 @@ class PenaltySumPrior final : public Prior {
  private:
   Matrix weights_;
   std::vector<Normal> priors_;
+  Parameters parameters_;
 };
 
 /// The precisions are lambda * eigenvalues + rho, with normal log lambda and log rho. Either
@@ -50,6 +54,7 @@ class ObermeierPrior final : public Prior {
 
   Index size() const override { return eigenvalues_.size(); }
   Index dimension() const override { return 2; }
+  Parameters parameters() const override { return {{"lambda_plus_rho"}, {"lambda_over_rho"}}; }
   void variances(VectorIn hyperparameters, VectorOut variances) const override;
   double log_density(VectorIn hyperparameters, VectorIn variances, VectorIn slopes,
                      VectorOut gradient) const override;
@@ -73,6 +78,9 @@ class RushworthPrior final : public Prior {
 
   Index size() const override { return steps_ + 2; }
   Index dimension() const override { return kScalars + steps_; }
+  Parameters parameters() const override {
+    return {{"lambda"}, {"rho"}, {"zeta"}, {"z", steps_, Parameter::kIdentity}};
+  }
   void variances(VectorIn hyperparameters, VectorOut variances) const override;
   double log_density(VectorIn hyperparameters, VectorIn variances, VectorIn slopes,
                      VectorOut gradient) const override;

@@ -5,13 +5,21 @@
 namespace lagwise {
 
 RepeatedPrior::RepeatedPrior(std::shared_ptr<const Prior> prior, Index copies,
-                             std::optional<Fading> fading)
+                             std::optional<Fading> fading, std::string prefix)
     : prior_(std::move(prior)),
       each_(prior_->size()),
       shared_(prior_->dimension()),
       copies_(copies),
-      fading_(fading) {
+      fading_(fading),
+      prefix_(std::move(prefix)) {
   require(copies > 0 && each_ <= kLargest, "the repeated prior's size is out of range");
+}
+
+Parameters RepeatedPrior::parameters() const {
+  Parameters all = prior_->parameters();
+  if (fading_) all.push_back({"fading", copies_, Parameter::kIdentity});
+  for (Parameter& each : all) each.name.insert(0, prefix_.empty() ? "" : prefix_ + "_");
+  return all;
 }
 
 double RepeatedPrior::ratio(VectorIn hyperparameters, Index copy) const {

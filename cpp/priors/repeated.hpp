@@ -16,10 +16,13 @@ class RepeatedPrior final : public Prior {
     double mean, sd;
   };
 
-  RepeatedPrior(std::shared_ptr<const Prior> prior, Index copies, std::optional<Fading> fading);
+  /// A `prefix` tells its hyperparameters' names from those of another.
+  RepeatedPrior(std::shared_ptr<const Prior> prior, Index copies, std::optional<Fading> fading,
+                std::string prefix = {});
 
   Index size() const override { return copies_ * each_; }
   Index dimension() const override { return shared_ + (fading_ ? copies_ : 0); }
+  Parameters parameters() const override;
   void variances(VectorIn hyperparameters, VectorOut variances) const override;
   double log_density(VectorIn hyperparameters, VectorIn variances, VectorIn slopes,
                      VectorOut gradient) const override;
@@ -41,6 +44,7 @@ class RepeatedPrior final : public Prior {
   std::shared_ptr<const Prior> prior_;
   Index each_, shared_, copies_;
   std::optional<Fading> fading_;
+  std::string prefix_;
 };
 
 }  // namespace lagwise

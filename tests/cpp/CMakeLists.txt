@@ -14,7 +14,7 @@ function(add_tests set suffix)
   set(support test_support${suffix})
   add_library(${support} STATIC ${support_sources})
   target_include_directories(${support} PUBLIC .)
-  target_link_libraries(${support} PUBLIC core_${set})
+  target_link_libraries(${support} PUBLIC $<LINK_LIBRARY:WHOLE_ARCHIVE,core_${set}>)
   target_precompile_headers(${support} PRIVATE ${slow_headers})
   # The work is done in the core, so optimising the tests further would only slow the build.
   target_compile_options(${support} PUBLIC $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O1>)

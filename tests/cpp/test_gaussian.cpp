@@ -1,4 +1,5 @@
 #include "models/gaussian.hpp"
+#include "priors/published.hpp"
 #include "support/default_prior.hpp"
 #include "support/dense.hpp"
 #include "support/designs.hpp"
@@ -56,6 +57,7 @@ struct WithoutJacobian final : Prior {
   explicit WithoutJacobian(Index count) : right(make_default_prior(count)) {}
   Index size() const override { return right->size(); }
   Index dimension() const override { return right->dimension(); }
+  Parameters parameters() const override { return right->parameters(); }
   void variances(VectorIn at, VectorOut out) const override { right->variances(at, out); }
   void initialise(Random& random, VectorOut at) const override { right->initialise(random, at); }
   double log_density(VectorIn at, VectorIn variances, VectorIn slopes,
@@ -72,17 +74,6 @@ struct WithoutJacobian final : Prior {
   }
 
   std::shared_ptr<const Prior> right;
-};
-
-struct UnitVariances final : Prior {
-  explicit UnitVariances(Index coefficients) : count(coefficients) {}
-  Index size() const override { return count; }
-  Index dimension() const override { return 0; }
-  void variances(VectorIn, VectorOut out) const override { out.setOnes(); }
-  void initialise(Random&, VectorOut) const override {}
-  double log_density(VectorIn, VectorIn, VectorIn, VectorOut) const override { return 0; }
-
-  Index count;
 };
 
 enum class Planted { kNothing, kMissingJacobian, kGapsIgnored };
@@ -220,7 +211,7 @@ TEST(flat_covariates_agree_with_quadrature) {
     }
   }
 
-  const auto model = model_of(design, outcome, shape, 1, std::make_shared<UnitVariances>(2));
+  const auto model = model_of(design, outcome, shape, 1, std::make_shared<FixedPrior>(2, 1));
   const auto chain = model.start_chain(0, 0, random);
   Matrix draws(expected.size(), kDraws);
   Vector coefficients(kSize);

@@ -1,4 +1,3 @@
-#include "families/dependence.hpp"
 #include "families/row_family.hpp"
 
 namespace lagwise {
@@ -9,20 +8,19 @@ constexpr double kLargestPhi = 0.98;
 
 /// The forecast of a latent level with mean 1 and autocorrelation phi, by the gamma-Poisson update:
 ///
-///   gain_t = share / (size + e_t)
+///   gain_t = share / (inertia + e_t)
 ///   level_(t+1) = 1 - phi + phi (level_t + gain_t (y_t - level_t e_t))
 ///
-/// e_t is the count expected at level 1, and `share` is the part of the overdispersion that belongs
-/// to the level. It is 1 unless the family has overdispersion of its own. The recursion is linear
-/// in the level, so all else is vectorised. The scalars are the logits of phi / kLargestPhi and,
-/// if it is free, of the share.
-class RateFilter final : public Dependence {
+/// The family's LevelUpdate gives y, e and the inertia. `share` is the part of the dispersion that
+/// belongs to the level. It is 1 unless the family has a shape even for independent rows. The
+/// recursion is linear in the level, so all else is vectorised.
+class LevelFilter final : public Dependence {
  public:
-  explicit RateFilter(const Observations& observations)
+  LevelFilter(const Observations& observations, std::unique_ptr<LevelUpdate> update)
       : observations_(observations),
         rows_(observations.rows()),
-        is_binomial_(observations.family == "binomial"),
-        has_share_(make_row_family(observations.family, false)->shape_prior().has_value()),
+        update_(std::move(update)),
+        has_share_(make_row_family(observations.family, false)->shape().has_value()),
         links_(Vector::Ones(rows_)),
         levels_(Vector::Ones(rows_ + 1)),
         carries_(rows_),
@@ -33,15 +31,15 @@ class RateFilter final : public Dependence {
     links_.head(rows_ - 1) = observations.predecessors.tail(rows_ - 1).cwiseMin(1).cast<double>();
   }
 
-  std::vector<ScalarPrior> scalar_priors() const override {
+  std::vector<Scalar> scalars() const override {
     // Weak data under a uniform prior understate the persistence, and with it the intervals.
-    std::vector priors{ScalarPrior::logit_beta(3, 1)};
-    if (has_share_) priors.push_back(ScalarPrior::uniform_probability());
-    return priors;
+    const Scalar phi{{"ar", 1, Parameter::kLogistic, kLargestPhi}, ScalarPrior::logit_beta(3, 1)};
+    if (!has_share_) return {phi};
+    return {phi, {{"ar_share", 1, Parameter::kLogistic}, ScalarPrior::uniform_probability()}};
   }
 
   void start(const Predictors& at) override {
-    size_ = size_of(at.scalars[0]);
+    inertia_ = update_->inertia(size_of(at.scalars[0]));
     phi_ = kLargestPhi * logistic(at.scalars[1]);
     share_ = has_share_ ? logistic(at.scalars[2]) : 1;
     if (observations_.predecessors[0] == 0) levels_[0] = 1;
@@ -49,38 +47,21 @@ class RateFilter final : public Dependence {
 
   void observe(const Predictors& at, const Vector& outcome, Span all) override {
     for_each_block(all, [&](Span rows) {
-      Block counts = rows.of(outcome), exposure, rate, structural, failure;
-      exponentials(rows.of(at.mean), rate);
-      if (is_binomial_) {
-        // For odds, this pair also has counts - level * exposure of mean zero, and the right gain.
-        failure = (1 + rate).inverse();
-        exposure = rate * failure * (rows.of(observations_.trials) - counts);
-        counts *= failure;
-      } else if (at.side.size()) {
-        // A zero that is probably structural says little about the level.
-        structural = (1 - counts.min(1)) * Logistic(rows.of(at.side) + rate).probability;
-        exposure = rate * (1 - structural);
-      } else {
-        exposure = rate;
-      }
-      const Block phi = phi_ * rows.of(links_), inverse = (size_ + exposure).inverse();
-      const Block gain = share_ * phi * inverse, inflow = 1 - phi + gain * counts;
-      rows.in(carries_) = phi * (1 - share_ + share_ * size_ * inverse);
+      Block y = rows.of(outcome), e = exponential_of(rows.of(at.mean));
+      update_->measure(rows.of(observations_.trials), rows.of(at.side), y, e);
+      const Block phi = phi_ * rows.of(links_), inverse = (inertia_ + e).inverse();
+      const Block gain = share_ * phi * inverse, inflow = 1 - phi + gain * y;
+      rows.in(carries_) = phi * (1 - share_ + share_ * inertia_ * inverse);
       double level = levels_[rows.first];
       for (Index k = 0, t = rows.first; k < rows.size; ++k, ++t) {
         levels_[t + 1] = level = carries_[t] * level + inflow[k];
       }
 
       const Values before = rows.of(levels_);
-      const Block step = gain * (counts - before * exposure);
-      rows.in(by_mean_) = -exposure * (gain * before + step * inverse);
-      if (is_binomial_) {
-        rows.in(by_mean_) = failure * (rows.of(by_mean_) - rate * gain * counts);
-      } else if (structural.size()) {
-        rows.in(by_side_) = -structural * rows.of(by_mean_);
-        rows.in(by_mean_) += rate * rows.of(by_side_);
-      }
-      rows.in(by_scalars_.col(0)) = 2 * size_ * inverse * step;
+      const Block step = gain * (y - before * e);
+      rows.in(by_mean_) = -e * (gain * before + step * inverse);
+      update_->pull_back(gain, y, rows.in(by_mean_), rows.in(by_side_));
+      rows.in(by_scalars_.col(0)) = 2 * inertia_ * inverse * step;
       rows.in(by_scalars_.col(1)) = (1 - phi_ / kLargestPhi) * (phi * (before - 1) + step);
       if (has_share_) rows.in(by_scalars_.col(2)) = (1 - share_) * step;
     });
@@ -125,8 +106,9 @@ class RateFilter final : public Dependence {
  private:
   const Observations& observations_;
   Index rows_;
-  bool is_binomial_, has_share_;
-  double size_ = 1, phi_ = 0, share_ = 1;
+  std::unique_ptr<LevelUpdate> update_;
+  bool has_share_;
+  double inertia_ = 1, phi_ = 0, share_ = 1;
   Vector links_;  // 0 before a gap, else 1
   Vector levels_;
   // Entry t is a derivative of level t + 1: by level t, by row t's predictors, by the scalars.
@@ -136,9 +118,10 @@ class RateFilter final : public Dependence {
 
 }  // namespace
 
-std::unique_ptr<Dependence> make_rate_filter(const Observations& observations) {
-  require(observations.order == 1, "counts take an autoregression of order 1 at most");
-  return std::make_unique<RateFilter>(observations);
+std::unique_ptr<Dependence> make_level_filter(const Observations& observations,
+                                              std::unique_ptr<LevelUpdate> update) {
+  require(observations.order == 1, "this family takes an autoregression of order 1 at most");
+  return std::make_unique<LevelFilter>(observations, std::move(update));
 }
 
 }  // namespace lagwise
