@@ -37,10 +37,13 @@ struct Case {
 };
 
 const Case kPoisson{"poisson"}, kNegbin{"negbin", {log_spread}}, kZip{"zip", {}, 1};
+const Case kGamma{"gamma", {log_spread}};
+const Case kSerialGamma{"gamma", {log_spread, persistence, log_odds}, 0, 1};
 const Case kSparse{"poisson", {}, 0, 0, false, std::log(0.2)};
 const std::vector<Case> kRowCases = {kPoisson,
                                      kSparse,
                                      kNegbin,
+                                     kGamma,
                                      kZip,
                                      {"zip", {}, 2},
                                      {"zinb", {log_spread}, 1},
@@ -53,6 +56,7 @@ const std::vector<Case> kSerialCases = {{"poisson", {log_spread, persistence}, 0
                                         {"zip", {log_spread, persistence}, 1, 1},
                                         {"zinb", {log_spread, persistence, log_odds}, 2, 1},
                                         {"binomial", {log_spread, persistence}, 0, 1},
+                                        kSerialGamma,
                                         {"gaussian", {log_odds}, 2, 1},
                                         {"student", {log_nu, log_odds, log_odds, log_odds}, 2, 3}};
 const std::vector<Case> kStratifiedCases = {{"poisson", {}, 0, 0, true},
@@ -205,18 +209,25 @@ JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& r
       if (c.constant_side()) parameters[place - 1] = log_odds(random);
       for (const auto draw : c.scalars) parameters[place++] = draw(random);
       outcome = shared.joint.simulate(parameters, random);
-    } while (!(outcome.array().abs() < 1e6).all());
+    } while (!(outcome.array().abs() < 1e6).all() ||
+             (c.is("gamma") && outcome.minCoeff() < 1e-100));
 
     // The terms that the core leaves out would otherwise swamp those that move.
-    const bool has_factorials = !c.is("gaussian") && !c.is("student") && !c.stratified;
+    const bool has_factorials =
+        !c.is("gaussian") && !c.is("student") && !c.is("gamma") && !c.stratified;
     const double constant = has_factorials ? log_factorials(outcome.array()).sum() : 0;
     const auto statistics = [&](const Vector& at, const Vector& hyper) {
       Vector unused(at.size());
+      double fit = LogJoint(regression).evaluate(at, unused) - constant;
+      if (c.is("gamma")) {  // and so would its normaliser, which the data all but fix
+        const double shape = std::exp(-2 * at[regression.first_scalar()]);
+        fit -= outcome.size() * (shape * (std::log(shape) - 1) - std::lgamma(shape));
+      }
       return Statistics()
           .add("parameters", at)
           .add("hyperparameters", hyper)
           .add("noise", default_noise(hyper, at.tail(kLagSize)))
-          .add("log joint", LogJoint(regression).evaluate(at, unused) - constant);
+          .add("log joint", fit);
     };
     require(shared.collapsed.condition(hyperparameters), "no stand-in");
     GeneralChain chain(model, hyperparameters, whitened_position(shared, parameters), 0,
@@ -257,6 +268,45 @@ TEST(a_missing_jacobian_is_caught) {
   // Data from this prior are what a sampler with one Jacobian too few would need.
   const Case wrong{"negbin", {[](Random& from) { return std::log(from.gamma(2)); }}};
   CHECK_REFUTED(test_jointly(wrong, Moves::kRotation, 2 * kReplicates, random));
+}
+
+TEST(a_wrong_prior_of_a_gamma_parameter_is_caught) {
+  Case shape = kGamma, share = kSerialGamma;
+  shape.scalars[0] = [](Random& from) { return std::log(from.gamma(4)); };
+  share.scalars[2] = persistence;
+  for (const Case& wrong : {shape, share})
+    CHECK_REFUTED(test_jointly(wrong, Moves::kRotation, kReplicates, random));
+}
+
+/// Against the model as docs/families.md states it, in long double.
+TEST(gamma_densities_are_accurate_at_extreme_shapes_and_outcomes) {
+  constexpr Index kRows = 40, kGap = 25;
+  constexpr double kPhi = 0.7, kShare = 0.4;
+  Observations observed{"gamma", Vector(kRows), Vector::Ones(kRows), {}, IndexVector::Ones(kRows)};
+  observed.predecessors[0] = observed.predecessors[kGap] = 0;
+  for (const long double shape : {0.05, 1.0, 11.9, 12.1, 3e3, 1e6}) {
+    for (const Index order : {0, 1}) {
+      observed.order = order;
+      const auto likelihood = make_likelihood(observed);
+      Predictors at = likelihood->zero_predictors(kRows);
+      at.mean.setLinSpaced(std::log(1e-30), std::log(1e30));
+      at.scalars = Eigen::Vector3d(-0.5 * std::log(shape), std::log(kPhi / (0.98 - kPhi)),
+                                   std::log(kShare / (1 - kShare)))
+                       .head(1 + 2 * order);
+      Vector history = Vector::Zero(likelihood->memory()), found(kRows), expected(kRows);
+      likelihood->describe(Quantity::kDraw, false, at, random, history, observed.outcome);
+      likelihood->describe(Quantity::kLogLikelihood, true, at, random, history, found);
+      long double level = 1;
+      for (Index row = 0; row < kRows; ++row) {
+        if (order == 0 || row == kGap) level = 1;
+        const long double y = observed.outcome[row], mean = std::exp(at.mean[row] + 0.0L);
+        const long double scaled = shape * y / (mean * level);
+        expected[row] = shape * std::log(scaled) - scaled - std::log(y) - std::lgamma(shape);
+        level = 1 - kPhi + kPhi * (level + kShare * (y / mean - level));
+      }
+      CHECK_CLOSE(found, expected, 1e-10);
+    }
+  }
 }
 
 TEST(nothing_allocates_after_warm_up) {
