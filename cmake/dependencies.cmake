@@ -2,7 +2,6 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
-find_package(Eigen3 5.0 CONFIG QUIET)
 
 function(locate_in_package variable package path)
   execute_process(
@@ -13,12 +12,9 @@ function(locate_in_package variable package path)
 endfunction()
 
 add_library(dependencies INTERFACE)
-if(TARGET Eigen3::Eigen)
-  target_link_libraries(dependencies INTERFACE Eigen3::Eigen)
-else()
-  locate_in_package(eigen_headers eigency eigency/eigen)
-  target_include_directories(dependencies SYSTEM INTERFACE "${eigen_headers}")
-endif()
+# Never the system's Eigen: the kernels use its internals, which any release may change.
+locate_in_package(eigen_folder eigency eigency/eigen)
+target_include_directories(dependencies SYSTEM INTERFACE "${eigen_folder}")
 # Eigen's AVX-512 product kernels compile slowly and suit only large matrices.
 target_compile_definitions(dependencies INTERFACE
   EIGEN_USE_AVX512_GEMM_KERNELS=0 EIGEN_USE_AVX512_TRSM_KERNELS=0 EIGEN_MPL2_ONLY)
@@ -29,3 +25,17 @@ find_library(npymath npymath PATHS "${numpy_folder}/_core/lib" NO_DEFAULT_PATH N
 target_include_directories(dependencies SYSTEM INTERFACE
   ${Python_NumPy_INCLUDE_DIRS} ${Python_INCLUDE_DIRS})
 target_link_libraries(dependencies INTERFACE "${npyrandom}" "${npymath}" Threads::Threads)
+
+# Both are compiled into the modules, so their licences go with them. Where NumPy keeps its own
+# depends on its release.
+file(GLOB eigen_licences "${eigen_folder}/COPYING.*")
+set(metadata "${numpy_folder}-*.dist-info")
+file(GLOB numpy_licence "${metadata}/LICENSE.txt" "${metadata}/licenses/LICENSE.txt")
+file(GLOB distributions_licence "${metadata}/licenses/numpy/random/src/distributions/LICENSE.md")
+if(NOT eigen_licences OR NOT numpy_licence)
+  message(FATAL_ERROR "The licences of Eigen and NumPy were not found in their packages")
+endif()
+install(FILES ${eigen_licences} DESTINATION lagwise/licenses/eigen)
+install(FILES ${numpy_licence} DESTINATION lagwise/licenses/numpy)
+install(FILES "${numpy_folder}/random/LICENSE.md" DESTINATION lagwise/licenses/numpy/random)
+install(FILES ${distributions_licence} DESTINATION lagwise/licenses/numpy/random/distributions)
