@@ -64,14 +64,19 @@ Matrix lag_products(py::handle source, const Vector& centre) {
     LogJoint joint(regression);
     Vector gradient(centre.size());
     joint.evaluate(centre, gradient);
-    return StandIn(joint, centre, gradient, poll).lag_products();
+    return StandIn(joint, centre, gradient, poll).integrate();
   });
 }
 
-py::dict sample_general(py::handle source, const py::list& priors, bool jointly, py::handle run) {
+/// `forced` takes the choice of moves from warm-up, so that what each kind earns can be measured.
+py::dict sample_general(py::handle source, const py::list& priors, bool jointly, py::handle run,
+                        std::optional<int> forced) {
+  require(!forced || (*forced >= 0 && *forced <= static_cast<int>(Moves::kJoint)), "unknown moves");
   const Regression regression = to_regression(source);
   const auto prior = to_prior(priors);
-  const auto moves = jointly ? std::optional(Moves::kJoint) : std::nullopt;
+  const auto moves = forced    ? Moves(*forced)
+                     : jointly ? std::optional(Moves::kJoint)
+                               : std::nullopt;
   return sample(
       interruptibly([&](const Poll& poll) { return GeneralModel(regression, prior, moves, poll); }),
       run);
@@ -125,7 +130,7 @@ const Exports exports([](py::module_& module) {
   module.def("at_mode", at_mode, py::arg("regression"), py::arg("lag_precision"));
   module.def("lag_products", lag_products, py::arg("regression"), py::arg("centre"));
   module.def("sample_general", sample_general, py::arg("regression"), py::arg("priors"),
-             py::arg("jointly"), py::arg("run"));
+             py::arg("jointly"), py::arg("run"), py::arg("moves") = py::none());
   module.def("describe_rows", describe_rows, py::arg("observations"), py::arg("quantity"),
              py::arg("given_past"), py::arg("mean"), py::arg("side"), py::arg("scalars"),
              py::arg("history"), py::arg("seed"));

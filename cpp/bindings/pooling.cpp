@@ -1,7 +1,7 @@
-#include "models/pooling.hpp"
-
 #include "bindings/convert.hpp"
 #include "bindings/exports.hpp"
+#include "tiers/grouped.hpp"
+#include "tiers/tiers.hpp"
 
 namespace lagwise::bindings {
 namespace {
@@ -10,8 +10,21 @@ using Rows = const Eigen::Ref<const RowMatrix>&;
 
 py::dict sample_pooling(Matrix products, Rows predictors, Rows informations, Rows couplings,
                         const py::list& priors, const py::list& spread_priors, py::handle run) {
-  SiteSummaries sites(std::move(products), predictors, informations, couplings);
-  return sample(PoolingModel(std::move(sites), to_prior(priors), to_prior(spread_priors)), run);
+  const SiteSummaries sites(std::move(products), predictors, informations, couplings);
+  const auto prior = to_prior(priors), spread = to_prior(spread_priors);
+  require(prior->size() + 1 == sites.products.rows() && spread->size() == sites.deviations &&
+              spread->order() == 0,
+          "the priors do not suit the sites' summaries");
+  Layout layout;
+  Tiers::describe(*prior, layout);
+  layout.push_back({"spread_hyperparameters", spread->dimension()});
+  layout.push_back({"spread_variances", spread->size()});
+  const auto start = [&](Index warmup, Random& random) {
+    auto tiers = std::make_unique<Tiers>(*prior, prior->start(random), warmup);
+    tiers->add(std::make_unique<GroupedTier>(sites, *spread, spread->start(random), warmup));
+    return tiers;
+  };
+  return sample(PlainModel(layout, start), run);
 }
 
 RowMatrix site_deviations(const Matrix& information, Rows scores, Rows variances,

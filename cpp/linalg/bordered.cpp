@@ -70,11 +70,19 @@ bool Projection::is_kept(Index column) const {
                                  : dense_.is_kept(column - banded_.size());
 }
 
-void Projection::solve_lower(VectorOut x) const {
-  const Index banded = banded_.size(), dense = dense_.size();
-  banded_.solve_lower(x.head(banded));
-  x.tail(dense).noalias() -= solved_border_.topRows(dense) * x.head(banded);
-  dense_.solve_lower(x.tail(dense));
+void Projection::colour(VectorOut point) const {
+  const Index rest = point.size() - count();
+  point.head(count()).noalias() -= coupling_.topRows(rest).transpose() * point.tail(rest);
+  solve_upper(point.head(count()));
+}
+
+void Projection::pull_back(VectorOut gradient) const {
+  const Index banded = banded_.size(), dense = dense_.size(), rest = gradient.size() - count();
+  banded_.solve_lower(gradient.head(banded));
+  gradient.segment(banded, dense).noalias() -=
+      solved_border_.topRows(dense) * gradient.head(banded);
+  dense_.solve_lower(gradient.segment(banded, dense));
+  gradient.tail(rest).noalias() -= coupling_.topRows(rest) * gradient.head(count());
 }
 
 void Projection::solve_upper(VectorOut x) const {

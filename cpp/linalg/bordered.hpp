@@ -63,9 +63,13 @@ class Projection {
   /// T', with a row for each column of X.
   const Matrix& coupling() const { return coupling_; }
 
-  /// These overwrite their argument with L^-1 x and L^-T x.
-  void solve_lower(VectorOut x) const;
+  /// Overwrites x with L^-T x.
   void solve_upper(VectorOut x) const;
+
+  /// Turns (u, b) into (L^-T (u - T b), b), where b has coefficients for the first columns of X.
+  void colour(VectorOut point) const;
+  /// Turns a gradient by the second into one by the first.
+  void pull_back(VectorOut gradient) const;
 
  private:
   BandedCholesky banded_, dense_;

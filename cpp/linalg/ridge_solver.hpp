@@ -25,9 +25,8 @@ class RidgeSolver {
   auto pivots() const { return pivots_.head(size_); }
   /// A^-1 s.
   auto solution() const { return solution_.head(size_); }
-  /// The band of A^-1, and its first column.
+  /// The band of A^-1.
   auto inverse_band() const { return inverse_band_.topRows(size_); }
-  auto inverse_diagonal() const { return inverse_band_.col(0).head(size_); }
   /// s' A^-1 s.
   double explained() const { return explained_; }
   /// L^-1, with zeros above the diagonal.

@@ -56,6 +56,19 @@ class Model {
   virtual std::unique_ptr<Chain> start_chain(Index number, Index warmup, Random& random) const = 0;
 };
 
+/// A model that is no more than a way to start chains.
+template <class Start>
+struct PlainModel final : Model {
+  PlainModel(Layout all, Start make) : fields(std::move(all)), start(make) {}
+  Layout layout() const override { return fields; }
+  std::unique_ptr<Chain> start_chain(Index, Index warmup, Random& random) const override {
+    return start(warmup, random);
+  }
+
+  Layout fields;
+  Start start;
+};
+
 struct RunSettings {
   std::vector<Seed> seeds;  // one for each chain
   Index warmup;

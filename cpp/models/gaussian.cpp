@@ -1,7 +1,5 @@
 #include "models/gaussian.hpp"
 
-#include <cmath>
-
 namespace lagwise {
 namespace {
 
@@ -26,90 +24,53 @@ GaussianModel::GaussianModel(LaggedProducts data, std::shared_ptr<const Prior> p
 }
 
 Layout GaussianModel::layout() const {
-  Layout layout = {{"covariates", data_.covariates},
-                   {"coefficients", prior_->size()},
-                   {"hyperparameters", prior_->dimension()},
-                   {"variances", prior_->size()},
-                   {"leverages", prior_->size()},
-                   {"sigma", 1},
-                   {"ar", data_.order}};
-  NutsReport::describe(layout);
+  Layout layout = {{"sigma", 1}, {"ar", data_.order}, {"covariates", data_.covariates}};
+  Tiers::describe(*prior_, layout);
   return layout;
 }
 
 std::unique_ptr<Chain> GaussianModel::start_chain(Index, Index warmup, Random& random) const {
-  GaussianState start{Vector(prior_->dimension()), std::exp(0.3 * random.normal()),
-                      Vector(data_.order)};
-  prior_->initialise(random, start.hyperparameters);
+  GaussianState start{{}, std::exp(0.3 * random.normal()), Vector(data_.order)};
+  start.hyperparameters = prior_->start(random);
   for (double& partial : start.partial_autocorrelations) partial = random.uniform() - 0.5;
   return std::make_unique<GaussianChain>(*this, start, warmup);
 }
 
 GaussianChain::GaussianChain(const GaussianModel& model, const GaussianState& start, Index warmup)
-    : model_(model),
-      hyperparameters_(start.hyperparameters),
-      errors_(model.data(), model.sigma_squared()),
-      combination_(Vector::Constant(model.data().shape().size(), -1)),
-      whitened_(model.data().shape()),
-      projection_(whitened_, model.data().covariates),
-      posterior_(model.prior()),
-      sampler_(model.prior(), warmup),
-      noise_(model.prior().size()),
-      recorded_noise_(Vector::Zero(model.prior().size())),
-      leverages_(model.prior().size()),
-      autoregression_(model.data().order),
-      error_period_(error_period(model.data())) {
+    : data_(model.data_),
+      errors_(data_, model.sigma_squared_),
+      whitened_(data_.shape()),
+      tiers_(*model.prior_, start.hyperparameters, warmup),
+      noise_(model.prior_->size()),
+      recorded_noise_(Vector::Zero(noise_.size())) {
+  tiers_.add(std::make_unique<FixedTier>(whitened_, data_.covariates));
   errors_.set(start.sigma, start.partial_autocorrelations);
-  autoregression_ = errors_.coefficients();
-  project_covariates();
+  integrate();
 }
 
 void GaussianChain::step(Random& random) {
-  if (steps_ > 0 && steps_ % error_period_ == 0) update_errors(random);
-  posterior_.set_noise_variance(errors_.innovation_variance());
-  report_ = sampler_.transition(posterior_, hyperparameters_, random);
-  model_.prior().refresh(random, hyperparameters_);
-  if (!posterior_.condition(hyperparameters_)) {
-    throw std::runtime_error("the lag columns are collinear, and the prior cannot separate them");
+  if (steps_ > 0 && steps_ % error_period(data_) == 0) {
+    tiers_.draw(random);  // afresh, because the recorded coefficients must not feed back
+    errors_.update(tiers_.combination(), random);
+    if (data_.order > 0) integrate();
   }
-  posterior_.leverages(leverages_);
+  tiers_.dense.set_noise_variance(errors_.innovation_variance());
+  tiers_.move(random);
 
   random.fill_normal(noise_);
   const double carried = steps_++ > 0 ? -kOverRelaxation : 0;
   recorded_noise_ = carried * recorded_noise_ + std::sqrt(1 - square(carried)) * noise_;
-  draw_coefficients(recorded_noise_, random);
+  tiers_.draw(recorded_noise_, /*with_moves=*/false, random);
 }
 
-/// Given coefficients of their own, because the recorded ones must not feed back.
-void GaussianChain::update_errors(Random& random) {
-  random.fill_normal(noise_);
-  draw_coefficients(noise_, random);
-  errors_.update(combination_, random);
+void GaussianChain::integrate() {
   autoregression_ = errors_.coefficients();
-  if (model_.data().order > 0) project_covariates();
-}
-
-void GaussianChain::project_covariates() {
   errors_.whiten(whitened_);
-  projection_.compute(whitened_);
-  posterior_.set_products(projection_.remainder());
-}
-
-void GaussianChain::draw_coefficients(VectorIn noise, Random& random) {
-  const Index count = projection_.count(), lags = noise.size();
-  posterior_.colour(noise, combination_.segment(count, lags));
-
-  auto covariates = combination_.head(count);
-  random.fill_normal(covariates);
-  covariates *= std::sqrt(errors_.innovation_variance());
-  covariates.noalias() -= projection_.coupling().transpose() * combination_.tail(lags + 1);
-  projection_.solve_upper(covariates);
+  tiers_.integrate();
 }
 
 void GaussianChain::record(Recorder recorder) const {
-  recorder << combination_.head(combination_.size() - 1) << hyperparameters_
-           << posterior_.variances() << leverages_ << errors_.sigma() << autoregression_;
-  report_.record(recorder);
+  tiers_.record(recorder << errors_.sigma() << autoregression_);
 }
 
 }  // namespace lagwise

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/gaussian_errors.hpp"
-#include "models/hyperparameter_sampler.hpp"
+#include "tiers/tiers.hpp"
 
 namespace lagwise {
 
@@ -15,11 +15,9 @@ class GaussianModel final : public Model {
   Layout layout() const override;
   std::unique_ptr<Chain> start_chain(Index number, Index warmup, Random& random) const override;
 
-  const LaggedProducts& data() const { return data_; }
-  const Prior& prior() const { return *prior_; }
-  const std::optional<InverseGamma>& sigma_squared() const { return sigma_squared_; }
-
  private:
+  friend class GaussianChain;
+
   LaggedProducts data_;
   std::shared_ptr<const Prior> prior_;
   std::optional<InverseGamma> sigma_squared_;
@@ -42,22 +40,14 @@ class GaussianChain final : public Chain {
   void record(Recorder recorder) const override;
 
  private:
-  void project_covariates();
-  void update_errors(Random& random);
-  void draw_coefficients(VectorIn noise, Random& random);
+  void integrate();
 
-  const GaussianModel& model_;
-  Vector hyperparameters_;
+  const LaggedProducts& data_;
   GaussianErrors errors_;
-  Vector combination_;  // covariates' coefficients, lag coefficients, then -1 for the outcome
-
   BorderedMatrix whitened_;
-  Projection projection_;
-  CollapsedPosterior posterior_;
-  HyperparameterSampler sampler_;
-  NutsReport report_;
-  Vector noise_, recorded_noise_, leverages_, autoregression_;
-  Index error_period_, steps_ = 0;
+  Tiers tiers_;
+  Vector noise_, recorded_noise_, autoregression_;
+  Index steps_ = 0;
 };
 
 }  // namespace lagwise

@@ -47,23 +47,18 @@ GeneralModel::GeneralModel(const Regression& regression, std::shared_ptr<const P
 }
 
 Layout GeneralModel::layout() const {
-  Layout layout = {{"covariates", regression_.mean.covariates()},
-                   {"side", regression_.side.covariates()},
-                   {"scalars", regression_.unpenalised() - regression_.first_scalar()},
-                   {"coefficients", prior_->size()},
-                   {"hyperparameters", prior_->dimension()},
-                   {"variances", prior_->size()},
-                   {"leverages", prior_->size()},
-                   {"proposal_acceptance", 1},
+  Layout layout = {{"proposal_acceptance", 1},
                    {"data_passes", 1},
-                   {"moves", 1}};
-  NutsReport::describe(layout);
+                   {"moves", 1},
+                   {"covariates", regression_.mean.covariates()},
+                   {"side", regression_.side.covariates()},
+                   {"scalars", regression_.unpenalised() - regression_.first_scalar()}};
+  Tiers::describe(*prior_, layout);
   return layout;
 }
 
 std::unique_ptr<Chain> GeneralModel::start_chain(Index, Index warmup, Random& random) const {
-  Vector hyperparameters(prior_->dimension()), whitened(regression_.size());
-  prior_->initialise(random, hyperparameters);
+  Vector hyperparameters = prior_->start(random), whitened(regression_.size());
   random.fill_normal(whitened);
   return std::make_unique<GeneralChain>(*this, hyperparameters, whitened, warmup);
 }
@@ -71,33 +66,20 @@ std::unique_ptr<Chain> GeneralModel::start_chain(Index, Index warmup, Random& ra
 GeneralChain::GeneralChain(const GeneralModel& model, VectorIn hyperparameters, VectorIn whitened,
                            Index warmup, std::vector<Warp> warps)
     : model_(model),
-      prior_(*model.prior_),
-      shared_(model.regression_, prior_, model.first_stand_in_),
+      shared_(model.regression_, *model.prior_, *model.first_stand_in_, hyperparameters, warmup),
       whitened_target_(shared_, std::move(warps)),
-      joint_target_(shared_, prior_),
-      hyperparameters_(hyperparameters),
-      proposed_hyperparameters_(hyperparameters),
+      joint_target_(shared_, *model.prior_),
       joint_position_(whitened.size() + hyperparameters.size()),
       current_(whitened.size()),
       proposed_(whitened.size()),
-      collapsed_sampler_(prior_, warmup),
       rotation_(whitened.size()),
       warmup_(warmup),
       parameter_sum_(Vector::Zero(whitened.size())),
       gradient_sum_(parameter_sum_),
-      misfit_sum_(parameter_sum_),
-      parameters_(whitened.size()),
-      leverages_(prior_.size()) {
+      misfit_sum_(parameter_sum_) {
   current_.position = whitened;
-  condition();
   find_footing(warmup ? footing_tolerance(whitened.size()) : kInfinity);
   if (warmup_ < kShortestStagedWarmup) choose(model.moves_.value_or(Moves::kWhitened));
-}
-
-void GeneralChain::condition() {
-  if (!shared_.collapsed.condition(hyperparameters_)) {
-    throw std::runtime_error("the lag columns are collinear, and the prior cannot separate them");
-  }
 }
 
 /// A draw from the stand-in can land far up a wall of the true density. This draws it in until its
@@ -118,7 +100,7 @@ void GeneralChain::find_footing(double tolerance) {
 
 void GeneralChain::step(Random& random) {
   passes_ = 0;
-  prior_.refresh(random, hyperparameters_);
+  tiers_.refresh(random);
   if (moves_ == Moves::kJoint) {
     move_jointly(random);
     joint_target_.colour(joint_position_);
@@ -131,30 +113,27 @@ void GeneralChain::step(Random& random) {
     move_whitened(random);
     whitened_target_.colour(current_.position);
   }
-  parameters_ = shared_.parameters;
-  shared_.stand_in->to_parameters(parameters_);
-  shared_.collapsed.leverages(leverages_);
+  tiers_.keep(shared_.parameters);
   if (iteration_ < warmup_) adapt(random);
 }
 
 /// Follows the stand-in unchecked. A chain that starts far from it would otherwise fit the other
 /// parameters to its poor curve, and then reject every better one.
 void GeneralChain::approach(Random& random) {
-  report_ = collapsed_sampler_.transition(shared_.collapsed, hyperparameters_, random);
-  condition();
+  tiers_.propose(random);
+  tiers_.condition();
   random.fill_normal(current_.position);
-  find_footing(footing_tolerance(parameters_.size()));
+  find_footing(footing_tolerance(current_.position.size()));
 }
 
 /// A NUTS transition is reversible under the stand-in, which leaves only W in the acceptance ratio.
 void GeneralChain::move_hyperparameters(Random& random) {
-  proposed_hyperparameters_ = hyperparameters_;
-  report_ = collapsed_sampler_.transition(shared_.collapsed, proposed_hyperparameters_, random);
+  tiers_.propose(random);
   proposed_.position = current_.position;
   // Fresh noise mixes faster, but changes W more.
   if (moves_ == Moves::kRotation) random.fill_normal(proposed_.position.tail(shared_.lags));
   double log_ratio = -kInfinity;
-  if (shared_.collapsed.condition(proposed_hyperparameters_)) {
+  if (tiers_.dense.condition(tiers_.hyperparameters)) {
     proposed_.evaluate(whitened_target_);
     ++passes_;
     if (std::isfinite(proposed_.log_density)) {
@@ -163,10 +142,9 @@ void GeneralChain::move_hyperparameters(Random& random) {
   }
   proposal_acceptance_ = std::exp(std::min(log_ratio, 0.0));
   if (random.accepts(log_ratio)) {
-    hyperparameters_.swap(proposed_hyperparameters_);
     std::swap(current_, proposed_);
   } else {
-    condition();
+    tiers_.reject();
   }
 }
 
@@ -181,17 +159,18 @@ void GeneralChain::move_whitened(Random& random) {
     ++passes_;
   }
   passes_ += report.gradients;
-  if (shared_.lags == 0 || prior_.dimension() == 0) report_ = report;
-  report_.diverged |= report.diverged;
+  if (shared_.lags == 0 || tiers_.hyperparameters.size() == 0) tiers_.report = report;
+  tiers_.report.diverged |= report.diverged;
 }
 
 void GeneralChain::move_jointly(Random& random) {
-  joint_position_.tail(prior_.dimension()) = hyperparameters_;
-  report_ = chosen_nuts_->transition(joint_target_, joint_position_, random);
-  hyperparameters_ = joint_position_.tail(prior_.dimension());
-  passes_ += report_.gradients;
+  auto hyperparameters = joint_position_.tail(tiers_.hyperparameters.size());
+  hyperparameters = tiers_.hyperparameters;
+  tiers_.report = chosen_nuts_->transition(joint_target_, joint_position_, random);
+  tiers_.hyperparameters = hyperparameters;
+  passes_ += tiers_.report.gradients;
   proposal_acceptance_ = 1;
-  condition();
+  tiers_.condition();
 }
 
 void GeneralChain::adapt(Random& random) {
@@ -201,8 +180,8 @@ void GeneralChain::adapt(Random& random) {
 
   ++observed_;
   if (iteration_ <= after(kFirstStageEnd)) {
-    shared_.joint.evaluate(parameters_, shared_.gradient);
-    parameter_sum_ += parameters_;
+    shared_.joint.evaluate(tiers_.coefficients(), shared_.gradient);
+    parameter_sum_ += tiers_.coefficients();
     gradient_sum_ += shared_.gradient;
   } else if (iteration_ <= after(kSecondStageEnd)) {
     misfit_sum_ += (current_.gradient + current_.position).cwiseAbs2();
@@ -211,11 +190,12 @@ void GeneralChain::adapt(Random& random) {
 
   if (iteration_ == after(kFirstStageEnd)) {
     // With the mean gradient, the stand-in is centred on the mean of a skewed posterior.
-    shared_.set_stand_in(std::make_shared<StandIn>(shared_.joint, parameter_sum_ / observed_,
-                                                   gradient_sum_ / observed_, leave_if_stopped));
-    condition();
+    shared_.stand_in = StandIn(shared_.joint, parameter_sum_ / observed_, gradient_sum_ / observed_,
+                               leave_if_stopped);
+    tiers_.integrate();
+    tiers_.condition();
     whitened_target_.fit_warps(random);
-    find_footing(footing_tolerance(parameters_.size()));
+    find_footing(footing_tolerance(current_.position.size()));
     rotation_.settle();
     observed_ = 0;
   } else if (iteration_ == after(kSecondStageEnd)) {
@@ -234,18 +214,17 @@ void GeneralChain::choose(Moves moves) {
   moves_ = moves;
   const Index left = warmup_ - iteration_;
   if (moves == Moves::kWhitened) {
-    chosen_nuts_.emplace(parameters_.size(), left);
+    chosen_nuts_.emplace(current_.position.size(), left);
   } else if (moves == Moves::kJoint) {
     chosen_nuts_.emplace(joint_position_.size(), left);
     whitened_target_.colour(current_.position);
-    joint_target_.locate(hyperparameters_, joint_position_);
+    joint_target_.locate(tiers_.hyperparameters, joint_position_);
   }
 }
 
 void GeneralChain::record(Recorder recorder) const {
-  recorder << parameters_ << hyperparameters_ << shared_.collapsed.variances() << leverages_
-           << proposal_acceptance_ << static_cast<double>(passes_) << static_cast<double>(moves_);
-  report_.record(recorder);
+  tiers_.record(recorder << proposal_acceptance_ << static_cast<double>(passes_)
+                         << static_cast<double>(moves_));
 }
 
 }  // namespace lagwise

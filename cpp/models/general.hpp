@@ -1,10 +1,7 @@
 #pragma once
 
-#include <optional>
-
 #include "mcmc/rotation.hpp"
 #include "models/general_targets.hpp"
-#include "models/hyperparameter_sampler.hpp"
 
 namespace lagwise {
 
@@ -26,7 +23,7 @@ class GeneralModel final : public Model {
   Layout layout() const override;
   std::unique_ptr<Chain> start_chain(Index number, Index warmup, Random& random) const override;
 
-  const std::shared_ptr<const StandIn>& first_stand_in() const { return first_stand_in_; }
+  const StandIn& first_stand_in() const { return *first_stand_in_; }
 
  private:
   friend class GeneralChain;
@@ -34,7 +31,7 @@ class GeneralModel final : public Model {
   const Regression& regression_;
   std::shared_ptr<const Prior> prior_;
   std::optional<Moves> moves_;
-  std::shared_ptr<const StandIn> first_stand_in_;
+  std::optional<StandIn> first_stand_in_;
 };
 
 /// Warm-up has three stages. The first uses the stand-in that was made at the mode, and ends by
@@ -49,11 +46,9 @@ class GeneralChain final : public Chain {
   void step(Random& random) override;
   void record(Recorder recorder) const override;
 
-  const Vector& hyperparameters() const { return hyperparameters_; }
-  const Vector& parameters() const { return parameters_; }
+  const Tiers& tiers() const { return tiers_; }
 
  private:
-  void condition();
   void find_footing(double tolerance);
   void approach(Random& random);
   void move_hyperparameters(Random& random);
@@ -63,16 +58,15 @@ class GeneralChain final : public Chain {
   void choose(Moves moves);
 
   const GeneralModel& model_;
-  const Prior& prior_;
   GeneralWorkspace shared_;
+  Tiers& tiers_ = shared_.tiers;
   WhitenedTarget whitened_target_;
   JointTarget joint_target_;
 
-  Vector hyperparameters_, proposed_hyperparameters_, joint_position_;
+  Vector joint_position_;
   EvaluatedPoint current_, proposed_;
 
   Moves moves_ = Moves::kRotation;
-  HyperparameterSampler collapsed_sampler_;
   RotationSampler rotation_;
   std::optional<Nuts> chosen_nuts_;
 
@@ -81,10 +75,8 @@ class GeneralChain final : public Chain {
   Vector parameter_sum_, gradient_sum_, misfit_sum_;
   double acceptance_sum_ = 0;
 
-  NutsReport report_;
   double proposal_acceptance_ = 1;
   Index passes_ = 0;
-  Vector parameters_, leverages_;
 };
 
 }  // namespace lagwise

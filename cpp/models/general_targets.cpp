@@ -3,26 +3,23 @@
 namespace lagwise {
 
 GeneralWorkspace::GeneralWorkspace(const Regression& regression, const Prior& prior,
-                                   std::shared_ptr<const StandIn> first)
+                                   const StandIn& first, VectorIn hyperparameters, Index warmup)
     : joint(regression),
-      collapsed(prior),
+      tiers(prior, hyperparameters, warmup),
+      stand_in(tiers.add(std::make_unique<StandIn>(first))),
       others(regression.unpenalised()),
       lags(prior.size()),
       parameters(regression.size()),
       gradient(regression.size()),
       slopes(lags) {
-  set_stand_in(std::move(first));
-}
-
-void GeneralWorkspace::set_stand_in(std::shared_ptr<const StandIn> next) {
-  stand_in = std::move(next);
-  collapsed.set_products(stand_in->lag_products());
+  tiers.integrate();
+  tiers.condition();
 }
 
 double GeneralWorkspace::evaluate() {
-  stand_in->to_parameters(parameters);
+  tiers.colour(parameters);
   const double value = joint.evaluate(parameters, gradient);
-  stand_in->pull_back(gradient);
+  tiers.pull_back(gradient);
   return std::isfinite(gradient.sum()) ? value : -kInfinity;
 }
 
@@ -52,7 +49,7 @@ void WhitenedTarget::colour(VectorIn position) const {
     shared_.parameters[place] = warp(position[place]).value;
     ++place;
   }
-  shared_.collapsed.colour(position.tail(shared_.lags), shared_.parameters.tail(shared_.lags));
+  shared_.tiers.dense.colour(position.tail(shared_.lags), shared_.parameters.tail(shared_.lags));
 }
 
 double WhitenedTarget::log_density(VectorIn position, VectorOut gradient) {
@@ -61,8 +58,8 @@ double WhitenedTarget::log_density(VectorIn position, VectorOut gradient) {
   const auto coefficients = shared_.parameters.tail(lags);
   colour(position);
   double value = shared_.evaluate();
-  shared_.stand_in->lag_slopes(coefficients, shared_.slopes);
-  value -= shared_.stand_in->lag_value(coefficients, shared_.slopes) + 0.5 * noise.squaredNorm();
+  shared_.stand_in.lag_slopes(coefficients, shared_.slopes);
+  value -= shared_.stand_in.lag_value(coefficients, shared_.slopes) + 0.5 * noise.squaredNorm();
 
   gradient.head(others) = shared_.gradient.head(others);
   for (Index place = others - std::ssize(warps_); const Warp& warp : warps_) {
@@ -72,7 +69,7 @@ double WhitenedTarget::log_density(VectorIn position, VectorOut gradient) {
     ++place;
   }
   shared_.slopes = shared_.gradient.tail(lags) - shared_.slopes;
-  shared_.collapsed.pull_back(shared_.slopes, gradient.tail(lags));
+  shared_.tiers.dense.pull_back(shared_.slopes, gradient.tail(lags));
   gradient.tail(lags) -= noise;
   return value;
 }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "mcmc/warp.hpp"
-#include "models/collapsed.hpp"
 #include "models/stand_in.hpp"
 #include "priors/non_centred.hpp"
+#include "tiers/tiers.hpp"
 
 /// The true posterior of a regression, in the coordinates that its samplers move in. Each starts
 /// with the stand-in's u.
@@ -11,23 +11,21 @@ namespace lagwise {
 
 /// What a chain's targets share.
 struct GeneralWorkspace {
-  GeneralWorkspace(const Regression& regression, const Prior& prior,
-                   std::shared_ptr<const StandIn> first);
-
-  void set_stand_in(std::shared_ptr<const StandIn> next);
+  GeneralWorkspace(const Regression& regression, const Prior& prior, const StandIn& first,
+                   VectorIn hyperparameters, Index warmup);
 
   /// Takes (u, d) in `parameters` and leaves the parameters there. Returns the log joint, and
   /// leaves its gradient by (u, d).
   double evaluate();
 
   LogJoint joint;
-  CollapsedPosterior collapsed;  // under the stand-in
-  std::shared_ptr<const StandIn> stand_in;
+  Tiers tiers;  // under the stand-in
+  StandIn& stand_in;
   Index others, lags;  // the sizes of u and d
   Vector parameters, gradient, slopes;
 };
 
-/// The density of (u, e) given the hyperparameters that `collapsed` is conditioned on, where
+/// The density of (u, e) given the hyperparameters that the tiers are conditioned on, where
 /// d = colour(e). Under the stand-in it is standard normal, and its log ratio to that, log W, is
 /// the same function of the parameters at all hyperparameters. The last entries of u belong to the
 /// likelihood's scalars, which are often far from normal, so each goes through a warp.

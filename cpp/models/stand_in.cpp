@@ -26,7 +26,7 @@ StandIn::StandIn(LogJoint& joint, const Vector& centre, const Vector& gradient, 
   border.col(centre.size()).head(dense) = gradient.tail(dense);
 
   // Rounding, or an approximate information, can leave a direction with no curvature.
-  projection_ = std::make_unique<Projection>(products, count_);
+  projection_.emplace(products, count_);
   for (double damping = 1e-12;; damping *= 10) {
     if (damping > 1e6) throw std::runtime_error("the information is not positive definite");
     poll();
@@ -65,17 +65,10 @@ double StandIn::lag_value(VectorIn lags, VectorIn slopes) const {
   return 0.5 * lags.dot(slopes + lag_products_.col(lags_).head(lags_));
 }
 
-void StandIn::to_parameters(VectorOut point) const {
-  auto others = point.head(count_);
-  others += shift_;
-  others.noalias() -= projection_->coupling().topRows(lags_).transpose() * point.tail(lags_);
-  projection_->solve_upper(others);
-  others += centre_.head(count_);
-}
-
-void StandIn::pull_back(VectorOut gradient) const {
-  projection_->solve_lower(gradient.head(count_));
-  gradient.tail(lags_).noalias() -= projection_->coupling().topRows(lags_) * gradient.head(count_);
+void StandIn::colour(VectorOut point) const {
+  point.head(count_) += shift_;
+  projection_->colour(point);
+  point.head(count_) += centre_.head(count_);
 }
 
 RidgeSolver StandIn::lag_solver() const {
@@ -97,7 +90,7 @@ Vector StandIn::peak(VectorIn lag_precisions) const {
   solver.factor(lag_precisions);
   Vector point = Vector::Zero(centre_.size());
   point.tail(lags_) = solver.solution();
-  to_parameters(point);
+  colour(point);
   return point;
 }
 
@@ -133,19 +126,18 @@ Vector find_mode(LogJoint& joint, Vector point, VectorIn lag_precisions, const P
   return point;
 }
 
-std::shared_ptr<const StandIn> stand_in_near_mode(LogJoint& joint, Vector lag_precisions,
-                                                  const Poll& poll) {
+StandIn stand_in_near_mode(LogJoint& joint, Vector lag_precisions, const Poll& poll) {
   constexpr double kLoosening = 10, kLeastGain = 3;
   Vector mode = joint.regression().start, gradient(mode.size());
   const auto expand = [&] {
     mode = find_mode(joint, mode, lag_precisions, poll);
     joint.evaluate(mode, gradient);
-    return std::make_shared<const StandIn>(joint, mode, gradient, poll);
+    return StandIn(joint, mode, gradient, poll);
   };
   const auto tight = expand();
   bool loosened = false;
-  while (tight->evidence(lag_precisions / kLoosening) >
-         tight->evidence(lag_precisions) + kLeastGain) {
+  while (tight.evidence(lag_precisions / kLoosening) >
+         tight.evidence(lag_precisions) + kLeastGain) {
     lag_precisions /= kLoosening;
     loosened = true;
   }

@@ -32,6 +32,11 @@ class Prior {
 
   /// A dispersed place for a chain to start.
   virtual void initialise(Random& random, VectorOut hyperparameters) const = 0;
+  Vector start(Random& random) const {
+    Vector hyperparameters(dimension());
+    initialise(random, hyperparameters);
+    return hyperparameters;
+  }
 
   /// An optional move that keeps both the prior and the variances, and so needs no likelihood.
   virtual void refresh(Random&, VectorOut) const {}

@@ -1,6 +1,4 @@
-#include "models/collapsed.hpp"
-
-#include <cmath>
+#include "tiers/dense.hpp"
 
 namespace lagwise {
 namespace {
@@ -37,12 +35,12 @@ double log_product_ratio(VectorIn pivots, VectorIn penalties) {
 
 }  // namespace
 
-CollapsedPosterior::CollapsedPosterior(const Prior& prior)
+DenseTier::DenseTier(const Prior& prior)
     : ridge_(prior),
       solver_(prior.size(), prior.order()),
       least_variances_(Vector::Constant(prior.size(), kSmallestVariance)) {}
 
-void CollapsedPosterior::set_products(const Matrix& products) {
+void DenseTier::set_products(const Matrix& products) {
   const Index size = least_variances_.size();
   products_ = products;
   products_.diagonal() *= 1 + kSmallestRidgeRatio;
@@ -52,19 +50,18 @@ void CollapsedPosterior::set_products(const Matrix& products) {
   }
 }
 
-void CollapsedPosterior::set_part_of(const CollapsedPosterior& whole, Index first,
-                                     const Matrix& products) {
+void DenseTier::set_part_of(const DenseTier& whole, Index first, const Matrix& products) {
   const Index size = least_variances_.size();
   solver_.set_system(products.topLeftCorner(size, size), products.col(size).head(size));
   least_variances_ = whole.least_variances_.segment(first, size);
   noise_variance_ = whole.noise_variance_;
 }
 
-bool CollapsedPosterior::condition(VectorIn hyperparameters) {
+bool DenseTier::condition(VectorIn hyperparameters) {
   return solver_.factor(ridge(hyperparameters));
 }
 
-double CollapsedPosterior::log_density(VectorIn hyperparameters, VectorOut gradient) {
+double DenseTier::log_density(VectorIn hyperparameters, VectorOut gradient) {
   if (!condition(hyperparameters)) return -kInfinity;
   // The likelihood's gradient is the posterior mean of the gradient of d's log prior.
   return ridge_.log_density(hyperparameters, solver_.solution(), solver_.inverse_band(), gradient) +
@@ -72,17 +69,16 @@ double CollapsedPosterior::log_density(VectorIn hyperparameters, VectorOut gradi
                 log_product_ratio(solver_.pivots(), ridge_.penalties()));
 }
 
-void CollapsedPosterior::colour(VectorIn noise, VectorOut coefficients) const {
+void DenseTier::colour(VectorIn noise, VectorOut coefficients) const {
   coefficients = solver_.solution();
-  coefficients.noalias() +=
-      std::sqrt(noise_variance_) * (solver_.inverse_factor().transpose() * noise);
+  coefficients.noalias() += noise_sd() * (solver_.inverse_factor().transpose() * noise);
 }
 
-void CollapsedPosterior::pull_back(VectorIn gradient, VectorOut out) const {
-  out.noalias() = std::sqrt(noise_variance_) * (solver_.inverse_factor() * gradient);
+void DenseTier::pull_back(VectorIn gradient, VectorOut out) const {
+  out.noalias() = noise_sd() * (solver_.inverse_factor() * gradient);
 }
 
-void CollapsedPosterior::leverages(VectorOut out) const {
+void DenseTier::leverages(VectorOut out) const {
   out.setOnes();
   for (Index j = 0; j < ridge_.band().cols(); ++j) {
     out -= (j == 0 ? 1 : 2) * solver_.inverse_band().col(j).cwiseProduct(ridge_.band().col(j));

@@ -6,19 +6,24 @@
 
 namespace lagwise {
 
-/// The posterior of a prior's hyperparameters, with the coefficients d integrated out of the
-/// Gaussian log likelihood (s'd - d'S d / 2) / noise_variance. Every lag prior and every family
-/// goes through this one target.
-class CollapsedPosterior final : public Target {
+inline void require_separable(bool factored) {
+  if (factored) return;
+  throw std::runtime_error("the lag columns are collinear, and the prior cannot separate them");
+}
+
+/// The last tier, at a cubic cost. As a target, it is the posterior of a prior's hyperparameters,
+/// with the coefficients d integrated out of the log likelihood (s'd - d'S d / 2) / noise_variance.
+class DenseTier final : public Target {
  public:
-  explicit CollapsedPosterior(const Prior& prior);
+  explicit DenseTier(const Prior& prior);
 
   /// `products` is [S s; s' *], the cross-products of the lag columns and the outcome.
   void set_products(const Matrix& products);
   void set_noise_variance(double noise_variance) { noise_variance_ = noise_variance; }
+  double noise_sd() const { return std::sqrt(noise_variance_); }
   /// Makes this the posterior of one part of `whole`'s prior, which starts at coefficient `first`.
   /// `products` are what is left of the whole's once the other parts are integrated out.
-  void set_part_of(const CollapsedPosterior& whole, Index first, const Matrix& products);
+  void set_part_of(const DenseTier& whole, Index first, const Matrix& products);
   const Matrix& products() const { return products_; }
 
   /// The band of the prior's precision, in units of the noise's.

@@ -1,4 +1,6 @@
-#include "models/site_deviations.hpp"
+#include "tiers/grouped.hpp"
+
+#include "linalg/ridge_solver.hpp"
 
 namespace lagwise {
 namespace {
@@ -36,9 +38,12 @@ SiteSummaries::SiteSummaries(Matrix summed, const Eigen::Ref<const RowMatrix>& p
           "the sites' summaries do not have matching shapes");
 }
 
-SiteDeviations::SiteDeviations(const SiteSummaries& sites, const Prior& prior)
+GroupedTier::GroupedTier(const SiteSummaries& sites, const Prior& prior, VectorIn start,
+                         Index warmup)
     : sites_(sites),
       prior_(prior),
+      nuts_(start.size(), warmup),
+      hyperparameters_(start),
       variances_(sites.deviations),
       precisions_(sites.deviations),
       slopes_(sites.deviations),
@@ -50,7 +55,14 @@ SiteDeviations::SiteDeviations(const SiteSummaries& sites, const Prior& prior)
       whitened_(kLanes * sites.deviations, sites.products.cols()),
       products_(sites.products) {}
 
-void SiteDeviations::set_pooled(VectorIn coefficients) {
+bool GroupedTier::move(VectorIn later, Random& random) {
+  set_pooled(later);
+  const bool diverged = nuts_.transition(*this, hyperparameters_, random).diverged;
+  set_variances(hyperparameters_);
+  return diverged;
+}
+
+void GroupedTier::set_pooled(VectorIn coefficients) {
   const Index size = sites_.deviations, count = sites_.coefficients;
   for (size_t block = 0; block < scores_.size(); ++block) {
     const Block &coupling = sites_.couplings[block], &predictors = sites_.predictors[block];
@@ -65,12 +77,12 @@ void SiteDeviations::set_pooled(VectorIn coefficients) {
   }
 }
 
-void SiteDeviations::set_variances(VectorIn hyperparameters) {
+void GroupedTier::set_variances(VectorIn hyperparameters) {
   prior_.variances(hyperparameters, variances_);
   precisions_ = 1 / (variances_.array() + kSmallestVariance);
 }
 
-SiteDeviations::Lanes SiteDeviations::factor(const Block& information) {
+GroupedTier::Lanes GroupedTier::factor(const Block& information) {
   constexpr Index kRun = 8;  // a product of so few ratios cannot overflow
   const Index size = sites_.deviations;
   Lanes logs = Lanes::Zero(), ratios = Lanes::Ones();
@@ -95,7 +107,7 @@ SiteDeviations::Lanes SiteDeviations::factor(const Block& information) {
   return logs;
 }
 
-void SiteDeviations::solve(Lanes* x, Index first) const {
+void GroupedTier::solve(Lanes* x, Index first) const {
   const Index size = sites_.deviations;
   for (Index i = first; i < size; ++i) {
     const Lanes* const row = &lower_[i * size];
@@ -105,7 +117,7 @@ void SiteDeviations::solve(Lanes* x, Index first) const {
   }
 }
 
-double SiteDeviations::log_density(VectorIn hyperparameters, VectorOut gradient) {
+double GroupedTier::log_density(VectorIn hyperparameters, VectorOut gradient) {
   const Index size = sites_.deviations;
   set_variances(hyperparameters);
   Lanes total = Lanes::Zero();
@@ -132,9 +144,9 @@ double SiteDeviations::log_density(VectorIn hyperparameters, VectorOut gradient)
   return 0.5 * total.sum() + prior_.log_density(hyperparameters, variances_, slopes_, gradient);
 }
 
-const Matrix& SiteDeviations::pooled_products(VectorIn hyperparameters) {
+const Matrix& GroupedTier::integrate() {
   const Index size = sites_.deviations, count = sites_.coefficients;
-  set_variances(hyperparameters);
+  set_variances(hyperparameters_);
   products_ = sites_.products;
   for (size_t block = 0; block < scores_.size(); ++block) {
     const Block &coupling = sites_.couplings[block], &predictors = sites_.predictors[block];
@@ -155,6 +167,25 @@ const Matrix& SiteDeviations::pooled_products(VectorIn hyperparameters) {
   }
   products_.triangularView<Eigen::StrictlyUpper>() = products_.transpose();
   return products_;
+}
+
+RowMatrix draw_deviations(const Matrix& information, const Eigen::Ref<const RowMatrix>& scores,
+                          const Eigen::Ref<const RowMatrix>& variances, Random& random) {
+  const Index size = information.rows();
+  require(information.cols() == size && scores.cols() == size && variances.cols() == size &&
+              variances.rows() == scores.rows(),
+          "the site's summary and the draws do not have matching shapes");
+  RowMatrix result(scores.rows(), size);
+  RidgeSolver solver(size);
+  Vector noise(size), precisions(size);
+  for (Index draw = 0; draw < scores.rows(); ++draw) {
+    solver.set_system(information, scores.row(draw).transpose());
+    precisions = 1 / variances.row(draw).transpose().array().max(kSmallestVariance);
+    require(solver.factor(precisions), "the site's information is not positive");
+    random.fill_normal(noise);
+    result.row(draw) = solver.solution() + solver.inverse_factor().transpose().lazyProduct(noise);
+  }
+  return result;
 }
 
 }  // namespace lagwise

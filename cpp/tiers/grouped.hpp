@@ -1,9 +1,8 @@
 #pragma once
 
-#include <vector>
-
 #include "mcmc/nuts.hpp"
 #include "priors/prior.hpp"
+#include "tiers/tier.hpp"
 
 namespace lagwise {
 
@@ -27,19 +26,18 @@ struct SiteSummaries {
   Index deviations, coefficients;                          // the lengths of u and of m_i
 };
 
-/// The posterior of the hyperparameters of the deviations' prior, given the pooled coefficients,
-/// with every site's deviations integrated out. Its time is linear in the sites.
-class SiteDeviations final : public Target {
+/// The sites' deviations, in time linear in the sites. It keeps none of them: draw_deviations draws
+/// those that are asked for. As a target, it is the posterior of their prior's hyperparameters.
+class GroupedTier final : public Tier, public Target {
  public:
-  SiteDeviations(const SiteSummaries& sites, const Prior& prior);
+  GroupedTier(const SiteSummaries& sites, const Prior& prior, VectorIn start, Index warmup);
+
+  const Matrix& integrate() override;
+  bool move(VectorIn later, Random& random) override;
+  void record(Recorder& recorder) const override { recorder << hyperparameters_ << variances_; }
 
   void set_pooled(VectorIn coefficients);
   double log_density(VectorIn hyperparameters, VectorOut gradient) override;
-
-  /// [S s; s' *] of the pooled coefficients, with the deviations integrated out.
-  const Matrix& pooled_products(VectorIn hyperparameters);
-
-  const Vector& variances() const { return variances_; }
 
  private:
   using Lanes = SiteSummaries::Lanes;
@@ -53,12 +51,18 @@ class SiteDeviations final : public Target {
 
   const SiteSummaries& sites_;
   const Prior& prior_;
-  Vector variances_, precisions_, slopes_;
+  Nuts nuts_;
+  Vector hyperparameters_, variances_, precisions_, slopes_;
   std::vector<Block> scores_;  // c - C m
   std::vector<Lanes> lower_;   // L by rows, with its diagonal inverted
   std::vector<Lanes> solved_, column_;
   Block moments_;
   Matrix whitened_, products_;
 };
+
+/// One site's deviations, given its A. The others have a row for each draw: of c - C m, and of the
+/// deviations' prior variances.
+RowMatrix draw_deviations(const Matrix& information, const Eigen::Ref<const RowMatrix>& scores,
+                          const Eigen::Ref<const RowMatrix>& variances, Random& random);
 
 }  // namespace lagwise

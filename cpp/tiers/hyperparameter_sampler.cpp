@@ -1,4 +1,4 @@
-#include "models/hyperparameter_sampler.hpp"
+#include "tiers/hyperparameter_sampler.hpp"
 
 namespace lagwise {
 
@@ -29,7 +29,7 @@ HyperparameterSampler::Group::Group(std::span<const Prior* const> parts, Index f
 HyperparameterSampler::HyperparameterSampler(const Prior& prior, Index warmup)
     : all_(prior.parts(), 0, 0, warmup), ridge_(prior.size(), prior.order() + 1) {}
 
-NutsReport HyperparameterSampler::transition(CollapsedPosterior& whole, VectorOut hyperparameters,
+NutsReport HyperparameterSampler::transition(DenseTier& whole, VectorOut hyperparameters,
                                              Random& random) {
   if (all_.dimension == 0) return {};
   if (all_.nuts) return all_.nuts->transition(whole, hyperparameters, random);
@@ -39,9 +39,8 @@ NutsReport HyperparameterSampler::transition(CollapsedPosterior& whole, VectorOu
   return report_;
 }
 
-void HyperparameterSampler::move(Group& group, const Matrix& products,
-                                 const CollapsedPosterior& whole, VectorOut hyperparameters,
-                                 Random& random) {
+void HyperparameterSampler::move(Group& group, const Matrix& products, const DenseTier& whole,
+                                 VectorOut hyperparameters, Random& random) {
   if (group.nuts) {
     auto own = hyperparameters.segment(group.hyperparameter, group.dimension);
     group.posterior->set_part_of(whole, group.first, products);
@@ -57,9 +56,8 @@ void HyperparameterSampler::move(Group& group, const Matrix& products,
   for (const bool side : {reversed, !reversed}) {
     Group &half = group.halves[side], &other = group.halves[!side];
     if (half.dimension == 0) continue;
-    if (!group.alone[side].compute(products, ridge_.middleRows(other.first, other.size))) {
-      throw std::runtime_error("the lag columns are collinear, and the prior cannot separate them");
-    }
+    require_separable(
+        group.alone[side].compute(products, ridge_.middleRows(other.first, other.size)));
     move(half, group.alone[side].remainder(), whole, hyperparameters, random);
   }
 }

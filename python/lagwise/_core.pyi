@@ -60,7 +60,7 @@ def sample_gaussian(
     sigma_squared: _Pair | None = None,
 ) -> _Fields: ...
 def sample_general(
-    regression: object, priors: _Settings, jointly: bool, run: object
+    regression: object, priors: _Settings, jointly: bool, run: object, moves: int | None = None
 ) -> _Fields: ...
 def sample_gibbs(
     columns: object,

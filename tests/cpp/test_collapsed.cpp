@@ -1,9 +1,9 @@
-#include "models/collapsed.hpp"
 #include "priors/non_centred.hpp"
 #include "priors/repeated.hpp"
 #include "support/default_prior.hpp"
 #include "support/dense.hpp"
 #include "support/joint.hpp"
+#include "tiers/dense.hpp"
 
 using namespace lagwise;
 using namespace lagwise::testing;
@@ -22,8 +22,8 @@ struct Regression {
     prior.append(make_default_prior(kSecond));
   }
 
-  CollapsedPosterior posterior(double weight = 1) const {
-    CollapsedPosterior result(prior);
+  DenseTier posterior(double weight = 1) const {
+    DenseTier result(prior);
     result.set_products(weight * cross(data, data));
     result.set_noise_variance(kNoiseVariance);
     return result;
@@ -57,7 +57,7 @@ struct Regression {
 
 TEST(the_gradient_agrees_with_finite_differences) {
   const Regression regression(random);
-  CollapsedPosterior posterior = regression.posterior();
+  DenseTier posterior = regression.posterior();
   Vector gradient(regression.prior.dimension());
   for (int trial = 0; trial < 20; ++trial) {
     // Near the prior's centre, because differences would magnify the rounding of a huge ridge.
@@ -72,7 +72,7 @@ TEST(the_gradient_agrees_with_finite_differences) {
 TEST(the_likelihood_agrees_with_the_dense_marginal) {
   const Regression regression(random);
   const Vector outcome = regression.data.rightCols(1);
-  CollapsedPosterior with_data = regression.posterior(), without = regression.posterior(0);
+  DenseTier with_data = regression.posterior(), without = regression.posterior(0);
   Vector gradient(regression.prior.dimension());
   const auto likelihood = [&](const Matrix& root) {
     return normal_log_density(outcome, regression.covariances(root).second);
@@ -87,7 +87,7 @@ TEST(the_likelihood_agrees_with_the_dense_marginal) {
 TEST(the_coefficients_agree_with_dense_conditioning) {
   constexpr Index kSize = Regression::kSize;
   const Regression regression(random);
-  CollapsedPosterior posterior = regression.posterior();
+  DenseTier posterior = regression.posterior();
   const auto [position, root] = regression.draw(random);
   CHECK(posterior.condition(position));
   CHECK_CLOSE(posterior.variances(), root.diagonal().cwiseAbs2(), 1e-10);
@@ -142,7 +142,7 @@ TEST(repeated_priors_scale_their_copies_and_have_a_right_gradient) {
     const RepeatedPrior prior(make_default_prior(kEach), kCopies,
                               fades ? std::optional(RepeatedPrior::Fading{-1, 2}) : std::nullopt);
     const Vector position = 0.3 * normal_vector(prior.dimension(), random);
-    CollapsedPosterior posterior(prior);
+    DenseTier posterior(prior);
     posterior.set_products(cross(data, data));
     Vector gradient(position.size());
     const Vector expected = numerical_gradient(

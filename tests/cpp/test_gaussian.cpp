@@ -1,11 +1,10 @@
 #include "models/gaussian.hpp"
-#include "priors/published.hpp"
-#include "support/default_prior.hpp"
 #include "support/dense.hpp"
 #include "support/designs.hpp"
 #include "support/joint.hpp"
 #include "support/moments.hpp"
 #include "support/records.hpp"
+#include "support/terms_prior.hpp"
 
 using namespace lagwise;
 using namespace lagwise::testing;
@@ -76,7 +75,7 @@ struct WithoutJacobian final : Prior {
   std::shared_ptr<const Prior> right;
 };
 
-enum class Planted { kNothing, kMissingJacobian, kGapsIgnored };
+enum class Planted { kNothing, kMissingJacobian, kGapsIgnored, kUnsharedVariance };
 
 /// Covariates have a flat prior, which cannot be drawn from. But shifting their coefficients only
 /// shifts the outcome, so the test is exact with any true value, here zero, for statistics that
@@ -86,17 +85,17 @@ JointResult gaussian_joint_test(const DesignShape& shape, Index order, Random& r
   const Design design = random_design(shape, random);
   const Index size = design.lag_size(), count = design.covariates.cols();
   const Matrix columns = dense(design).transpose();
+  const TermsPrior terms{size - shape.smooth, shape.smooth, planted != Planted::kUnsharedVariance};
   DesignShape assumed = shape;
   if (planted == Planted::kGapsIgnored) assumed.gaps.clear();
-  const std::shared_ptr<const Prior> prior = planted == Planted::kMissingJacobian
-                                                 ? std::make_shared<WithoutJacobian>(size)
-                                                 : make_default_prior(size);
+  const std::shared_ptr<const Prior> prior =
+      planted == Planted::kMissingJacobian ? std::make_shared<WithoutJacobian>(size) : terms.make();
   return joint_test(10000, [&] {
-    const GaussianState truth{draw_default_hyperparameters(size, random), random.exponential(),
+    const GaussianState truth{terms.draw_hyperparameters(random), random.exponential(),
                               uniform_partials(order, 1, random)};
     const Autoregression process(truth.partial_autocorrelations, shape.rows);
     Vector coefficients = Vector::Zero(count + size);
-    coefficients.tail(size) = draw_default_coefficients(truth.hyperparameters, random);
+    coefficients.tail(size) = terms.draw_coefficients(truth.hyperparameters, random);
     const Matrix colour = truth.sigma * cholesky(process.matrix(continues(shape))).transpose();
     const Vector outcome =
         cross(columns, coefficients) + cross(colour, normal_vector(shape.rows, random));
@@ -108,7 +107,7 @@ JointResult gaussian_joint_test(const DesignShape& shape, Index order, Random& r
       return Statistics()
           .add("hyperparameters", hyperparameters)
           .add("coefficients", bends)
-          .add("standardised", default_noise(hyperparameters, bends))
+          .add("standardised", terms.noise(hyperparameters, bends))
           .add("sigma", sigma)
           .add("ar", ar)
           .add("squared errors", errors.squaredNorm())
@@ -128,6 +127,7 @@ JointResult gaussian_joint_test(const DesignShape& shape, Index order, Random& r
 }
 
 const DesignShape kPlain{.rows = 10, .lags = {{4, 4}}};
+const DesignShape kSmooth{.rows = 14, .dense = 1, .lags = {{3, 3}}, .gaps = {7}, .smooth = 4};
 const DesignShape kGaps{.rows = 14, .lags = {{5, 3}}, .gaps = {1, 3, 9}};
 const DesignShape kCovariates{.rows = 16, .banded = 3, .dense = 1, .lags = {{3, 3}}, .gaps = {7}};
 
@@ -149,6 +149,12 @@ TEST(joint_with_covariates_ar2_errors_and_a_gap) {
   CHECK_PASSED(gaussian_joint_test(kCovariates, 2, random));
 }
 
+TEST(joint_with_a_smooth) { CHECK_PASSED(gaussian_joint_test(kSmooth, 1, random)); }
+
+TEST(joint_test_catches_a_smooth_with_the_wrong_variance) {
+  CHECK_REFUTED(gaussian_joint_test(kSmooth, 1, random, Planted::kUnsharedVariance));
+}
+
 TEST(joint_test_catches_a_missing_jacobian) {
   CHECK_REFUTED(gaussian_joint_test(kPlain, 0, random, Planted::kMissingJacobian));
 }
@@ -158,8 +164,12 @@ TEST(joint_test_catches_ignored_gaps) {
 }
 
 TEST(whitening_agrees_with_the_dense_correlation_matrix) {
-  const DesignShape shape{
-      .rows = 40, .banded = 9, .dense = 2, .lags = {{6, 3}}, .gaps = {1, 3, 6, 22, 39}};
+  const DesignShape shape{.rows = 40,
+                          .banded = 9,
+                          .dense = 2,
+                          .lags = {{6, 3}},
+                          .gaps = {1, 3, 6, 22, 39},
+                          .smooth = 5};
   const Design design = random_design(shape, random);
   const Matrix columns = dense(design);
   for (const Index order : {0, 1, 2, 5}) {

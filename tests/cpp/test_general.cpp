@@ -1,10 +1,10 @@
 #include "families/blocks.hpp"
 #include "models/general.hpp"
-#include "support/default_prior.hpp"
 #include "support/dense.hpp"
 #include "support/designs.hpp"
 #include "support/joint.hpp"
 #include "support/records.hpp"
+#include "support/terms_prior.hpp"
 
 namespace lagwise::testing {
 namespace {
@@ -31,6 +31,7 @@ struct Case {
   Index order = 0;
   bool stratified = false;
   double level = 1;  // the offset
+  TermsPrior terms{kLagSize};
 
   bool is(const std::string& name) const { return name == family; }
   bool constant_side() const { return side == 1 && (is("zip") || is("zinb")); }
@@ -83,9 +84,10 @@ PredictorData with_prior(Design design, double offset, double precision) {
 
 /// Its outcome is drawn where the priors peak.
 Regression make_regression(const Case& c, Index rows, Random& random, Index banded = 2) {
-  const DesignShape shape{rows, banded, 1, {{3, kLagSize}}, {rows / 2}};
+  const DesignShape shape{rows, banded, 1, {{3, kLagSize}}, {rows / 2}, c.terms.smooth};
   Design mean = random_design(shape, random), side = random_design({rows, 0, c.side}, random);
   mean.lags[0].basis *= 0.15;
+  if (c.terms.smooth) mean.lags[1].basis *= 0.4;
   if (c.constant_side()) side.covariates.coeffs() = 1;
 
   const double trials = c.is("binomial") && !c.stratified ? 4 : 1;
@@ -124,10 +126,10 @@ TEST(gradients_match_finite_differences) {
   for (const Case& c : all_cases()) {
     const Regression regression = make_regression(c, 300, random);
     const GeneralModel model(regression, prior, {}, kNoPoll);
-    GeneralWorkspace shared(regression, *prior, model.first_stand_in());
     Vector joint_position = normal_vector(regression.size() + prior->dimension(), random);
     prior->initialise(random, joint_position.tail(prior->dimension()));
-    CHECK(shared.collapsed.condition(joint_position.tail(prior->dimension())));
+    GeneralWorkspace shared(regression, *prior, model.first_stand_in(),
+                            joint_position.tail(prior->dimension()), 0);
 
     WhitenedTarget whitened(shared, some_warps(regression));
     JointTarget joint(shared, *prior);
@@ -169,7 +171,7 @@ TEST(information_is_the_variance_of_the_score) {
 Vector whitened_position(GeneralWorkspace& shared, const Vector& parameters) {
   const auto map = [&](const Vector& position) {
     WhitenedTarget(shared).colour(position);
-    shared.stand_in->to_parameters(shared.parameters);
+    shared.tiers.colour(shared.parameters);
     return shared.parameters;
   };
   const Index size = parameters.size();
@@ -191,10 +193,10 @@ Vector whitened_position(GeneralWorkspace& shared, const Vector& parameters) {
 /// The stand-in is made once, from other data, so it is far poorer than in use.
 JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& random) {
   const int steps = moves == Moves::kRotation ? 12 : 2;
-  const auto prior = make_default_prior(kLagSize);
+  const auto prior = c.terms.make();
   Regression regression = make_regression(c, 16, random);
   const GeneralModel model(regression, prior, moves, kNoPoll);
-  GeneralWorkspace shared(regression, *prior, model.first_stand_in());
+  GeneralWorkspace shared(regression, *prior, model.first_stand_in(), prior->start(random), 0);
   Vector& outcome = regression.observations.outcome;
   announce(c);
 
@@ -202,9 +204,9 @@ JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& r
     Vector hyperparameters, parameters;
     // Leaving out data that overflow selects on the data alone, which keeps the test valid.
     do {
-      hyperparameters = draw_default_hyperparameters(kLagSize, random);
+      hyperparameters = c.terms.draw_hyperparameters(random);
       parameters = kPriorSd * normal_vector(regression.size(), random);
-      parameters.tail(kLagSize) = draw_default_coefficients(hyperparameters, random);
+      parameters.tail(prior->size()) = c.terms.draw_coefficients(hyperparameters, random);
       Index place = regression.first_scalar();
       if (c.constant_side()) parameters[place - 1] = log_odds(random);
       for (const auto draw : c.scalars) parameters[place++] = draw(random);
@@ -226,15 +228,15 @@ JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& r
       return Statistics()
           .add("parameters", at)
           .add("hyperparameters", hyper)
-          .add("noise", default_noise(hyper, at.tail(kLagSize)))
+          .add("noise", c.terms.noise(hyper, at.tail(prior->size())))
           .add("log joint", fit);
     };
-    require(shared.collapsed.condition(hyperparameters), "no stand-in");
+    require(shared.tiers.dense.condition(hyperparameters), "no stand-in");
     GeneralChain chain(model, hyperparameters, whitened_position(shared, parameters), 0,
                        some_warps(regression));
     for (int step = 0; step < steps; ++step) chain.step(random);
     return Replicate{statistics(parameters, hyperparameters),
-                     statistics(chain.parameters(), chain.hyperparameters())};
+                     statistics(chain.tiers().coefficients(), chain.tiers().hyperparameters)};
   });
 }
 
@@ -262,6 +264,16 @@ TEST(joint_distribution_of_the_fallbacks) {
   for (const Moves moves : {Moves::kWhitened, Moves::kJoint}) {
     for (const Case& c : {kSparse, kZip}) CHECK_PASSED(test_jointly(c, moves, kReplicates, random));
   }
+}
+
+TEST(joint_distribution_with_a_smooth) {
+  Case smooth = kNegbin;
+  smooth.terms.smooth = 4;
+  for (const Moves moves : {Moves::kRotation, Moves::kWhitened, Moves::kJoint}) {
+    CHECK_PASSED(test_jointly(smooth, moves, kReplicates, random));
+  }
+  smooth.terms.shares_out = false;
+  CHECK_REFUTED(test_jointly(smooth, Moves::kRotation, kReplicates, random));
 }
 
 TEST(a_missing_jacobian_is_caught) {

@@ -1,8 +1,8 @@
-#include "models/hyperparameter_sampler.hpp"
 #include "priors/repeated.hpp"
 #include "support/default_prior.hpp"
 #include "support/dense.hpp"
 #include "support/joint.hpp"
+#include "tiers/hyperparameter_sampler.hpp"
 
 using namespace lagwise;
 using namespace lagwise::testing;
@@ -25,7 +25,7 @@ struct Terms {
   }
 
   /// Returns hyperparameters from the prior, and gives `posterior` an outcome drawn under them.
-  Vector simulate(CollapsedPosterior& posterior, Random& random) {
+  Vector simulate(DenseTier& posterior, Random& random) {
     const Vector first = draw_default_hyperparameters(kFirst, random);
     const Vector shared = draw_default_hyperparameters(kEach, random);
     const Vector steps = normal_vector(2, random);
@@ -49,7 +49,7 @@ struct Terms {
 
 JointResult test_jointly(double assumed_sd, Random& random) {
   Terms terms(random);
-  CollapsedPosterior posterior(terms.prior);
+  DenseTier posterior(terms.prior);
   HyperparameterSampler sampler(terms.prior, 0);
   posterior.set_noise_variance(square(assumed_sd));
   return joint_test(4000, [&] {
@@ -78,7 +78,7 @@ TEST(a_wrong_noise_variance_is_caught) { CHECK_REFUTED(test_jointly(kNoiseSd / 2
 
 TEST(a_part_has_the_gradient_of_the_whole) {
   Terms terms(random);
-  CollapsedPosterior whole(terms.prior), part(*terms.prior.parts()[0]);
+  DenseTier whole(terms.prior), part(*terms.prior.parts()[0]);
   whole.set_noise_variance(square(kNoiseSd));
   const Vector position = 0.3 * terms.simulate(whole, random);
   constexpr Index kRest = Terms::kSize - Terms::kFirst;
@@ -94,7 +94,7 @@ TEST(a_part_has_the_gradient_of_the_whole) {
 
 TEST(nothing_allocates_after_warm_up) {
   Terms terms(random);
-  CollapsedPosterior posterior(terms.prior);
+  DenseTier posterior(terms.prior);
   HyperparameterSampler sampler(terms.prior, 0);
   Vector position = terms.simulate(posterior, random);
   CHECK(allocations_in([&] { sampler.transition(posterior, position, random); }) == 0);

@@ -154,11 +154,16 @@ TEST(projection_agrees_with_least_squares) {
     CHECK(allocations_in([&] { projection.compute(products); }) == 0);
     CHECK_CLOSE(projection.remainder(), cross(left, left), 1e-8);
 
-    Vector coefficients = cross(covariates, lags.col(0));
-    projection.solve_lower(coefficients);
-    CHECK_CLOSE(coefficients, projection.coupling().row(0).transpose(), 1e-8);
-    projection.solve_upper(coefficients);
-    CHECK_CLOSE(times(covariates, coefficients), lags.col(0) - left.col(0), 1e-8);
+    // Without noise, the covariates' coefficients undo what they can of the first lag column.
+    Vector point = -Vector::Unit(whole.cols(), count);
+    projection.colour(point);
+    CHECK_CLOSE(times(covariates, point.head(count)), lags.col(0) - left.col(0), 1e-8);
+
+    // The gradient of that column's product with the predictor, by the noise and the lags.
+    Vector gradient = cross(whole, lags.col(0));
+    projection.pull_back(gradient);
+    CHECK_CLOSE(gradient.head(count), projection.coupling().row(0).transpose(), 1e-8);
+    CHECK_CLOSE(gradient.tail(lags.cols()), cross(left, left.col(0)), 1e-8);
   }
 }
 
@@ -200,7 +205,7 @@ TEST(ridge_solver_agrees_with_dense_at_every_tile_boundary) {
     const Vector solution = times(inverted, right);
     CHECK(solver.factor(ridge));
     CHECK_CLOSE(solver.solution(), solution, kRounding);
-    CHECK_CLOSE(solver.inverse_diagonal(), inverted.diagonal(), kRounding);
+    CHECK_CLOSE(solver.inverse_band().col(0), inverted.diagonal(), kRounding);
     CHECK_CLOSE(solver.explained(), right.dot(solution), kRounding);
     CHECK_CLOSE(solver.pivots(), cholesky(matrix).diagonal().cwiseAbs2(), kRounding);
     CHECK_CLOSE(times(solver.inverse_factor(), cholesky(matrix)), Matrix::Identity(size, size),

@@ -40,6 +40,9 @@ TEST(products_match_the_dense_design) {
   check_against_dense(random_design({130, 9, 3, {{51, 5}, {1, 1}}}, random), random);
   check_against_dense(random_design({90, 40, 0, {{70, 3}, {6, 8}}, {1, 20, 21}}, random), random);
   check_against_dense(random_design({5, 0, 2}, random), random);
+  for (const Index smooth : {1, 3, 9}) {
+    check_against_dense(random_design({50, 0, 1, {{6, 4}}, {20}, smooth}, random), random);
+  }
 }
 
 TEST(windows_may_be_apart_repeated_or_out_of_order) {

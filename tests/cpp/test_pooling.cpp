@@ -1,8 +1,9 @@
-#include "models/pooling.hpp"
 #include "priors/spread.hpp"
 #include "support/default_prior.hpp"
 #include "support/dense.hpp"
 #include "support/joint.hpp"
+#include "tiers/grouped.hpp"
+#include "tiers/tiers.hpp"
 
 using namespace lagwise;
 using namespace lagwise::testing;
@@ -108,6 +109,7 @@ double misfit(std::vector<Site> sites, const Vector& pooled, const Vector& varia
 /// `exaggeration` multiplies the deviations' true variances, to plant an error.
 JointResult pooling_test(double exaggeration, Index replicates, Random& random) {
   const auto prior = joined(make_default_prior(kCurve), make_default_prior(kCurve));
+  const auto of_spread = spread_prior();
   return joint_test(replicates, [&] {
     const Vector first = draw_default_hyperparameters(kCurve, random);
     const Vector second = draw_default_hyperparameters(kCurve, random),
@@ -124,15 +126,18 @@ JointResult pooling_test(double exaggeration, Index replicates, Random& random) 
           .add("misfit", misfit(sites, d, spread_variances(s)));
     };
 
-    const PoolingModel model(summarise(sites), prior, spread_prior());
-    PoolingChain chain(model, hyperparameters, spread, 0);
+    const SiteSummaries summaries = summarise(sites);
+    Tiers chain(*prior, hyperparameters, 0);
+    chain.add(std::make_unique<GroupedTier>(summaries, *of_spread, spread, 0));
     for (int step = 0; step < 3; ++step) chain.step(random);
-    Vector record(record_size(model.layout()));
+    Layout layout;
+    Tiers::describe(*prior, layout);
+    Vector record(record_size(layout) + kDimension + kOwn);
     chain.record(Recorder(record.data()));
     const Index size = prior->size(), dimension = prior->dimension();
     return Replicate{statistics(pooled, hyperparameters, spread),
                      statistics(record.head(size), record.segment(size, dimension),
-                                record.segment(3 * size + dimension, kDimension))};
+                                record.segment(record_size(layout), kDimension))};
   });
 }
 
@@ -143,7 +148,7 @@ TEST(the_spread_has_the_dense_density_and_its_gradient) {
   const auto sites = simulate(pooled, Vector::Ones(kOwn), random);
   const SiteSummaries summaries = summarise(sites);
   const auto prior = spread_prior();
-  SiteDeviations target(summaries, *prior);
+  GroupedTier target(summaries, *prior, Vector::Zero(kDimension), 0);
   target.set_pooled(pooled);
   const auto dense = [&](const Vector& s) {
     double total = log_likelihood(sites, pooled, spread_variances(s));
@@ -167,7 +172,7 @@ TEST(the_pooled_products_are_those_of_generalised_least_squares) {
   }
   const SiteSummaries summaries = summarise(sites);
   const auto prior = spread_prior();
-  CHECK_CLOSE(SiteDeviations(summaries, *prior).pooled_products(spread), expected, 1e-9);
+  CHECK_CLOSE(GroupedTier(summaries, *prior, spread, 0).integrate(), expected, 1e-9);
 }
 
 TEST(drawn_deviations_have_their_conditional_distribution) {
@@ -188,6 +193,16 @@ TEST(drawn_deviations_have_their_conditional_distribution) {
 TEST(pooling_keeps_the_joint_distribution) { CHECK_PASSED(pooling_test(1, 3000, random)); }
 
 TEST(a_wrong_spread_is_caught) { CHECK_REFUTED(pooling_test(2, 1500, random)); }
+
+TEST(a_step_allocates_nothing) {
+  const auto prior = make_default_prior(kCurves * kCurve), of_spread = spread_prior();
+  const SiteSummaries summaries =
+      summarise(simulate(normal_vector(prior->size(), random), Vector::Ones(kOwn), random));
+  Tiers chain(*prior, prior->start(random), 0);
+  chain.add(std::make_unique<GroupedTier>(summaries, *of_spread, of_spread->start(random), 0));
+  chain.step(random);
+  CHECK(allocations_in([&] { chain.step(random); }) == 0);
+}
 
 TEST(summaries_of_unequal_shapes_are_refused) {
   const RowMatrix ones = RowMatrix::Ones(2, 1);

@@ -67,9 +67,4 @@ inline Vector draw_default_coefficients(const Vector& hyperparameters, Random& r
   return factor.lazyProduct(normal_vector(factor.cols(), random));
 }
 
-/// The noise that gives these coefficients.
-inline Vector default_noise(const Vector& hyperparameters, const Vector& coefficients) {
-  return default_factor(hyperparameters).triangularView<Eigen::Upper>().solve(coefficients);
-}
-
 }  // namespace lagwise::testing

@@ -39,6 +39,11 @@ Design random_design(const DesignShape& shape, Random& random) {
     design.lags.push_back({normal_vector(starts[shape.rows - 1] + width, random), starts,
                            normal_matrix(width, columns, random)});
   }
+  if (const Index width = shape.smooth) {
+    design.lags.push_back({normal_vector(shape.rows * width, random),
+                           width * IndexVector::LinSpaced(shape.rows, 0, shape.rows - 1),
+                           Matrix::Identity(width, width)});
+  }
   design.validate();
   return design;
 }

@@ -15,6 +15,7 @@ struct DesignShape {
   Index dense = 0;   // after the first, half of their entries are zero
   std::vector<LagShape> lags = {};
   std::vector<Index> gaps = {};  // the rows that do not follow the row before
+  Index smooth = 0;  // the columns of a last block, whose windows are the rows of a dense matrix
 };
 
 Design random_design(const DesignShape& shape, Random& random);
