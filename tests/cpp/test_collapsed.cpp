@@ -11,7 +11,13 @@ using namespace lagwise::testing;
 namespace {
 
 constexpr double kNoiseVariance = 0.7;
-constexpr double kFloored = 1e-4;  // the rounding that the largest allowed ridge brings
+
+/// A tiny variance makes a huge ridge, and adding that to the data's products rounds their last
+/// digits away, until the floor on the variances stops it. A huge one does so in the reference.
+double tolerance(const Matrix& root) {
+  const double least = root.diagonal().cwiseAbs2().minCoeff();
+  return std::min(4e-15 / least, 1e-4) + 1e-12 * root.squaredNorm() + 1e-11;
+}
 
 /// Two terms with the default prior, on fewer rows than there are columns.
 struct Regression {
@@ -22,9 +28,11 @@ struct Regression {
     prior.append(make_default_prior(kSecond));
   }
 
-  DenseTier posterior(double weight = 1) const {
+  DenseTier posterior() const {
     DenseTier result(prior);
-    result.set_products(weight * cross(data, data));
+    Matrix products = cross(data, data);
+    products.diagonal() /= 1 + 1e-11;  // undoes the least ridge, which huge variances would show
+    result.set_products(products);
     result.set_noise_variance(kNoiseVariance);
     return result;
   }
@@ -39,6 +47,13 @@ struct Regression {
     root.topLeftCorner(kFirst, kFirst) = default_factor(first);
     root.bottomRightCorner(kSecond, kSecond) = default_factor(second);
     return {hyperparameters, root};
+  }
+
+  /// The root once the floor of docs/model.md is added to each variance.
+  Matrix floored(const Matrix& root) const {
+    const Eigen::ArrayXd squares = data.leftCols(kSize).colwise().squaredNorm();
+    const Eigen::ArrayXd floors = 1e-10 * kNoiseVariance / squares.max(1);
+    return root * (1 + floors / root.diagonal().array().square()).sqrt().matrix().asDiagonal();
   }
 
   /// Cov(d, y), transposed, and Cov(y).
@@ -72,15 +87,18 @@ TEST(the_gradient_agrees_with_finite_differences) {
 TEST(the_likelihood_agrees_with_the_dense_marginal) {
   const Regression regression(random);
   const Vector outcome = regression.data.rightCols(1);
-  DenseTier with_data = regression.posterior(), without = regression.posterior(0);
+  DenseTier posterior = regression.posterior();
   Vector gradient(regression.prior.dimension());
   const auto likelihood = [&](const Matrix& root) {
     return normal_log_density(outcome, regression.covariances(root).second);
   };
   for (int trial = 0; trial < 20; ++trial) {
-    const auto [position, root] = regression.draw(random);
-    CHECK_CLOSE(with_data.log_density(position, gradient) - without.log_density(position, gradient),
-                likelihood(root) - likelihood(0 * root), kFloored);
+    const auto [position, stated] = regression.draw(random);
+    const Matrix root = regression.floored(stated);
+    const double log_prior = regression.prior.log_density(position, root.diagonal().cwiseAbs2(),
+                                                          Vector::Zero(root.rows()), gradient);
+    CHECK_CLOSE(posterior.log_density(position, gradient) - log_prior,
+                likelihood(root) - likelihood(0 * root), tolerance(root));
   }
 }
 
@@ -88,26 +106,35 @@ TEST(the_coefficients_agree_with_dense_conditioning) {
   constexpr Index kSize = Regression::kSize;
   const Regression regression(random);
   DenseTier posterior = regression.posterior();
-  const auto [position, root] = regression.draw(random);
-  CHECK(posterior.condition(position));
-  CHECK_CLOSE(posterior.variances(), root.diagonal().cwiseAbs2(), 1e-10);
+  for (int trial = 0; trial < 5; ++trial) {
+    const auto [position, stated] = regression.draw(random);
+    const Matrix root = regression.floored(stated);
+    CHECK(posterior.condition(position));
+    CHECK_CLOSE(posterior.variances(), stated.diagonal().cwiseAbs2(), 1e-10);
 
-  const auto [mixed, marginal] = regression.covariances(root);
-  const Matrix gain = cross(inverse(marginal), mixed);
-  Vector mean(kSize), leverages(kSize), pulled(kSize);
-  Matrix factor(kSize, kSize);
-  posterior.colour(Vector::Zero(kSize), mean);
-  for (Index k = 0; k < kSize; ++k) posterior.colour(Vector::Unit(kSize, k), factor.col(k));
-  factor.colwise() -= mean;
-  CHECK_CLOSE(mean, cross(gain, regression.data.rightCols(1)), kFloored);
-  CHECK_CLOSE(cross(factor.transpose(), factor.transpose()),
-              cross(root.transpose(), root.transpose()) - cross(gain, mixed), kFloored);
+    const auto [mixed, marginal] = regression.covariances(root);
+    const Matrix gain = cross(inverse(marginal), mixed);
+    Vector mean(kSize), leverages(kSize), pulled(kSize);
+    Matrix factor(kSize, kSize);
+    posterior.colour(Vector::Zero(kSize), mean);
+    for (Index k = 0; k < kSize; ++k) posterior.colour(Vector::Unit(kSize, k), factor.col(k));
+    factor.colwise() -= mean;
+    CHECK_CLOSE(mean, cross(gain, regression.data.rightCols(1)), tolerance(root));
+    // In terms of the prior's noise, where no large numbers cancel.
+    const Matrix columns = cross(regression.data.leftCols(kSize).transpose(), root);
+    const Matrix precision =
+        Matrix::Identity(kSize, kSize) + cross(columns, columns) / kNoiseVariance;
+    CHECK_CLOSE(cross(factor.transpose(), factor.transpose()),
+                cross(root.transpose(), cross(inverse(precision), root.transpose())),
+                tolerance(root));
 
-  posterior.leverages(leverages);
-  CHECK_CLOSE(leverages.sum(), cross(gain, regression.data.leftCols(kSize)).trace(), kFloored);
-  const Vector gradient = normal_vector(kSize, random);
-  posterior.pull_back(gradient, pulled);
-  CHECK_CLOSE(pulled, cross(factor, gradient), 1e-9);
+    posterior.leverages(leverages);
+    CHECK_CLOSE(leverages.sum(), cross(gain, regression.data.leftCols(kSize)).trace(),
+                tolerance(root));
+    const Vector gradient = normal_vector(kSize, random);
+    posterior.pull_back(gradient, pulled);
+    CHECK_CLOSE(pulled, cross(factor, gradient), 1e-9);
+  }
 }
 
 TEST(the_non_centred_form_gives_the_same_coefficients_and_a_right_gradient) {
