@@ -15,7 +15,7 @@ from lagwise.files.writing import csv_text
 
 CLEAN = pd.DataFrame(
     {
-        "date": pd.date_range("2020-01-01", periods=20),
+        "date": pd.date_range("2020-01-01", periods=20, unit="us"),
         "city": ["Zürich", "Genève"] * 10,
         "deaths": np.arange(990, 1010),
         "ozone": [1.234, np.nan, *np.arange(-9, 9) / 4],
@@ -36,6 +36,7 @@ def read(tmp_path):
 
 
 def assert_clean(table):
+    table = table.assign(date=table["date"].dt.as_unit("us"))  # pandas 2 reads ISO dates in ns
     pd.testing.assert_frame_equal(table.reset_index(drop=True), CLEAN, check_exact=True)
 
 
@@ -73,6 +74,10 @@ SAME = {
     "spaces": saved(sep=" ", na_rep="NA"),
     "padded": TEXT.replace(",", " , "),
     "all quoted": saved(quoting=1),
+    "quoted and aligned": saved(quoting=1).replace(",", ",   "),
+    "aligned by spaces": saved(sep=" ", quoting=1).replace(" ", "   ").replace("\n", " \n "),
+    "padded with NUL": TEXT + "\0" * 500,
+    "rows of several lengths": TEXT.replace("\n", ",,\n", 3).replace(",,\n", ",\n", 1),
     "minus sign": TEXT.replace(",-", ",\N{MINUS SIGN}"),
     **{f"missing as {mark}": saved(na_rep=mark) for mark in ("NA", "#N/A", ".", "-", "null")},
     "title": "Deaths, by day\n\n" + TEXT,
@@ -119,6 +124,8 @@ def test_what_is_left_out_or_corrected_is_said(read, text, warning):
         (TEXT.replace("-2.25", "-2,25"), "line 4 has 5 cells"),
         (TEXT.replace("992,", ""), "line 4 has 3 cells"),
         (TEXT.replace("Genève", '"Genève', 1), "line 3.*quotation mark"),
+        ('x\n1\n"2\n' + "3\n" * 70_000, "line 3.*quotation mark"),
+        (b"x,y\n" + bytes(range(256)), "as text.*encoding="),
         (saved(sep=";", decimal=",").replace("-2,25", "-2.25"), "'-2.25' in line 4"),
         ("x;y\n1;1,234\n2;2,345\n3;3,456\n", "'1,234' in line 2.*--decimal"),
         ("x;y\n1;987\n2;1.002\n3;1.015\n", "'1.002' in line 3.*--decimal"),
@@ -128,7 +135,7 @@ def test_what_is_left_out_or_corrected_is_said(read, text, warning):
         (gzip.compress(TEXT.encode())[:90], "decompressed"),
         ("x," * 20_000, "limit"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_is_refused_with_the_cause(read, content, message):
     with pytest.raises(DataError, match=f"table.csv: .*{message}"):
@@ -160,6 +167,40 @@ def test_the_index_is_the_files_own_numbering(read):
 
 def test_utf_8_is_never_taken_for_another_encoding(read):
     assert read("y\n" + "\N{MINUS SIGN}0.28\n" * 70)["y"].tolist() == [-0.28] * 70
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+@pytest.mark.parametrize("name", ["PM10 (µg/m3)", "°C", "décès", "Größe", "ação", "€", "m²", "y"])
+@pytest.mark.parametrize("label", ["Bern", "Århus", "Växjö", "São Paulo", "temp °C"])
+def test_short_western_files_keep_their_letters(read, encoding, name, label):
+    table = read(f"city;{name}\nBern;1\nBern;2\n{label};3\n".encode(encoding))
+    assert (table.columns[1], table["city"].iloc[-1]) == (name, label)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_an_accent_far_into_a_file_counts(read, encoding):
+    table = read(("city,y\n" + "Bern,1\n" * 50_000 + "Genève,2\n").encode(encoding))
+    assert table["city"].iloc[-1] == "Genève"
+
+
+@pytest.mark.parametrize(
+    ("header", "encoding"), [("지점,평균기온(℃)", "cp949"), ("年月日,平均気温(℃)", "cp932")]
+)
+def test_korean_and_japanese_names_need_no_option(read, header, encoding):
+    assert list(read(f"{header}\n1,2\n3,4\n".encode(encoding))) == header.split(",")
+
+
+def test_quotes_protect_any_separator_and_the_spaces_after_it(read):
+    for separator in ",§ ":
+        text = 'a|b\n1| "x| ""y"""\n2|z\n'.replace("|", separator)
+        assert read(text, separator=separator)["b"].tolist() == [f'x{separator} "y"', "z"]
+
+
+def test_numbers_are_read_to_the_last_bit(read):
+    table = pd.DataFrame({"x": np.random.default_rng(1).normal(size=3000), "n": range(3000)})
+    table.loc[2000:2100, "x"] = np.nan
+    found = read(table.to_csv(index=False).replace(",2000\n", ",2e+03\n"))
+    pd.testing.assert_frame_equal(found.reset_index(drop=True), table, check_exact=True)
 
 
 def test_a_stray_word_is_kept_for_the_fit_to_refuse(read):

@@ -1,5 +1,7 @@
 """The same data give the same design, in any container, index, dtype and order."""
 
+import subprocess
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -52,6 +54,18 @@ def test_containers_and_dtypes(convert):
     assert_same_numbers(
         design(FORMULA, convert(mixed()), time="date"), design(FORMULA, mixed(), time="date")
     )
+
+
+def test_a_pandas_table_with_text_dates_needs_no_arrow():
+    script = """
+import sys
+sys.modules["pyarrow"] = None
+import lagwise as lw, numpy as np, pandas as pd
+dates = pd.date_range("2020", periods=40).strftime("%d/%m/%Y 1:30 PM")
+table = pd.DataFrame({"date": dates, "x": np.sin(np.arange(40) ** 2), "y": np.cos(np.arange(40))})
+assert lw.fit("y ~ dl(x, 2)", table, time="date", draws=20, check=False).rows.used == 38
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_an_unnamed_index_can_be_the_time():

@@ -31,7 +31,7 @@ def count(values, step=None, groups=None):
 
 
 def dates(frequency, periods=60, start="2019-12-01", **options):
-    return pd.date_range(start, periods=periods, freq=frequency, **options)
+    return pd.date_range(start, periods=periods, freq=frequency, unit="us", **options)
 
 
 DAYS, MONTHS, QUARTERS = dates("D", 400), dates("MS"), dates("QS", start="1990-01-01")

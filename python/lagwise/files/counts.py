@@ -4,12 +4,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from lagwise.base.errors import DataError
 from lagwise.files.delimited import decode
+from lagwise.files.grid import TEXT
 from lagwise.files.missing import Missing, MissingCodes
+from lagwise.files.values import as_floats
 
 _NUMBER = re.compile(r"[-+]?[\d.]+([eE][-+]?\d+)?|NA|NaN")
 
@@ -22,13 +23,11 @@ def read_bare_counts(
         text = decode(file.expanduser().read_bytes(), encoding)
     except DataError:  # a workbook, perhaps
         return None
-    cells = pd.DataFrame({"counts": text.split()}, dtype=str)
-    words = MissingCodes.of(missing).blank_text(cells)["counts"].tolist()
-    if words and not _NUMBER.fullmatch(words[0]):
+    cells = pd.DataFrame({"counts": text.split()}, dtype=TEXT)
+    words = MissingCodes.of(missing).blank_text(cells)["counts"].set_axis(cells.index + 1)
+    if len(words) and not _NUMBER.fullmatch(words[1]):
         return None
-    index = pd.RangeIndex(1, len(words) + 1)
     try:
-        counts = pd.Series(np.array(words, dtype=float), index)
+        return as_floats(words)
     except ValueError:  # the check of the counts names the word
-        counts = pd.Series(words, index)
-    return counts
+        return words

@@ -1,104 +1,133 @@
 """CSV, TSV and their kin."""
 
-import csv
-import io
 import re
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
+from collections import Counter, defaultdict
+from typing import Any
 
-import ftfy
+import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
+import pyarrow.compute as pc
+from pyarrow import csv
 
+from lagwise.base.arrays import Integers
 from lagwise.base.errors import DataError
 from lagwise.files.grid import Grid, check_size
 
+# With further candidates, even cp949, short Western files are taken for them.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932", "euc_kr")
 _SEPARATORS = "\t;|,"  # in a tie the comma loses, since it may be the decimal mark
+_STAND_IN = "\x1f"  # for a separator beyond ASCII, which Arrow does not take
 _SAMPLE_CHARACTERS = 200_000
-_EMPTY_LINE = re.compile(r"\n\r?\n[^\r\n]")
+_LONGEST_QUOTE = 131_072  # characters
 
 
 def read_delimited(data: bytes, separator: str | None, encoding: str | None) -> Grid:
-    text = decode(data, encoding)
+    text = decode(data, encoding).replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
     separator = {"tab": "\t", r"\t": "\t", "space": " "}.get(separator or "", separator)
     if separator is None:
-        separator = _find_separator(text[:_SAMPLE_CHARACTERS])
+        separator = _find_separator(text)
     elif len(separator) != 1 or separator in '"\r\n':
         raise ValueError(f"the separator must be one character, or 'tab', not {separator!r}")
-    return _read_rectangle(text, separator) or Grid.of(_numbered_rows(text, separator), "line")
+    if separator.isascii():
+        return _read(text, separator)
+    grid = _read(text.replace(separator, _STAND_IN), _STAND_IN)
+    return grid._replace(cells=grid.cells.replace(_STAND_IN, separator, regex=True))
 
 
 def decode(data: bytes, encoding: str | None) -> str:
+    unpadded = data.replace(b"\0", b" ")  # NUL pads some exports, which are text all the same
+    encoding = encoding or chardet.detect(
+        unpadded, max_bytes=len(data) + 1, include_encodings=_ENCODINGS
+    ).get("encoding")
     try:
-        text = data.decode(encoding) if encoding else ftfy.guess_bytes(data)[0]
+        return data.decode(encoding or "ascii").removeprefix("\ufeff").replace("\0", "")
     except (UnicodeError, LookupError) as error:
-        raise DataError(f"it cannot be read as text ({error})") from None
-    return text.removeprefix("\N{BYTE ORDER MARK}").replace("\0", "")  # NUL pads some exports
+        raise DataError(
+            f"it cannot be read as text ({error}); give --encoding (encoding= in Python)"
+        ) from None
 
 
-def _find_separator(sample: str) -> str:
+def _find_separator(text: str) -> str:
     """The one that splits the most rows into the same number of cells."""
-
-    def agreeing_rows(separator: str) -> int:
-        widths: Counter[int] = Counter()
-        with suppress(DataError):
-            widths.update(len(row) for _, row in _numbered_rows(sample, separator) if row)
-        width, rows = next(iter(widths.most_common()), (1, 0))
-        return rows if width > 1 else 0
-
-    scores = {separator: agreeing_rows(separator) for separator in _SEPARATORS}
+    scores = {separator: _usual_width(text, separator)[1] for separator in _SEPARATORS}
     if not (best := max(scores.values())):
-        return " " if agreeing_rows(" ") else ","
+        return " " if _usual_width(text, " ")[1] else ","
     return next(separator for separator, rows in scores.items() if rows >= 0.8 * best)
 
 
-def _read_rectangle(text: str, separator: str) -> Grid | None:
-    """Arrow is several times as fast as `csv`, where every line is a row of the same length."""
-    if separator == " " or not separator.isascii() or f'{separator} "' in text:
-        return None
-    if _EMPTY_LINE.search(text):  # Arrow would not tell it from a row of separators
-        return None
-    width = len(next(_numbered_rows(text[:_SAMPLE_CHARACTERS], separator), (0, []))[1])
-    names = [str(place) for place in range(width)]
-    check_size(lines := text.count("\n") + (not text.endswith("\n")), width)
-    try:
-        cells = arrow_csv.read_csv(
-            pa.BufferReader(text.encode()),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False),
-            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if not width or cells.num_rows != lines:
-        return None
-    return Grid.of_columns(
-        cells.columns, pd.RangeIndex(1, lines + 1, name="line"), np.full(lines, width)
+def _usual_width(text: str, separator: str) -> tuple[int, int]:
+    """The commonest number of cells near the start, and how many rows are split into so many."""
+    blank_line = r"(?m)^\s*\n" if separator == " " else r"(?m)^\n"
+    sample = _unpadded(re.sub(blank_line, "", text[:_SAMPLE_CHARACTERS] + "\n"), separator)
+    width, rows = Counter(_parse(sample, separator, 1)[1].tolist()).most_common(1)[0]
+    return width, rows if width > 1 else 0
+
+
+def _unpadded(text: str, separator: str) -> str:
+    """Without the spaces that would hide a cell's opening quote, or count as separators."""
+    if separator == " ":
+        text = "\n".join(map(str.strip, text.split("\n")))
+    elif ' "' not in text:
+        return text
+    return re.sub(rf'(?<![^\n{re.escape(separator)}])(?: *((?:"[^"]*")+)| +)', r"\1", text)
+
+
+def _read(text: str, separator: str) -> Grid:
+    text, width = _unpadded(text, separator), _usual_width(text, separator)[0]
+    line_ends = np.flatnonzero(np.frombuffer(f"{text}\n".encode(), np.uint8) == ord("\n"))
+    check_size(len(line_ends), width)
+    usual, lengths, misfits = _parse(text, separator, width)
+    check_size(len(lengths), lengths.max())
+    parts = {size: _parse("\n".join(rows), separator, size)[0] for size, rows in misfits.items()}
+    parts[width] = usual
+    table = pa.concat_tables([parts[size] for size in sorted(parts)], promote_options="default")
+    if misfits:
+        table = table.take(lengths.argsort(kind="stable").argsort())
+    lines = np.arange(1, len(lengths) + 1)
+    if len(lines) < len(line_ends):
+        lines = _first_lines(table, lengths, separator)
+    lengths[np.diff(line_ends, prepend=-1)[lines - 1] == 1] = 0  # Arrow pads an empty line
+    return Grid.of(table.columns, pd.Index(lines, name="line"), lengths)
+
+
+def _parse(text: str, separator: str, width: int) -> tuple[Any, Integers, dict[int, list[str]]]:
+    """The rows that have `width` cells, every row's length, and the others' text by length."""
+    lengths, misfits = {}, defaultdict(list)
+
+    def set_aside(row: Any) -> str:
+        lengths[row.number - 1] = row.actual_columns
+        misfits[row.actual_columns].append(row.text)
+        return "skip"
+
+    data, names = text.encode() or b"\n", [str(place) for place in range(width)]
+    table = csv.read_csv(
+        pa.BufferReader(data),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=min(len(data), 2**30)),
+        csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     )
+    every_length = np.full(len(table) + len(lengths), width)
+    every_length[list(lengths)] = list(lengths.values())
+    return table, every_length, misfits
 
 
-def _numbered_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    lines = io.StringIO(text, newline=None)
-    reader = csv.reader(
-        map(str.strip, lines) if separator == " " else lines,
-        delimiter=separator,
-        skipinitialspace=True,
-    )
-    line = 1
-    try:
-        for row in reader:
-            # A cell may have line breaks, but not whole rows.
-            if (breaks := reader.line_num - line) and _holds_rows(row, separator, breaks):
-                raise csv.Error("a quotation mark is not closed")
-            yield line, row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise DataError(f"line {line} cannot be read; check its quotes ({error})") from None
-
-
-def _holds_rows(row: list[str], separator: str, breaks: int) -> bool:
-    inside = sum(cell.count(separator) for cell in row if "\n" in cell)
-    return breaks > 2 and inside >= breaks * max(len(row) - 1, 1)
+def _first_lines(table: Any, lengths: Integers, separator: str) -> Integers:
+    """The line on which each row starts. A cell may have line breaks, but not whole rows."""
+    breaks, separators, characters = np.zeros((3, len(table)), np.int64)
+    for column in table.columns:
+        inside = pc.count_substring(column, "\n").fill_null(0).to_numpy()
+        breaks += inside
+        separators += (inside > 0) * pc.count_substring(column, separator).fill_null(0).to_numpy()
+        characters += (inside > 0) * pc.utf8_length(column).fill_null(0).to_numpy()
+    lines: Integers = np.cumsum(breaks + 1) - breaks
+    holds_rows = (breaks > 2) & (separators >= breaks * np.maximum(lengths - 1, 1))
+    if (unclosed := lines[holds_rows | (characters > _LONGEST_QUOTE)]).size:
+        raise DataError(f"line {unclosed[0]} cannot be read: a quotation mark is not closed")
+    return lines

@@ -1,7 +1,6 @@
 """Finds the table among a file's titles, units, notes and totals."""
 
 import re
-import unicodedata
 import warnings
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 
 from lagwise.base.arrays import Flags, Integers
 from lagwise.base.errors import DataError
-from lagwise.files.grid import Grid
+from lagwise.files.grid import TEXT, Grid
 from lagwise.files.missing import MissingCodes
 from lagwise.files.values import MISSING_NUMBERS
 
@@ -25,32 +24,33 @@ def find_table(
 
     `header` is its line or row number.
     """
+    if grid.cells.empty:
+        raise DataError("it is empty")
     is_comment = _comments(grid) & (grid.cells.index != header)
     cells, lengths = grid.cells[~is_comment], grid.lengths[~is_comment]
     if len(cells) < 2:
         raise DataError("it has no rows of data")
-    place = _find_header(cells.head(_EDGE_ROWS)) if header is None else _locate(cells, header)
+    if header is not None and header not in cells.index:
+        raise DataError(f"{cells.index.name} {header} is empty, so it cannot be the header")
+    place = (
+        _find_header(cells.head(_EDGE_ROWS)) if header is None else cells.index.searchsorted(header)
+    )
     names = cells.iloc[place]
     body, lengths = cells.iloc[place + 1 :], lengths[place:]
-    repeats_header = np.logical_and.reduce([body[key] == name for key, name in names.items()])
+    is_header = np.all([body[key].eq(name).to_numpy(bool) for key, name in names.items()], axis=0)
     body = codes.blank_text(body)
-    kept = ~(_units(body) | _footer(body, lengths[1:] < lengths[0]) | repeats_header)
+    kept = ~(_units(body) | _footer(body, lengths[1:] < lengths[0]) | is_header)
     body = body[kept]
     if body.empty:
         raise DataError("it has no rows of data")
     _check_lengths(body, lengths[1:][kept], names, int(lengths[0]))
-    used = [str(key) for key, name in names.items() if name or (body[key] != "").any()]
-    table: pd.DataFrame = body[used]
-    table = table.set_axis([_name(names[key], int(key)) for key in used], axis=1)
-    return table, [int(key) for key in used]
-
-
-def _name(text: str, place: int) -> str:
-    return unicodedata.normalize("NFC", " ".join(text.split())) or f"column_{place + 1}"
+    used = [place for place, name in enumerate(names) if name or (body[place] != "").any()]
+    tidy = [" ".join(name.split()) for name in names.str.normalize("NFC")]
+    return body[used].rename(columns=lambda place: tidy[place] or f"column_{place + 1}"), used
 
 
 def _matches(cells: pd.DataFrame, pattern: str) -> Flags:
-    flat = pd.Series(cells.to_numpy().ravel(), dtype=str)
+    flat = pd.Series(cells.to_numpy().ravel(), dtype=TEXT)
     return flat.str.fullmatch(pattern).to_numpy(bool).reshape(cells.shape)
 
 
@@ -58,24 +58,18 @@ def _comments(grid: Grid) -> Flags:
     """A full row that starts with # is data, or the header."""
     first = grid.cells.iloc[:, 0]
     marked = first.str.startswith(("#", "```")).to_numpy(bool, copy=True)
-    if marked.any() and not marked.all():
-        is_alone = (grid.cells[marked].iloc[:, 1:] == "").all(axis=1).to_numpy()
-        is_misfit = grid.lengths[marked] != np.median(grid.lengths[~marked])
-        is_error = first[marked].str.fullmatch(r"#[A-Z/0]+[!?]?").to_numpy(bool)
-        marked[marked] = (is_alone | is_misfit) & ~is_error
-        return marked
-    return np.zeros_like(marked)
-
-
-def _locate(cells: pd.DataFrame, header: int) -> int:
-    if header not in cells.index:
-        raise DataError(f"{cells.index.name} {header} is empty, so it cannot be the header")
-    return int(np.argmax(cells.index == header))
+    if marked.all() or not marked.any():
+        return np.zeros_like(marked)
+    is_alone = (grid.cells[marked].iloc[:, 1:] == "").to_numpy(bool).all(axis=1)
+    is_misfit = grid.lengths[marked] != np.median(grid.lengths[~marked])
+    is_error = first[marked].str.fullmatch(r"#[A-Z/0]+[!?]?").to_numpy(bool)
+    marked[marked] = (is_alone | is_misfit) & ~is_error
+    return marked
 
 
 def _find_header(head: pd.DataFrame) -> int:
     """The first of the rows of names that stand directly above the data."""
-    filled, numeric = (head != "").to_numpy(), _matches(head, _NUMBER_OR_DATE)
+    filled, numeric = (head != "").to_numpy(bool), _matches(head, _NUMBER_OR_DATE)
     counts, has_number = filled.sum(axis=1), np.asarray(numeric.any(axis=1))
     usual = np.median(counts[len(head) // 2 :])
     first_used = np.argmax(filled[len(head) // 2 :].any(axis=0))
@@ -105,11 +99,9 @@ def _find_header(head: pd.DataFrame) -> int:
 def _units(body: pd.DataFrame) -> Flags:
     """A first row that has words, and no numbers, above columns of numbers."""
     found = np.zeros(len(body), bool)
-    if len(head := body.head(_EDGE_ROWS)) > 2:
-        numeric = _matches(head, _NUMBER_OR_DATE)
+    if len(head := body.head(_EDGE_ROWS)) > 2 and not head.iloc[0].str.match(r"\W*\d").any():
         words = ~head.iloc[0].str.lower().isin(MISSING_NUMBERS).to_numpy()
-        has_digits = head.iloc[0].str.match(r"\W*\d").any()
-        if not has_digits and (words & (numeric[1:].mean(axis=0) > 0.5)).any():
+        if (words & (_matches(head.iloc[1:], _NUMBER_OR_DATE).mean(axis=0) > 0.5)).any():
             found[0] = True
             _mention(body, 0, "units")
     return found
@@ -144,14 +136,12 @@ def _check_lengths(
 ) -> None:
     """In a row with too few or too many cells, values may stand under the wrong names."""
     named = int(np.flatnonzero(names != "")[-1]) + 1
-    spills = (body.iloc[:, header_length:] != "").any(axis=1).to_numpy()
+    spills = np.asarray((body.iloc[:, header_length:] != "").to_numpy(bool).any(axis=1))
     if (faulty := spills | (lengths < named)).any():
         row = int(np.argmax(faulty))
-        advice = (
-            "put quotes around a value that has the separator in it"
-            if spills[row]
-            else ("an empty value still needs its separator")
-        )
+        advice = "an empty value still needs its separator"
+        if spills[row]:
+            advice = "put quotes around a value that has the separator in it"
         raise DataError(
             f"line {body.index[row]} has {lengths[row]} cells, but the header on line {names.name} "
             f"has {header_length}; {advice}"

@@ -1,5 +1,6 @@
 """The further values that the caller says mean missing."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
@@ -9,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from lagwise.base.arrays import Flags
+from lagwise.files.grid import TEXT
+from lagwise.files.values import as_floats
 
 Missing = str | float | Iterable[str | float] | None
 
@@ -35,9 +38,9 @@ class MissingCodes:
                 numbers.append(float(value))
             else:
                 raise ValueError(f"missing= takes numbers and words, not {value!r}")
-        text = pd.Series(words, dtype=str)
         # As in Python, the point in a code such as "-9.999" is a decimal mark.
-        spelt = _plain_numbers(text.str.replace(r"(\.[0-9]{3})$", r"\g<1>0", regex=True))
+        padded = [re.sub(r"(\.[0-9]{3})$", r"\g<1>0", word) for word in words]
+        spelt = _plain_numbers(pd.Series(padded, dtype=TEXT))
         return MissingCodes(tuple(words), tuple(n for n in (*numbers, *spelt) if not np.isnan(n)))
 
     def blank_text(self, cells: pd.DataFrame) -> pd.DataFrame:
@@ -69,13 +72,12 @@ class MissingCodes:
             precision = column.dtype.type if column.dtype.kind == "f" else np.float64
             with np.errstate(over="ignore"):
                 return column.isin(np.array(self.numbers, precision)).to_numpy(bool)
-        text = column.astype(str).str.strip()
+        text = column.astype(TEXT).str.strip()
         return (text.isin(self.words) | _plain_numbers(text).isin(self.numbers)).to_numpy(bool)
 
 
 def _plain_numbers(text: "pd.Series[str]") -> "pd.Series[float]":
     """NaN unless the value is the same under either decimal mark."""
     text = text.str.replace("\N{MINUS SIGN}", "-")
-    plain = text.where(text.str.fullmatch(_NUMBER) & ~text.str.fullmatch(_MAYBE_THOUSANDS))
-    plain = plain.str.replace(",", ".").str.removeprefix("+")
-    return plain.astype("float64[pyarrow]").astype(np.float64)
+    is_plain = text.str.fullmatch(_NUMBER, na=False) & ~text.str.fullmatch(_MAYBE_THOUSANDS)
+    return as_floats(text.where(is_plain).str.replace(",", "."))

@@ -45,7 +45,7 @@ def read_table(
         separator: The character between cells.
         decimal: The decimal mark, "." or ",", for numbers such as 1,234.
         date_format: "dmy", "mdy" or "ymd", or a format such as "%b-%y".
-        encoding: Of a text file that is not UTF-8, UTF-16 or Windows-1252.
+        encoding: Of text that is not UTF-8, UTF-16, Windows-1252, Shift JIS or EUC-KR.
         missing: Further values that mean missing, in any column, such as ``[-999, "***"]``.
     """
     if decimal not in (None, ".", ","):
@@ -58,7 +58,7 @@ def read_table(
     data = Path(path).expanduser().read_bytes()
     try:
         if data.startswith(b"\x1f\x8b"):
-            data = _unzipped(data)
+            data = gzip.decompress(data)
         if data.startswith(b"PAR1\x15"):
             return codes.blank(_read_parquet(data))
         if data.startswith(_WORKBOOK_STARTS):
@@ -67,6 +67,8 @@ def read_table(
             grid = read_delimited(data, separator, encoding)
         cells, places = find_table(grid, header, codes)
         table = codes.blank(convert(cells, decimal, date_format))
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise DataError(f"{os.fspath(path)}: it cannot be decompressed ({error})") from None
     except DataError as error:
         raise DataError(f"{os.fspath(path)}: {error}") from None
     table = mark_merged_numbers(table, [grid.merged.get(place, ()) for place in places])
@@ -74,13 +76,6 @@ def read_table(
     # Errors say "row" unless the index is named "line", which no column may be as well.
     keeps_name = table.index.name == "line" and "line" not in table
     return table if keeps_name else table.rename_axis(None)
-
-
-def _unzipped(data: bytes) -> bytes:
-    try:
-        return gzip.decompress(data)
-    except (OSError, EOFError, zlib.error) as error:
-        raise DataError(f"it cannot be decompressed ({error})") from None
 
 
 def _read_parquet(data: bytes) -> pd.DataFrame:

@@ -3,27 +3,28 @@
 import re
 import unicodedata
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lagwise.files.grid import TEXT
 from lagwise.tables.date_text import UnreadableDates, parse_dates
 from lagwise.tables.table import Table
 
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"}
 MISSING_NUMBERS = _MISSING | {"none", "missing", "n.a.", "#na", ".", "..", "...", "-", "--", "?"}
-MISSING_NUMBERS |= {"\N{EN DASH}", "\N{EM DASH}"}
+MISSING_NUMBERS |= {"-nan", "+nan", "\N{EN DASH}", "\N{EM DASH}"}
 
 _EXACT_DIGITS = 15
 _SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 _THOUSANDS = {".": "," + _SPACES, ",": "." + _SPACES}
 _NUMBER = {
     mark: rf"[+-]?((([0-9]+|[1-9][0-9]{{0,2}}([{thousands}][0-9]{{3}})+)([{mark}][0-9]*)?"
-    rf"|[{mark}][0-9]+)([eE][+-]?[0-9]+)?|[iI]nf(inity)?)"
+    rf"|[{mark}][0-9]+)([eE][+-]?[0-9]+)?|(?i:inf(inity)?))"
     for mark, thousands in _THOUSANDS.items()
 }
+_PLAIN = r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?"  # needs no tidying, and has no thousands
 _FULL_DATE = (
     r".*(\d{4}\D+\d\d?\D+\d|\d\d?\W+\w+\W+\d\d|\d\d?[a-zA-Z]{3}\d\d|[a-z] \d\d?\w*,? \d{4}).*"
 )
@@ -41,38 +42,16 @@ def is_calendar_part(name: object) -> bool:
 
 def convert(cells: pd.DataFrame, decimal: str | None, date_format: str | None) -> pd.DataFrame:
     """A column with a stray word among its numbers stays text, and is refused only if used."""
-    columns = [_PlainNumbers.of(text) or _Column(name, text) for name, text in cells.items()]
+    columns = [_Column(name, text) for name, text in cells.items()]
     marks = {column.decimal_mark for column in columns} - {None}
     decimal = decimal or (marks.pop() if len(marks) == 1 else None)
     converted = {place: each.values(decimal, date_format) for place, each in enumerate(columns)}
     return pd.DataFrame(converted, copy=False).set_axis(cells.columns, axis=1).set_axis(cells.index)
 
 
-@dataclass(frozen=True)
-class _PlainNumbers:
-    """The usual column, which Arrow converts in one pass."""
-
-    numbers: "pd.Series[Any]"
-    decimal_mark: str | None
-
-    @staticmethod
-    def of(cells: "pd.Series[str]") -> "_PlainNumbers | None":
-        present = cells.mask(cells.isin(["", "NA"])).reset_index(drop=True)
-        try:
-            numbers = present.astype("float64[pyarrow]").astype(np.float64)
-        except ValueError:
-            return None
-        if cells.str.contains(".", regex=False).any():
-            is_clear = cells.head(1000).str.contains(r"\.(?:\d\d?|\d{4,})$").any()
-            return _PlainNumbers(numbers, ".") if is_clear else None
-        if numbers.abs().max() >= 10**_EXACT_DIGITS or cells.str.match(r"0\d").any():
-            return None
-        return _PlainNumbers(
-            numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers, None
-        )
-
-    def values(self, decimal: str | None, date_format: str | None) -> "pd.Series[Any]":
-        return self.numbers
+def as_floats(text: "pd.Series[str]") -> "pd.Series[float]":
+    """Arrow rounds correctly, which `pandas.to_numeric` does not."""
+    return text.astype("float64[pyarrow]").astype(np.float64)
 
 
 class _Column:
@@ -80,13 +59,19 @@ class _Column:
 
     def __init__(self, name: object, cells: "pd.Series[str]") -> None:
         self.name, self.cells = str(name), cells
-        self.codes, distinct = pd.factorize(cells)
-        self.text = pd.Series(distinct)
-        present = self.text[~self.text.str.lower().isin(MISSING_NUMBERS)]
-        self.present = present.str.replace("\N{MINUS SIGN}", "-")
-        self.fits = {mark: self.present.str.fullmatch(form) for mark, form in _NUMBER.items()}
-        point, comma = (int(self.fits[mark].sum()) for mark in ".,")
-        self.is_numeric = 2 * max(point, comma) > len(present) or present.empty
+        # Measurements that hardly repeat take longer to hash than to convert.
+        is_varied = cells.head(1000).is_unique and cells.head(1000).str.fullmatch(_PLAIN).all()
+        self.codes, distinct = (np.arange(len(cells)), cells) if is_varied else pd.factorize(cells)
+        self.text = pd.Series(distinct.array)
+        is_plain = self.text.str.fullmatch(_PLAIN)
+        plain, others = self.text[is_plain], self.text[~is_plain].str.replace("\N{MINUS SIGN}", "-")
+        others = others[~others.str.lower().isin(MISSING_NUMBERS)]
+        self.present = pd.concat([others, plain])
+        # The numbers under each decimal mark.
+        self.plain = {".": plain, ",": plain[~plain.str.contains(".", regex=False)]}
+        self.untidy = {mark: others[others.str.fullmatch(form)] for mark, form in _NUMBER.items()}
+        point, comma = (len(self.plain[mark]) + len(self.untidy[mark]) for mark in ".,")
+        self.is_numeric = 2 * max(point, comma) > len(self.present) or self.present.empty
         decided = self.is_numeric and point != comma
         self.decimal_mark = ("." if point > comma else ",") if decided else None
 
@@ -101,14 +86,16 @@ class _Column:
             distinct = (self.present.str.lower() == "true").astype("boolean")
         else:
             distinct = self._labels()
+        if distinct.dtype == TEXT:
+            distinct = distinct.astype(str)  # whatever this pandas holds text in
         return distinct.reindex(self.codes).reset_index(drop=True)
 
     def _is_codes(self) -> bool:
         """Such as postal codes. One 07 beside a 7 is only a number written carelessly."""
-        if is_calendar_part(self.name) or not self.present.str.fullmatch("[0-9]+").all():
+        if is_calendar_part(self.name) or not self.present.str.isdecimal().all():
             return False
         widths = self.present.str.len()
-        return bool(widths[self.present.str.match("0.")].eq(widths.min()).any())
+        return bool(widths[self.present.str.startswith("0") & (widths > 1)].eq(widths.min()).any())
 
     def _refuse(self, labels: "pd.Index[Any]", cause: str) -> None:
         table = Table(self.cells.to_frame())
@@ -116,11 +103,10 @@ class _Column:
 
     def _usual_mark(self) -> str:
         """For a column that both marks fit, in a file whose other columns do not tell."""
-        numbers = self.present[self.fits["."]]
-        marked = numbers[numbers.str.contains("[.,]")]
+        marked = self.untidy["."][self.untidy["."].str.contains("[.,]")]
         # 987 beside 1.234 suggests thousands. Alone, 1.234 is what most programs write.
-        hundreds = numbers.str.fullmatch(r"[+-]?\d{2,3}").any()
-        if marked.str.contains(",").any() or (len(marked) and hundreds):
+        has_hundreds = len(marked) and self.present.str.fullmatch(r"[+-]?\d{2,3}").any()
+        if has_hundreds or marked.str.contains(",").any():
             self._refuse(
                 marked.index,
                 "that mark could separate decimals or thousands; name the decimal mark with "
@@ -129,19 +115,21 @@ class _Column:
         return "."
 
     def _numbers(self, mark: str) -> "pd.Series[Any]":
-        fits = self.fits[mark]
-        plain = self.present[fits].str.replace(f"[{_THOUSANDS[mark]}]", "", regex=True)
-        plain = plain.str.replace(mark, ".").str.removeprefix("+")
-        if not fits.all():
-            strays = self.present[~fits]
+        tidied = self.untidy[mark].str.replace(rf"^\+|[{_THOUSANDS[mark]}]", "", regex=True)
+        plain: pd.Series[str] = pd.concat([self.plain[mark], tidied.str.replace(mark, ".")])
+        if len(plain) < len(self.present):
+            strays = self.present.drop(plain.index)
             # Python would read 1.5 among decimal commas, or 1_000, without a word.
             if (readable := pd.to_numeric(strays, errors="coerce").notna()).any():
                 self._refuse(strays.index[readable], "that is not written like the other numbers")
-            return pd.concat([plain, strays])
-        if plain.empty or not plain.str.fullmatch(r"-?\d+").all():
-            return plain.astype("float64[pyarrow]").astype(np.float64)
+            return plain.combine_first(strays)
+        numbers = as_floats(plain)
+        if plain.empty or (numbers != numbers.round()).any() or plain.str.contains(r"\.").any():
+            return numbers
+        if numbers.abs().max() < 10**_EXACT_DIGITS:
+            return numbers.astype(np.int64)
         # Longer whole numbers are identifiers, which a float would round into one another.
-        return plain if plain.str.len().max() > _EXACT_DIGITS else plain.astype(np.int64)
+        return plain if plain.str.fullmatch(r"-?\d+").all() else numbers
 
     def _dates(self, date_format: str | None) -> "pd.Series[Any] | None":
         """Dates that are ambiguous or faulty stay text, unless their format was given."""

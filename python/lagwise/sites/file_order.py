@@ -2,17 +2,13 @@
 
 import re
 
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june", "july", "august"),
-    *("september", "october", "november", "december"),
-)
-_MONTH_NUMBERS = {name: n for n, month in enumerate(_MONTHS, 1) for name in (month, month[:3])}
+from lagwise.tables.date_text import MONTHS
 
 
 def in_counting_order(name: str) -> tuple[str, list[str | float], str]:
     """A key by which `month=2` precedes `month=10`, `part-2` `part-10`, and `Mar` `Apr`."""
     column, _, value = name.rpartition("=")
-    value = str(_MONTH_NUMBERS.get(value.lower(), value))
+    value = str(MONTHS.get(value.lower(), value))
     if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value):
         return column, ["", float(value), ""], name
     pieces = re.split(r"([0-9]+)", value)

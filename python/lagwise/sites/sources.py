@@ -12,6 +12,8 @@ from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
 
 from lagwise.base.errors import DataError
 from lagwise.files.missing import MissingCodes
@@ -178,9 +180,6 @@ def _level(name: str) -> Level:
 
 def _sites_in_parquet(path: Path, by: str, reading: Mapping[str, Any]) -> list[Level]:
     """Reads only that column. A damaged file is left for its worker to report."""
-    import pyarrow as pa
-    from pyarrow import parquet
-
     if path.suffix.lower() not in _PARQUET:
         return []
     try:

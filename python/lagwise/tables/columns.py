@@ -17,8 +17,6 @@ def formula_column(table: Table, name: str) -> Any:
     values = table.column(name)
     if isinstance(values.dtype, pd.CategoricalDtype | pd.PeriodDtype) or values.dtype.kind in "mM":
         return values
-    if values.dtype == np.float64:
-        return values
     if values.dtype.kind == "b":
         return values if values.dtype == bool else values.astype("boolean")
     if values.dtype.kind not in "iufc":

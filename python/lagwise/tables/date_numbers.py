@@ -3,7 +3,7 @@
 Taken as plain numbers, they would jump at the end of each month or year.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -80,22 +80,17 @@ def _fractional_readings(numbers: "pd.Series[Any]") -> Iterator[tuple[str, "pd.S
 
 def _refuse_unclear_digits(numbers: "pd.Series[Any]") -> None:
     """Such as 31012020 or 200131, whose order cannot be told and whose differences mean nothing."""
-
-    def spells(fields: Callable[..., tuple[Any, Any, Any]], size: int) -> bool:
-        head, tail = divmod(numbers, size)
-        return head.nunique() > 1 and bool(from_fields(*fields(head, tail)).notna().all())
-
     if not numbers.between(101, 31_129_999).all():
         return
-    year_last = _are_years(numbers % 10_000) and (
-        spells(lambda head, year: (year, head, 1), 10_000)
-        or spells(lambda head, year: (year, head % 100, head // 100), 10_000)
-        or spells(lambda head, year: (year, head // 100, head % 100), 10_000)
-    )
-    short_year = numbers.between(10_000, 999_999).all() and spells(
-        lambda head, day: (2000 + head // 100, head % 100, day), 100
-    )
-    if year_last or (short_year and len(numbers) > 28):
+    readings = []
+    head, year = divmod(numbers, 10_000)
+    if _are_years(year) and head.nunique() > 1:
+        first, second = divmod(head, 100)
+        readings += [(year, head, 1), (year, first, second), (year, second, first)]
+    head, day = divmod(numbers, 100)
+    if len(numbers) > 28 and numbers.between(10_000, 999_999).all() and head.nunique() > 1:
+        readings.append((2000 + head // 100, head % 100, day))
+    if any(from_fields(*fields).notna().all() for fields in readings):
         raise UnreadableDates(
             numbers.index, "these look like dates without separators; write them like 2020-01-31"
         )

@@ -1,21 +1,20 @@
 """Dates written as text. All of a column is read one way, and only if no other way fits."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta, timezone
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
-_MONTHS = {
+MONTHS = {
     name[:length]: number
     for number, name in enumerate(_MONTH_NAMES.split(), start=1)
     for length in (3, 4, None)
@@ -25,10 +24,9 @@ _FILLER = re.compile(
     r"|[年月日년월일]"
 )
 _MARKS = {"q": "q", "qtr": "q", "w": "w", "wk": "w", "week": "w", "m": "m"}
-_TIMESTAMP = (
-    r"(?i)^(?P<date>[^:]*?\w\.?|\d{4}:\w{1,3})(?:[T ,_]+(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)? ?"
-    r"(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?)?$|^(?P<other>.*)$"
+_CLOCK = (
+    r"(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)? ?"
+    r"(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?$"
 )
 _LAST_SHORT_YEAR = 49  # a series that ends in '49 ends in 2049, and one in '50 in 1950
 _UNREADABLE = "that is not a date, or is not written like the others; 2020-01-31 is always read"
@@ -62,8 +60,8 @@ def from_weeks(year: "pd.Series[Any]", week: "pd.Series[Any]") -> "pd.Series[Any
     """The Mondays of ISO weeks."""
     fourth = from_fields(year, 1, 4)
     days = 7 * (week.where(week.between(1, 53)) - 1) - fourth.dt.day_of_week
-    mondays: pd.Series[Any] = fourth + pd.to_timedelta(days, unit="D")
-    return mondays.where((mondays + pd.Timedelta(days=3)).dt.year == year)
+    mondays: pd.Series[Any] = fourth + days.to_numpy().astype("m8[D]")
+    return mondays.where((mondays + np.timedelta64(3, "D")).dt.year == year)
 
 
 def parse_dates(text: "pd.Series[str]", date_format: str | None = None) -> "pd.Series[Any]":
@@ -72,38 +70,45 @@ def parse_dates(text: "pd.Series[str]", date_format: str | None = None) -> "pd.S
         dates = pd.to_datetime(text, format=date_format, errors="coerce")
         UnreadableDates.unless(dates.notna(), f"that is not a date like {date_format}")
         return dates
-    if text.str.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.]+Z?)?").all():
+    zone = "Z" if text.str.endswith("Z").all() else ""  # pandas 2 would accept a mixture
+    if text.str.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?" + zone).all():
         with suppress(ValueError):  # the general way, below, names the value at fault
             return pd.to_datetime(text, format="ISO8601")
-    parts = pc.extract_regex(pa.array(text.str.replace("\n", " ")), _TIMESTAMP)
-    fields = pa.table(parts).to_pandas().set_axis(text.index)
-    codes, distinct = pd.factorize(fields["date"] + fields["other"])
+    text = text.str.replace("\n", " ")
+    days = text.str.replace(f"(?i)[T ,_]+{_CLOCK}", "", regex=True)
+    clocks = text.str.replace(r"(?i)^[^:]*[T ,_]", "", regex=True).where(days != text, "0:00")
+    dates = read_each_once(days, lambda distinct: _parse_days(distinct, date_format))
+    clock = read_each_once(clocks, _parse_clocks)
+    return _with_zone(dates + clock["time"], clock["offset"])
+
+
+def read_each_once(values: "pd.Series[Any]", read: Callable[["pd.Series[Any]"], Any]) -> Any:
+    """`read` sees only the distinct values. Missing ones, and those that it omits, stay missing."""
+    codes, distinct = pd.factorize(values)
     try:
-        days = _parse_days(pd.Series(distinct), date_format)
+        return read(pd.Series(distinct)).reindex(codes).set_axis(values.index)
     except UnreadableDates as error:
-        raise UnreadableDates(text.index[np.isin(codes, error.labels)], str(error)) from None
-    return _with_zone(days.take(codes).set_axis(text.index) + _clock(fields), fields["zone"])
+        raise UnreadableDates(values.index[np.isin(codes, error.labels)], str(error)) from None
 
 
-def _clock(fields: pd.DataFrame) -> "pd.Series[Any]":
-    hour, minute, second = (
-        fields[name].replace("", "0").astype("float64[pyarrow]").astype(float)
-        for name in ("hour", "minute", "second")
-    )
+def _parse_clocks(text: "pd.Series[str]") -> pd.DataFrame:
+    """The time of day, and the minutes of its UTC offset if it has one."""
+    fields = text.astype(str).str.extract(_CLOCK, re.IGNORECASE)
+    hour, minute, second = (fields[name].astype(float) for name in ("hour", "minute", "second"))
     half = fields["half"].str.lower()
-    UnreadableDates.unless(hour <= np.where(half == "", 24, 12), "there is no such hour")
-    hour = hour.where(half == "", hour % 12 + 12 * (half == "pm"))
-    microseconds = np.rint(1e6 * (3600 * hour + 60 * minute + second).to_numpy())
-    return pd.Series(microseconds.astype(np.int64).view("m8[us]"), fields.index)
+    UnreadableDates.unless(hour <= np.where(half.isna(), 24, 12), "there is no such hour")
+    hour = hour.where(half.isna(), hour % 12 + 12 * (half == "pm"))
+    microseconds = np.rint(1e6 * (3600 * hour + 60 * minute + second.fillna(0)).to_numpy())
+    offset = fields["zone"].map(_offset_minutes, na_action="ignore").astype(float)
+    UnreadableDates.unless(~(offset.abs() >= 1440), "there is no such offset")
+    return pd.DataFrame({"time": microseconds.astype(np.int64).view("m8[us]"), "offset": offset})
 
 
-def _with_zone(local: "pd.Series[Any]", zones: "pd.Series[str]") -> "pd.Series[Any]":
-    if not (stated := zones != "").any():
+def _with_zone(local: "pd.Series[Any]", offsets: "pd.Series[float]") -> "pd.Series[Any]":
+    if not (stated := offsets.notna()).any():
         return local
     UnreadableDates.unless(stated == (stated.mean() > 0.5), "only some times have a UTC offset")
-    codes, distinct = pd.factorize(zones)
-    minutes = np.array([_offset_minutes(zone) for zone in distinct])[codes]
-    UnreadableDates.unless(pd.Series(abs(minutes) < 1440, zones.index), "there is no such offset")
+    minutes = offsets.to_numpy(np.int64)
     if np.ptp(minutes) == 0:
         zoned: pd.Series[Any] = local.dt.tz_localize(timezone(timedelta(minutes=int(minutes[0]))))
         return zoned
@@ -125,9 +130,9 @@ def _split(text: str) -> tuple[str, float, float, float]:
     b a month's name, and q, w and m mark a quarter, week or month."""
     shape, numbers = "", []
     for token in re.findall(r"\d+|[^\W\d_]+", _FILLER.sub(" ", text.lower())):
-        if token in _MONTHS:
+        if token in MONTHS:
             shape += "b"
-            numbers.append(_MONTHS[token])
+            numbers.append(MONTHS[token])
         elif token.isdecimal() and len(token) in (1, 2, 4):
             shape += "Y" if len(token) == 4 else "n"
             numbers.append(int(token))

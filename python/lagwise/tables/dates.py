@@ -7,28 +7,25 @@ import pandas as pd
 
 from lagwise.base.errors import DataError
 from lagwise.tables.date_numbers import decode_dates
-from lagwise.tables.date_text import UnreadableDates, parse_dates
+from lagwise.tables.date_text import UnreadableDates, parse_dates, read_each_once
 from lagwise.tables.table import Table
 
 
 def read_times(table: Table, name: str) -> "pd.Series[Any]":
     """The column as timestamps, periods or numbers. Missing values stay missing."""
     values = table.column(name)
-    if isinstance(values.dtype, pd.PeriodDtype | pd.DatetimeTZDtype):
+    is_dates = values.dtype.kind == "M" and not isinstance(values.dtype, pd.ArrowDtype)
+    if is_dates or isinstance(values.dtype, pd.PeriodDtype):
         return values
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind == "M":
-        return values
-    if values.dtype == np.int64 and (np.diff(values) > 0).all():  # hashing them would take longer
-        codes, distinct = np.arange(len(values)), pd.Index(values)
-    else:
-        codes, distinct = pd.factorize(values)
-    if len(distinct) == 0:
+    if values.isna().all():
         return pd.Series(np.full(len(values), np.nan))
     try:
-        times = _read_distinct(pd.Series(distinct), name)
+        if values.dtype == np.int64 and (np.diff(values) > 0).all():
+            return _read_distinct(values, name)  # hashing them would take longer
+        times: pd.Series[Any] = read_each_once(values, lambda each: _read_distinct(each, name))
     except UnreadableDates as error:
-        table.refuse(name, np.isin(codes, error.labels), values, str(error))
-    return times.reindex(codes).reset_index(drop=True)
+        table.refuse(name, values.index.isin(error.labels), values, str(error))
+    return times
 
 
 def _read_distinct(values: "pd.Series[Any]", name: str) -> "pd.Series[Any]":
@@ -36,8 +33,7 @@ def _read_distinct(values: "pd.Series[Any]", name: str) -> "pd.Series[Any]":
         values = values.astype(values.dtype.categories.dtype)
     if isinstance(values.dtype, pd.ArrowDtype):
         values = pd.Series(pd.Index(values).to_numpy(dtype=object))
-    if values.dtype == object:
-        values = values.infer_objects()
+    values = values.infer_objects()
     kind = values.dtype.kind
     if kind in "bc":
         raise DataError(f"{name!r} must hold dates or numbers, not {values.dtype}")

@@ -33,15 +33,13 @@ def count_steps(
     table: Table, name: str, times: "pd.Series[Any]", groups: Integers, step: Step | None
 ) -> tuple[Integers, Step]:
     """Each time as a number of steps from its group's earliest. No time may be missing."""
-    if isinstance(times.dtype, pd.PeriodDtype):
-        times = times.dt.start_time
-    is_dates = times.dtype.kind == "M"
+    is_dates = times.dtype.kind not in "iuf"
     values = _microseconds(times) if is_dates else times.to_numpy()
     order = np.lexsort((values, groups))
     continues = np.diff(groups[order]) == 0
     series = _Series(table.select(order), name, continues)
     if is_dates:
-        local = _microseconds(times.dt.tz_localize(None))
+        local = _microseconds(times, local=True)
         gaps, step = _date_gaps(series, values[order], local[order], step)
     else:
         gaps, step = _number_gaps(series, values[order], step)
@@ -85,15 +83,15 @@ def _length(step: Step) -> str:
     return str(step) if str(step)[0].isdigit() else f"1 {step}"
 
 
-def _microseconds(times: "pd.Series[Any]") -> Integers:
-    return np.asarray(times.dt.as_unit("us").astype(np.int64))
+def _microseconds(times: "pd.Series[Any]", *, local: bool = False) -> Integers:
+    if isinstance(times.dtype, pd.PeriodDtype):
+        times = times.dt.start_time
+    return (times.dt.tz_localize(None) if local else times).to_numpy("M8[us]").view(np.int64)
 
 
 def calendar_days(times: "pd.Series[Any]") -> Integers:
     """The local date of each time, in days from 1970."""
-    if isinstance(times.dtype, pd.PeriodDtype):
-        times = times.dt.start_time
-    return _bins(_microseconds(times.dt.tz_localize(None)), _DAY)
+    return _bins(_microseconds(times, local=True), _DAY)
 
 
 def _short_gap(gaps: Numbers) -> float:
@@ -158,8 +156,8 @@ def _number_gaps(series: _Series, numbers: Numbers, step: Step | None) -> tuple[
                 "give step= as a number"
             )
         return _number_gaps(series, numbers, Step(step.count // 12, "number"))[0], step
-    if np.abs(numbers.astype(float)).max() >= 2**62:
-        series.refuse(np.abs(numbers.astype(float)) >= 2**62, "that is too large for a time")
+    if (is_huge := np.abs(numbers.astype(float)) >= 2**62).any():
+        series.refuse(is_huge, "that is too large for a time")
     if (numbers % 1 == 0).all() and (step is None or (not step.given and step.count % 1 == 0)):
         return _whole_gaps(series, numbers.astype(np.int64), "number", step)
     gaps = series.gaps(numbers)

@@ -31,19 +31,10 @@ def as_frame(table: object) -> pd.DataFrame:
     """Accept pandas, a mapping of columns, or anything with the Arrow interface, such as Polars."""
     if isinstance(table, Mapping):
         return _from_columns(table)
-    if isinstance(table, pd.DataFrame):
-        _check_length(len(table))
-        return table
-    if hasattr(table, "__arrow_c_stream__") and len(getattr(table, "shape", "..")) == 2:
-        return _from_arrow(table)
-    hint = "; lw.read_table reads a file" if isinstance(table, str | os.PathLike) else ""
-    raise DataError(
-        f"the table must be a data frame or a dict of columns, not {type(table).__name__}{hint}"
-    )
-
-
-def as_series(values: Any) -> "pd.Series[Any]":
-    return values if type(values) is pd.Series else pd.Series(values, copy=False)
+    if not isinstance(table, pd.DataFrame):
+        table = _from_arrow(table)
+    _check_length(len(table))
+    return table
 
 
 def _check_length(rows: int) -> None:
@@ -52,10 +43,16 @@ def _check_length(rows: int) -> None:
 
 
 def _from_arrow(table: Any) -> pd.DataFrame:
+    if not hasattr(table, "__arrow_c_stream__") or len(getattr(table, "shape", "..")) != 2:
+        hint = "; lw.read_table reads a file" if isinstance(table, str | os.PathLike) else ""
+        raise DataError(
+            f"the table must be a data frame or a dict of columns, not {type(table).__name__}{hint}"
+        )
+    import pyarrow as pa
+
     if isinstance(table, Sized):
         _check_length(len(table))
-    frame: pd.DataFrame = pd.DataFrame.from_arrow(table)  # type: ignore[attr-defined]
-    _check_length(len(frame))
+    frame: pd.DataFrame = pa.table(table).to_pandas()
     for place, dtype in enumerate(frame.dtypes):
         # Arrow lists such categories as they first appear, which the order of the rows decides.
         if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
@@ -130,7 +127,7 @@ class Table:
 
     def arrange(self, values: Any) -> "pd.Series[Any]":
         """Select from values that have one entry for each row of the frame."""
-        series: pd.Series[Any] = as_series(values)
+        series: pd.Series[Any] = pd.Series(values, copy=False)
         if self.positions is not None:
             series = series.take(self.positions)
         return series.reset_index(drop=True)
@@ -187,7 +184,7 @@ class Table:
             raise DataError(f"{name!r} must give one number for each row of the table")
         if type(values) is np.ndarray and values.dtype == np.float64:
             return values
-        series = as_series(values)
+        series = pd.Series(values, copy=False)
         if series.dtype.kind in "mMc":
             raise DataError(f"{name!r} must hold real numbers, not {series.dtype}")
         if series.dtype.kind not in "biuf":
@@ -204,6 +201,4 @@ class Table:
                         f"--missing-code {shlex.quote(word)}"
                     )
                 self.refuse(name, unreadable, text, cause)
-        if series.dtype == np.float64:
-            return series.to_numpy()
         return series.to_numpy(dtype=np.float64, na_value=np.nan)

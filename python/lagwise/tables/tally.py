@@ -27,8 +27,8 @@ def tally(counts: Any, extremes: str) -> xr.DataArray:
         refuse_codes(table, name, numbers, codes)
     if not _are_counts(values).all():
         table.require(name, ~np.isnan(numbers), numbers, "a count cannot be missing")
+        table.require(name, numbers < _LARGEST_COUNT, numbers, "a count must be below 2^53")
         cause = "a count must be a whole number, zero or more"
-        table.require(name, ~(numbers >= _LARGEST_COUNT), numbers, "a count must be below 2^53")
         table.require(name, _are_counts(numbers), numbers, cause)
     return xr.DataArray(frequencies, {"count": values.astype(np.int64)}, name="frequency")
 
