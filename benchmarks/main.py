@@ -19,6 +19,7 @@ import check_rates
 import count_intervals
 import features
 import filling
+import moves
 import pooling
 import scaling
 import site_scaling
@@ -35,6 +36,7 @@ PARTS = {
     "chicago": speed.chicago,
     "london": surfaces.london,
     "features": features.features,
+    "moves": moves.moves,
     "scaling": scaling.scaling,
     "sites": site_scaling.site_scaling,
     "leaks": scaling.leaks,
