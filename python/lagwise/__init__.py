@@ -9,12 +9,12 @@ from lagwise.base.version import __version__
 # Each is imported when first used, so that `import lagwise` and `lagwise --help` are quick.
 _MODULES = {
     "Fit": "api.fit",
-    "compare": "checks.comparison",
+    "compare": "api.comparing",
     "fit": "api.fitting",
     "fit_many": "sites.many",
     "fit_series": "api.fitting",
     "fit_zip": "api.plain_zip",
-    "load": "storage.netcdf",
+    "load": "api.loading",
     "simulate": "api.simulation",
     "read_table": "files.reading",
 }
@@ -35,14 +35,14 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from lagwise.api.comparing import compare
     from lagwise.api.fit import Fit
     from lagwise.api.fitting import fit, fit_series
+    from lagwise.api.loading import load
     from lagwise.api.plain_zip import fit_zip
     from lagwise.api.simulation import simulate
-    from lagwise.checks.comparison import compare
     from lagwise.files.reading import read_table
     from lagwise.sites.many import fit_many
-    from lagwise.storage.netcdf import load
 else:
 
     def __getattr__(name: str) -> object:

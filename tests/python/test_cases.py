@@ -27,7 +27,7 @@ def test_no_lag_reaches_into_the_summer_before():
     table = daily(1096).loc[lambda rows: rows.date.dt.month.isin([6, 7, 8])]
     fit = lw.fit("y ~ dl(x, 10)", table, time="date", **QUICK)
     assert fit.rows.used == 246
-    assert np.count_nonzero(~fit.design.continues) == 3
+    assert np.count_nonzero(~fit.data.design.continues) == 3
 
 
 def test_sorted_reversed_and_shuffled_tables():
@@ -43,7 +43,7 @@ def test_two_groups_share_dates_but_one_group_cannot_repeat_one():
     table = pd.concat([daily(30, 0).assign(city="Leeds"), daily(30, 1).assign(city="York")])
     fit = lw.fit("y ~ dl(x, 3)", table, time="date", group="city", **QUICK)
     assert fit.rows.used == 54
-    assert np.count_nonzero(~fit.design.continues) == 2
+    assert np.count_nonzero(~fit.data.design.continues) == 2
     with pytest.raises(lw.DataError, match=r"2020-01-11.*city York"):
         lw.fit("y ~ dl(x, 3)", pd.concat([table, table[40:41]]), time="date", group="city")
     with pytest.raises(lw.DataError, match="name their column in group="):

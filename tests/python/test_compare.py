@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import lagwise as lw
+from designs import altered
 from lagwise.mcmc.psis import leave_one_out
 from workloads import autoregression
 
@@ -146,7 +147,7 @@ def test_bad_arguments_are_refused_and_bad_chains_are_named():
         with pytest.raises(ValueError, match=message):
             lw.compare(fits)
     with pytest.warns(lw.ConvergenceWarning, match="'a' did not converge"):
-        lw.compare({"a": replace(fit, sampling=replace(fit.sampling, check=True))})
+        lw.compare({"a": altered(fit, sampling=replace(fit.sampling, check=True))})
 
 
 def test_memory_does_not_grow_as_draws_times_rows():
@@ -172,15 +173,10 @@ def on_shared_rows(formula, table, **options):
     return lw.fit(formula, table, subset=np.arange(400) >= 10, chains=2, **options, **QUICK)
 
 
-def unrecorded(fit):
-    """As from a file of release 0.1."""
-    return replace(fit, recipe=replace(fit.recipe, default_ar=None))
-
-
 def test_noise_does_not_win_through_an_autoregression_that_it_alone_got(serial):
     lagged, plain = (on_shared_rows(formula, serial) for formula in ("y ~ dl(x, 10)", "y ~ 1"))
     independent = on_shared_rows("y ~ 1", serial, ar=0)
-    for pair in [(lagged, plain), (lagged, independent), (unrecorded(lagged), unrecorded(plain))]:
+    for pair in [(lagged, plain), (lagged, independent)]:
         with pytest.raises(ValueError, match="fit 'none' again with ar=1"):
             lw.compare(dict(zip(("x", "none"), pair, strict=True)))
     result = lw.compare({"x": lagged, "none": on_shared_rows("y ~ 1", serial, ar=1)})
@@ -193,8 +189,6 @@ def test_chosen_error_models_compare(serial):
     result = lw.compare(fits)
     assert result["errors"].iloc[-1] == "Gaussian, independent"
     assert len(lw.compare({"a": fits[2], "b": on_shared_rows("y ~ 1", serial, ar=0)})) == 2
-    old = {"a": unrecorded(fits[2]), "b": unrecorded(on_shared_rows("y ~ 1", serial))}
-    assert len(lw.compare(old)) == 2
 
 
 def test_other_defaults_that_differ_are_refused(serial):

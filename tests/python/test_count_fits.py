@@ -44,7 +44,7 @@ def test_recovers_the_truth(family, truth):
     fit = lw.fit_series(series.x, series.y, 20, family=family, seed=1, threads=1)
     curve, summary = fit.curve(), fit.summary()
     assert fit.diagnostics().converged
-    assert fit.recipe.specification.ar == 0
+    assert fit.data.plan.order == 0
     assert (abs(curve["mean"] - series.curve) < 4 * curve["sd"]).all()
     for name, value in {"Intercept": np.log(3), **truth}.items():
         assert abs(summary.loc[name, "mean"] - value) < 4 * summary.loc[name, "sd"]

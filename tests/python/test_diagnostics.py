@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +8,11 @@ from matplotlib import pyplot
 from scipy.signal import lfilter
 
 import lagwise as lw
+from designs import altered
 from lagwise.checks.frequencies import frequency_table
 from lagwise.mcmc.classical import spectral_density
 from lagwise.mcmc.convergence import convergence_table
+from lagwise.results.posterior import Posterior
 from workloads import CURVES, simulate
 
 COUNTS = np.repeat([0, 1, 2, 3, 4], [16, 6, 10, 8, 2])
@@ -28,7 +29,7 @@ def with_draws(**variables):
     """A fit whose posterior is these draws."""
     chains, draws = next(iter(variables.values())).shape[:2]
     fit = lw.fit_zip(COUNTS, chains=chains, draws=draws, seed=1, check=False)
-    return replace(fit, posterior=dataset(variables), frequencies=None)
+    return lw.Fit(Posterior(**fit.data.shared(posterior=dataset(variables))))
 
 
 def autoregression(seed, coefficient, *shape):
@@ -133,8 +134,8 @@ def test_constant_parameters_are_set_aside():
 def test_hyperparameters_are_watched_more_leniently():
     fit, slow = with_draws(a=autoregression(1, 0, 4, 1000)), autoregression(2, 0.935, 4, 1000)
     assert not with_draws(a=slow).diagnostics().ok
-    assert replace(fit, smoothness=dataset({"h": slow}, hyperparameter=1)).diagnostics().ok
-    stuck = replace(fit, smoothness=dataset({"h": slow.cumsum(axis=1)}, hyperparameter=1))
+    assert altered(fit, smoothness=dataset({"h": slow}, hyperparameter=1)).diagnostics().ok
+    stuck = altered(fit, smoothness=dataset({"h": slow.cumsum(axis=1)}, hyperparameter=1))
     assert " h " in stuck.convergence_problems[0]
     assert list(stuck.diagnostics().table.index) == ["a", "h"]
 
@@ -142,7 +143,7 @@ def test_hyperparameters_are_watched_more_leniently():
 @pytest.mark.parametrize(("count", "ok"), [(2, True), (40, False)])
 def test_divergences_are_reported_and_many_fail(count, ok):
     statistics = dataset({"diverging": (np.arange(4000) < count).reshape(4, -1)})
-    fit = replace(with_draws(a=autoregression(1, 0, 4, 1000)), sample_stats=statistics)
+    fit = altered(with_draws(a=autoregression(1, 0, 4, 1000)), sample_stats=statistics)
     assert fit.diagnostics().ok == ok
     assert "iverge" in str(fit.diagnostics())
 
@@ -216,7 +217,7 @@ def test_predicted_frequencies_follow_counts_from_the_model(rate):
     random = np.random.default_rng(1)
     counts = random.poisson(rate, 2000) * (random.random(2000) > 0.3)
     fit = lw.fit_zip(counts, lambda_prior=(0.01, 1e-12), seed=1)
-    table = frequency_table(fit, 0.95)
+    table = frequency_table(fit.data, 0.95)
     assert table["observed"].sum() == pytest.approx(table["mean"].sum()) == 2000
     assert table.loc["0", "observed"] == (counts == 0).sum()
     assert table["observed"].between(table["lower"], table["upper"]).mean() > 0.8

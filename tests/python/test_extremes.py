@@ -12,6 +12,7 @@ from lagwise.base import limits
 from lagwise.base.native import core
 from lagwise.engines import far_lags, lag_products
 from lagwise.engines.problem import Problem
+from lagwise.families import family_named
 from lagwise.terms import block as scaled_terms
 
 TABLE = daily(500, noise=1)[["x", "z", "g", "y"]]
@@ -228,10 +229,14 @@ def test_wide_windows_get_the_same_knots_and_columns(terms, settings, monkeypatc
 
     def results():
         problem = Problem.of(built)
-        products = lag_products.lag_products(problem, problem.terms[0], built.observed)
-        block = problem.terms[0].columns(np.eye(len(built.terms[0].lags))[:, :3])[0]
+        products = lag_products.lag_products(problem, problem.blocks[0], built.observed)
+        block = problem.blocks[0].columns(np.eye(len(built.terms[0].lags))[:, :3])[0]
         first = block.series[block.starts[9] :][: len(block.basis)] @ block.basis
-        knots = far_lags.add_far_knots(built, counts=False)[0].terms[0].options.get("lag_knots")
+        knots = (
+            far_lags.add_far_knots(built, family_named("gaussian"))[0]
+            .terms[0]
+            .options.get("lag_knots")
+        )
         return products.with_outcome, products.run_squares(8), first, knots or []
 
     stored = results()

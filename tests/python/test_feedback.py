@@ -33,7 +33,7 @@ def test_the_total_is_the_long_run_effect(fit):
     assert direct["mean"].item() == pytest.approx(0.99, abs=0.02)
     assert fit.total().index.item() == "long run"
     assert direct.columns.name == HELD
-    assert fit.recipe.specification.ar == 0
+    assert fit.data.plan.order == 0
 
 
 def test_the_curve_is_each_draws_impulse_response(fit):
@@ -95,7 +95,7 @@ def test_other_ways_to_write_it(formula):
     fit = lw.fit(formula, table, time="date", **QUICK)
     total = fit.total("x", at=0.5, reference=-0.5).iloc[0]
     assert abs(total["mean"] - 3.33) < 3 * total["sd"] < 0.9
-    assert fit.recipe.specification.ar == 0
+    assert fit.data.plan.order == 0
 
 
 COUNTS = TABLE.assign(n=np.random.default_rng(0).poisson(np.exp(1 + 0.2 * TABLE.y)))
@@ -133,7 +133,7 @@ def test_a_few_unstable_draws_are_left_out(fit):
 def test_a_part_of_the_outcome_is_no_feedback():
     fit = fitted("I(y - x) ~ dl(x, 3)")
     assert fit.total().columns.name is None
-    assert fit.recipe.specification.ar == 1
+    assert fit.data.plan.order == 1
 
 
 def test_short_panels_get_a_remark():

@@ -243,7 +243,7 @@ def test_a_spline_of_summers_has_no_knot_in_winter():
         ("y ~ dl()", r"dl\(\) missing 1"),
         ("y ~ dl([])", "a history needs"),
         ("y ~ dl(x, 3):g", "cannot be part of an interaction"),
-        ("y ~ I(dl(x, 3))", "one value for each row"),
+        ("y ~ I(dl(x, 3))", "must be a term by itself"),
         ("y ~ z.mean()", "one value for each row"),
         ("y ~ ns(z)", "needs one of df="),
         ("y ~ ns(z, per_year=3)", "date"),

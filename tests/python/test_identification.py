@@ -7,18 +7,15 @@ import pandas as pd
 import pytest
 
 import lagwise as lw
-from designs import QUICK, daily, design
+from designs import QUICK, daily
 from lagwise.engines.identification import is_identified
-from lagwise.engines.problem import Problem
-from lagwise.terms.shapes import with_exposure_bases
 
 TABLE = daily(600).assign(w=np.random.default_rng(1).normal(size=600))
 
 
 def unidentified(formula, table=TABLE):
-    problem = Problem.of(with_exposure_bases(design(formula, table)))
-    remarks = problem.remarks()
-    return [term.name for term in problem.design.terms if not is_identified(term.name, remarks)]
+    fit = lw.fit(formula, table, **{**QUICK, "draws": 4, "warmup": 10}).data
+    return [term.name for term in fit.terms if not is_identified(term.name, fit.notes)]
 
 
 def test_collinear_exposures_get_a_remark_and_no_size(tmp_path):

@@ -39,7 +39,7 @@ def model(family, **options):
     fit = lw.fit(f"{outcome} ~ z", table(), family=family, time="t", seed=1, **options)
     draws = {name: values.values[0] for name, values in fit.posterior.items()}
     predictor = draws.get("Intercept", 0) + np.outer(table()["z"], draws["z"])
-    return Likelihood(fit.posterior, fit.design, family), draws, predictor
+    return Likelihood(fit.data), draws, predictor
 
 
 def column(name):

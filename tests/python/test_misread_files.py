@@ -86,7 +86,7 @@ def test_a_sites_files_join_in_counting_order(name):
         path.parent.mkdir(parents=True, exist_ok=True)
         rows[["x", "y"]].to_parquet(path)
     fit = lw.fit_many("y ~ dl(x, 2)", "data", by="site", **QUICK)["a"]
-    np.testing.assert_array_equal(fit.design.observed, table["y"][2:])
+    np.testing.assert_array_equal(fit.data.design.observed, table["y"][2:])
 
 
 @pytest.mark.parametrize("index", [["date"], ["site", "date"], [None]])
@@ -103,7 +103,7 @@ def test_a_stored_index_survives(index, partitions):
 def test_codes_with_a_leading_zero_are_levels():
     table = series(60).assign(county=["01001", "02134", "36061"] * 20)
     fit = lw.fit("y ~ x + county", read(table.to_csv(index=False)), **QUICK)
-    assert {"county[T.02134]", "county[T.36061]"} <= set(fit.design.covariates.labels)
+    assert {"county[T.02134]", "county[T.36061]"} <= set(fit.data.design.covariates.labels)
     table.to_excel("table.xlsx", index=False)
     assert lw.read_table("table.xlsx")["county"].tolist() == table["county"].tolist()
 

@@ -110,11 +110,9 @@ def test_remedies_keep_the_rest_of_the_call_and_its_awkward_names():
     longer = paste(failures(fit)["max_lag of dust"], table=table, subset=subset)
     assert [term.max_lag for term in longer.terms] == [2, 9]
     assert longer.rows.used == fit.rows.used
-    assert longer.recipe.specification.ar == 0
+    assert longer.data.plan.order == 0
     scaled = paste(failures(longer)["uneven noise"], table=table, subset=subset)
-    assert {"`wind speed`", "C(`site name`)"} == {
-        *scaled.recipe.specification.scale[2:].split(" + ")
-    }
+    assert {"`wind speed`", "C(`site name`)"} == {*scaled.data.model.scale[2:].split(" + ")}
     assert "uneven noise" not in failures(scaled)
 
 
@@ -147,7 +145,7 @@ def test_long_tables_are_checked_on_a_sample(options):
     settings = QUICK | {"draws": 25, "warmup": 60}
     fit = lw.fit("y ~ x", table, family="negbin", time="day", **options, **settings)
     assert failures(fit).empty
-    frequencies = frequency_table(fit, 0.99)
+    frequencies = frequency_table(fit.data, 0.99)
     assert frequencies["observed"].sum() == pytest.approx(MOST_ROWS, rel=0.01)
     np.testing.assert_allclose(frequencies["mean"][:8], frequencies["observed"][:8], rtol=0.12)
 
@@ -155,7 +153,7 @@ def test_long_tables_are_checked_on_a_sample(options):
 def test_the_plot_of_counts_shows_missing_zeros():
     series = counts("zip")
     fit = lw.fit_series(series.x, series.y, 8, family="poisson", **QUICK)
-    zeros = frequency_table(fit, 0.95).loc["0"]
+    zeros = frequency_table(fit.data, 0.95).loc["0"]
     assert zeros["observed"] == (series.y[8:] == 0).sum() > 2 * zeros["upper"]
     assert fit.plot_counts().axes[0].patches[0].get_height() == zeros["observed"]
     pyplot.close("all")

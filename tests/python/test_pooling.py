@@ -46,7 +46,7 @@ def test_the_gaussian_summary_is_generalised_least_squares(ar, tolerance):
     covariates = whiten @ rows[["one", "z"]].to_numpy()
     columns -= covariates @ np.linalg.lstsq(covariates, columns)[0]
     expected = (columns.T @ columns)[:3]
-    found = evidence(fit, [on_knots(fit.terms[0])]).products
+    found = evidence(fit.data, [on_knots(fit.terms[0])]).products
     assert found[:, :3] == pytest.approx(expected[:, :3], abs=tolerance * expected[0, 0])
     estimates = [np.linalg.solve(each[:, :3], each[:, 3]) for each in (found, expected)]
     errors = np.sqrt(np.diag(np.linalg.inv(expected[:, :3])))
@@ -87,7 +87,7 @@ def test_a_summary_is_the_posterior_under_a_wide_prior_whatever_prior_the_fit_ha
     free = lw.fit(
         "y ~ dl(x, 3, prior='free') + z", table, seed=1, **model, **SITE | {"draws": 2000}
     )
-    products = evidence(shrunk, [on_knots(shrunk.terms[0])]).products
+    products = evidence(shrunk.data, [on_knots(shrunk.terms[0])]).products
     covariance = np.linalg.inv(products[:, :-1])
     assert z_scores(free.curve(), covariance @ products[:, -1]).max() < 0.25
     assert np.sqrt(np.diag(covariance)) == pytest.approx(free.curve()["sd"], rel=0.12)
@@ -288,7 +288,7 @@ def test_a_threshold_given_as_a_number_is_pooled_on_the_exposure_itself():
     pooled = fit_many("y ~ dl(x, 2, shape='above', x_knots=8)", table).pool(**POOL)
     assert pooled.response(at=[5, 18])["mean"].to_numpy() == pytest.approx([0, 1], abs=0.05)
     assert pooled.site(0).response(at=10)["mean"].item() == pytest.approx(0.2, abs=0.02)
-    (varying,) = site_comparisons(pooled, Scale.of(pooled, at=[-5, 18]))
+    (varying,) = site_comparisons(pooled.data, Scale.of(pooled.data, at=[-5, 18]))
     assert varying.question.at == 18
 
 

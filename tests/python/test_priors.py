@@ -249,7 +249,7 @@ def test_knots_that_crowd_between_lags_add_no_coefficient():
         ("logknots", {"lag_knots": [2, 20]}, "strictly between lags 0 and 20"),
         ("logknots", {"lag_knots": "few"}, "a number of knots or a list of lags"),
         ("pspline", {"family": "student", "sampler": "gibbs"}, "sampler must be one of nuts"),
-        ("adaptive", {"sampler": "gibbs"}, "'x' has prior='adaptive'"),
+        ("adaptive", {"sampler": "gibbs"}, "prior='adaptive'. is not one"),
     ],
 )
 def test_bad_options_are_named(prior, options, message):

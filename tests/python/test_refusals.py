@@ -33,9 +33,9 @@ def with_row_7(values, value):
         (np.full(100, np.nan), Y, "no row is usable"),
         ([], [], "0 rows"),
         (X + 1j, Y, "x.*complex"),
-        (X.reshape(10, 5, 2), Y, "x"),
-        (None, Y, "x"),
-        (3.0, Y, "x"),
+        (X.reshape(10, 5, 2), Y, "'x' must have one or two dimensions, not 3"),
+        (None, Y, "'x' must be a column of values, not NoneType"),
+        (3.0, Y, "'x' must be a column of values, not float"),
     ],
 )
 def test_bad_series(x, y, cause):

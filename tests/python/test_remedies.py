@@ -59,9 +59,9 @@ def paste_all(fit, expected, /, **names):
         if " Try " in problem:
             fits[check] = eval(problem.partition(" Try ")[2][:-1] + ", **PASTED)", scope)
     assert {check.partition(" of ")[0] for check in fits} >= set(expected)
-    before = asdict(fit.recipe.specification) if fit.recipe else {}
+    before = asdict(fit.data.model)
     for new in fits.values():
-        changed = {k for k, v in before.items() if getattr(new.recipe.specification, k) != v}
+        changed = {k for k, v in before.items() if getattr(new.data.model, k) != v}
         assert changed <= {"formula", "family", "ar", "scale", "trials"}
     return fits
 
@@ -134,7 +134,7 @@ def test_an_index_as_the_time_and_a_subset(data):
     fit = lw.fit("waving ~ dl(x, 3)", table, **options, **CHECKED)
     (new,) = paste_all(fit, ["autocorrelation"], table=table, subset=subset, index=3).values()
     assert new.rows == fit.rows
-    assert call(fit, subset="table.z > 0").endswith("ar=1, subset=table.z > 0)")
+    assert call(fit.data, subset="table.z > 0").endswith("ar=1, subset=table.z > 0)")
 
 
 def test_the_callers_variables_keep_the_values_that_they_had(data):
@@ -154,8 +154,8 @@ def test_series_and_plain_counts(data):
 
 def test_a_chosen_order_is_kept_and_a_default_one_is_left_to_the_default(data):
     chosen = lw.fit("inflated ~ dl(x, 3)", data, family="poisson", ar=0, **PASTED)
-    assert call(chosen, family="zip").endswith("table, family='zip', ar=0)")
-    assert call(lw.fit("noisy ~ dl(x, 3)", data, **PASTED)).endswith("table)")
+    assert call(chosen.data, family="zip").endswith("table, family='zip', ar=0)")
+    assert call(lw.fit("noisy ~ dl(x, 3)", data, **PASTED).data).endswith("table)")
 
 
 def test_a_longer_lag_leaves_rows_in_short_series():

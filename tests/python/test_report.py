@@ -2,7 +2,6 @@
 
 import base64
 import re
-from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -12,9 +11,10 @@ import pytest
 from matplotlib import pyplot
 
 import lagwise as lw
+from designs import altered
 from lagwise.report.answers import answers
 from lagwise.report.changes import changes
-from lagwise.report.conclusions import finding
+from lagwise.report.conclusions import conclusions
 from lagwise.report.numbers import rounded
 from lagwise.report.scale import Scale
 
@@ -36,16 +36,16 @@ def fit(table):
 def with_curve(fit, means, spread=0.1):
     """The fit, with independent normal draws for its curve."""
     draws = np.random.default_rng(0).normal(means, spread, fit.posterior["x"].shape)
-    return replace(fit, posterior=fit.posterior.assign(x=fit.posterior["x"].copy(data=draws)))
+    return altered(fit, posterior=fit.posterior.assign(x=fit.posterior["x"].copy(data=draws)))
 
 
 def words(fit, **options):
-    return " ".join(finding(fit, Scale.of(fit, **options)))
+    return " ".join(conclusions(fit.data, Scale.of(fit.data, **options)))
 
 
 def answered(fit):
-    (change,) = changes(fit, fit.term(), Scale.of(fit))
-    return dict(answers(fit, change, Scale.of(fit)))
+    (change,) = changes(fit.data, fit.term(), Scale.of(fit.data))
+    return dict(answers(fit.data, change, Scale.of(fit.data)))
 
 
 class Page(HTMLParser):

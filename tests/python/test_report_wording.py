@@ -3,7 +3,6 @@
 import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import matplotlib
 import numpy as np
@@ -13,6 +12,7 @@ from matplotlib import pyplot
 from matplotlib.colors import LogNorm
 
 import lagwise as lw
+from designs import altered
 from lagwise.cli.results import Effects
 from lagwise.report.methods import methods
 from lagwise.report.scale import Scale
@@ -69,7 +69,7 @@ def test_a_wide_ratio_is_the_exponential_of_its_mean_log(counts, spread):
 
 def test_a_mean_that_stray_draws_pull_out_of_its_interval_is_left_out(counts):
     fit = with_curve(counts, [1, 0, 0], 0.01)
-    assert Scale.of(fit).estimate(900, 1, 20) == "1 to 20 (95% interval)"
+    assert Scale.of(fit.data).estimate(900, 1, 20) == "1 to 20 (95% interval)"
 
 
 def shown_ticks(axis):
@@ -127,7 +127,7 @@ def test_surfaces_and_forests_of_ratios_have_log_axes():
     ],
 )
 def test_the_methods_say_what_was_fitted(kind, said, unsaid):
-    text = methods(fit := kept(kind), Scale.of(fit))
+    text = methods((fit := kept(kind)).data, Scale.of(fit.data))
     assert [part for part in said if part not in text] == []
     assert [part for part in unsaid if part in text] == []
 
@@ -144,7 +144,7 @@ def test_the_methods_say_what_was_fitted(kind, said, unsaid):
 )
 def test_the_methods_and_the_printed_title_follow_the_options(outcome, options, said, unsaid):
     fit = lw.fit(f"{outcome} ~ dl(x, 2)", kinds.table(), **options, **kinds.SHORT)
-    text = methods(fit, Scale.of(fit))
+    text = methods(fit.data, Scale.of(fit.data))
     assert said in text
     assert unsaid not in text
     title = str(fit).splitlines()[1]
@@ -206,7 +206,7 @@ def test_a_pooled_elasticity(prices, tmp_path, term):
 
 def test_reports_from_several_threads_share_nothing(tmp_path, monkeypatch):
     fits = [kept("poisson"), kept("fit_zip")]
-    fits.append(replace(fits[0]))
+    fits.append(altered(fits[0]))
 
     def page(place):
         fits[place].report(path := tmp_path / f"{place}.html")

@@ -15,7 +15,6 @@ import pytest
 
 import lagwise as lw
 from lagwise import _core
-from lagwise.mcmc import sampling
 from workloads import CURVES, simulate
 
 SERIES = simulate(CURVES["decay"], 0, max_lag=10)
@@ -115,7 +114,7 @@ class Terminal(io.StringIO):
 )
 def test_the_progress_bar(monkeypatch, capsys, stream, progress, is_long, shown):
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(sampling, "_QUIET_SECONDS", -1 if is_long else 1000)
+    monkeypatch.setattr("lagwise.base.progress._QUIET_SECONDS", -1 if is_long else 1000)
     monkeypatch.setattr(sys, "stderr", stream())
     fit(progress=progress)
     assert ("100%" in sys.stderr.getvalue()) if shown else not sys.stderr.getvalue()

@@ -1,11 +1,14 @@
 """What each release saved still loads, and gives the answers that it gave then."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 
 import lagwise as lw
+from lagwise.base.notes import WORDINGS
+from lagwise.base.records import BY_KIND
 from saved import kinds
 
 FOLDERS = sorted(kinds.FOLDER.glob("format_*/"))
@@ -43,3 +46,26 @@ def test_the_sites_of_a_kept_run_give_their_answers(folder):
     for site, start in zip(kinds.SITES, ["north", "south", "vry", "a_b"], strict=True):
         path = min((folder / "run/sites").glob(f"{start}-*.nc"))
         assert_same_answers(kinds.answers("site", lw.load(path)), expected[site])
+
+
+def test_a_chosen_order_of_format_1_is_told_from_a_default_one():
+    fits = {kind: lw.load(FOLDERS[0] / f"{kind}.nc") for kind in ("student", "by", "gaussian")}
+    with pytest.raises(ValueError, match="'student' has ar=1 by default and 'gaussian' has ar=2"):
+        lw.compare(fits)
+    assert len(lw.compare({kind: fits[kind] for kind in ("student", "by")})) == 2
+
+
+def test_the_documented_schema_is_the_one_in_use():
+    lw.load(FOLDERS[-1] / "pooled.nc")  # which declares every record and note
+    text = (kinds.FOLDER.parents[2] / "docs/format.md").read_text()
+    tables = text.partition("## Records")[2].partition("## Notes")
+    rows = re.findall(r"^\| `(\w+)` \| (.*?) \|", tables[0], re.MULTILINE)
+    documented = {kind: set(re.findall(r"\w+", fields)) for kind, fields in rows}
+    assert documented == {kind: set(record.attributes) for kind, record in BY_KIND.items()}
+    assert set(re.findall(r"`(\w+)`(?= `| \|$)", tables[2], re.MULTILINE)) == set(WORDINGS)
+
+
+def test_the_file_holds_the_times_and_groups_of_the_rows():
+    design, table = lw.load(kinds.FOLDER / "format_2/panel.nc").data.design, kinds.table()
+    np.testing.assert_array_equal(design.times, table["date"][design.positions])
+    assert [design.group_names[g] for g in design.groups] == [*table["site"][design.positions]]

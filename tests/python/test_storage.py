@@ -2,6 +2,7 @@ import json
 import pickle
 import subprocess
 import sys
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from types import SimpleNamespace
 
@@ -10,9 +11,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy import sparse
 
 import lagwise as lw
-from designs import QUICK, assert_same_numbers, daily
+from designs import QUICK, altered, daily
+from lagwise.base import records
+from lagwise.formula.recipe import Recipe
 from lagwise.storage import netcdf
 from saved import make
 
@@ -34,13 +38,30 @@ def reloaded(fit, folder, **options):
     return lw.load(folder / "fit.nc", **options)
 
 
+def assert_identical(found, expected):
+    """To the last bit, through every record and container."""
+    if isinstance(expected, xr.Dataset | xr.DataArray):
+        xr.testing.assert_identical(found, expected)
+    elif sparse.issparse(expected):
+        assert (found != expected).nnz == 0
+    elif type(expected) in records.BY_TYPE:
+        assert type(found) is type(expected)
+        for name in records.BY_TYPE[type(expected)].attributes.values():
+            if not isinstance(expected, Recipe):  # it keeps only what it can, and is tried below
+                assert_identical(getattr(found, name), getattr(expected, name))
+    elif isinstance(expected, Mapping):
+        assert_identical([*found.items()], [*expected.items()])
+    elif isinstance(expected, list | tuple):
+        for pair in zip(found, expected, strict=True):
+            assert_identical(*pair)
+    else:
+        np.testing.assert_array_equal(found, expected)
+
+
 def assert_same_fit(loaded, fit):
-    for field in fields(fit):
-        found, expected = getattr(loaded, field.name), getattr(fit, field.name)
-        if isinstance(expected, xr.Dataset | xr.DataArray):
-            xr.testing.assert_identical(found, expected)
-        elif field.name not in ("design", "recipe"):
-            assert repr(found) == repr(expected)
+    for field in fields(fit.data):
+        assert_identical(getattr(loaded.data, field.name), getattr(fit.data, field.name))
+    assert loaded.data.model == fit.data.model
     assert repr(loaded) == repr(fit)
     pd.testing.assert_frame_equal(loaded.summary(), fit.summary())
     assert repr(loaded.diagnostics()) == repr(fit.diagnostics())
@@ -49,8 +70,6 @@ def assert_same_fit(loaded, fit):
 def test_a_loaded_fit_is_whole(fit, path):
     loaded = lw.load(path)
     assert_same_fit(loaded, fit)
-    assert_same_numbers(loaded.design, fit.design)
-    assert loaded.recipe.specification == fit.recipe.specification
     pd.testing.assert_frame_equal(make.answers(loaded), make.answers(fit))
     loaded.save(path)
     assert_same_fit(lw.load(path), fit)
@@ -62,7 +81,7 @@ def test_a_loaded_fit_can_be_compared_and_reported(tmp_path):
     table = lw.compare({"fit": fit, "loaded": loaded}).select_dtypes("number")
     assert table.iloc[0, 0] == table.iloc[1, 0]
     loaded.report(tmp_path / "report.html")
-    assert fit.recipe.specification.formula in (tmp_path / "report.html").read_text("utf-8")
+    assert fit.data.model.formula in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_a_fit_of_plain_counts(tmp_path):
@@ -99,10 +118,9 @@ def test_any_name_survives(name, tmp_path):
     xr.testing.assert_identical(reloaded(fit, tmp_path).posterior, fit.posterior)
 
 
-@pytest.mark.parametrize("version", range(1, netcdf.FORMAT + 1))
-def test_a_kept_file_of_each_format_gives_the_same_answers(version):
-    expected = pd.read_csv(make.FOLDER / f"format_{version}.csv", index_col=0)
-    found = make.answers(lw.load(make.FOLDER / f"format_{version}.nc"))
+def test_a_released_file_with_awkward_names_gives_the_same_answers():
+    expected = pd.read_csv(make.FOLDER / "format_1.csv", index_col=0)
+    found = make.answers(lw.load(make.FOLDER / "format_1.nc"))
     assert found.index.astype(str).tolist() == expected.index.tolist()
     np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12)
 
@@ -118,7 +136,7 @@ def test_nothing_else_of_the_table_or_scope_is_saved(tmp_path):
     fit = lw.fit(formula, table, subset="~patient.isin(excluded) & (y < 1000)", **QUICK)
     assert reloaded(fit, tmp_path).terms[0].max_lag == 3
     content = (tmp_path / "fit.nc").read_bytes()
-    assert fit.design.observed[:1].tobytes() in content
+    assert fit.data.design.observed[:1].tobytes() in content
     for private in (b"PRIVATE", b"salary", np.float64(123456.789).tobytes()):
         assert private not in content
 
@@ -161,20 +179,31 @@ def test_usual_formulas_are_allowed_after_loading(tmp_path):
 )
 def test_a_formula_from_a_file_cannot_run_code(term, fit, tmp_path):
     marker = tmp_path / "marker"
-    specification = replace(
-        fit.recipe.specification, formula=f"y ~ {term}".format(marker=f"'{marker}'")
-    )
-    altered = replace(fit, recipe=replace(fit.recipe, specification=specification))
+    specification = replace(fit.data.model, formula=f"y ~ {term}".format(marker=f"'{marker}'"))
+    forged = altered(fit, recipe=replace(fit.data.recipe, specification=specification))
     with pytest.raises(lw.DataError, match=r"may not contain|not defined"):
-        reloaded(altered, tmp_path).predict(make.table())
+        reloaded(forged, tmp_path).predict(make.table())
     assert not marker.exists()
 
 
-def test_a_file_can_name_only_our_classes(path):
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ('{"lags":', '{"pathlib.Path":', "a record of the kind 'pathlib.Path'"),
+        ('{"account": {', '{"account": {"hue": 1, ', "the field 'hue' of 'account'"),
+        ('"notes": {"tuple": [', '"notes": {"tuple": [{"note": {"code": "new", "values": 1}}, ',
+         "the remark 'new'"),
+    ],
+)  # fmt: skip
+def test_what_a_newer_release_adds_is_not_called_damage(path, old, new, named):
     with h5py.File(path, "r+") as file:
+        text = file["lagwise/description"][...].tobytes().decode()
+        assert old in text
         del file["lagwise/description"]
-        file["lagwise/description"] = np.frombuffer(b'{"pathlib.Path": {}}', np.uint8)
-    with pytest.raises(lw.DataError, match=r"damaged.*pathlib"):
+        changed = text.replace(old, new).replace(", ]", "]")
+        file["lagwise/description"] = np.frombuffer(changed.encode(), np.uint8)
+        file.attrs["lagwise_version"] = "9.0"
+    with pytest.raises(lw.DataError, match=rf"by lagwise 9\.0, and has {named}.*upgrade lagwise"):
         lw.load(path)
 
 

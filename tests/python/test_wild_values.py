@@ -211,8 +211,9 @@ def test_pooling_fails_its_check_for_a_wild_site_and_refuses_a_coded_predictor()
     predictors = pd.DataFrame({"income": [31, 35, -999, 28]})
     with pytest.raises(lw.DataError, match="'income' is -999 in row 2"):
         sites.pool(predictors, **QUICK)
-    problems = sites.pool(predictors, extremes="keep", **QUICK).diagnostics().checks["problem"]
-    assert problems.index.tolist() == ["wild value at 1"]
+    diagnostics = sites.pool(predictors, extremes="keep", **QUICK).diagnostics()
+    assert "At 1: A wild value decides the result" in " ".join(diagnostics.problems)
+    assert not diagnostics.ok
 
 
 def test_plain_counts_on_the_command_line_take_a_code(tmp_path):

@@ -3,22 +3,20 @@
 import sys
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
-from lagwise.api.fit import Fit
+from lagwise.api.fit import Fit, warn_unless_converged
 from lagwise.base import limits
 from lagwise.base.errors import whole_number
-from lagwise.engines import choice as engines
-from lagwise.families import FAMILIES
+from lagwise.engines import choice
 from lagwise.formula.recipe import Recipe
 from lagwise.formula.specification import Specification
 from lagwise.mcmc.sampling import Sampling, SamplingOptions
 from lagwise.model.build import build_design
-from lagwise.model.feedback import find_feedback, short_panel_remarks
-from lagwise.tables.missing_codes import check_extremes
+from lagwise.model.feedback import find_feedback
+from lagwise.results.posterior import RegressionPosterior
 
 
 def fit(
@@ -46,7 +44,7 @@ def fit(
     Args:
         formula: Such as ``"death ~ dl(pm10, 40) + ns(date, per_year=7) + C(dow)"``.
         table: A pandas or Polars data frame, or a dict of columns.
-        family: gaussian, student, poisson, negbin, zip, zinb or binomial.
+        family: The outcome's distribution, such as gaussian, poisson, negbin or binomial.
         time: The column of dates or step numbers. Without it, rows are taken as consecutive.
         group: The column that tells stacked series apart. Each gets its own intercept.
         subset: The outcome rows to use, as booleans or an expression. The rest still supply lags.
@@ -70,7 +68,7 @@ def fit(
     specification = Specification(*model, missing, extremes, feedback)
     caller = sys._getframe(1)
     scope = ChainMap(caller.f_locals, caller.f_globals)
-    return fit_specification(specification, table, options, scope=scope, subset=subset)
+    return Fit(fit_specification(specification, table, options, scope=scope, subset=subset))
 
 
 def fit_series(
@@ -97,53 +95,23 @@ def fit_series(
     settings = [f"{k}={np.asarray(v).tolist()!r}" for k, v in term.items() if v is not None]
     formula = f"y ~ dl(x, {', '.join(settings)})"
     specification = Specification(formula, family, ar=ar, extremes=extremes)
-    return fit_specification(specification, {"x": x, "y": y}, sampling, scope={})
+    return Fit(fit_specification(specification, {"x": x, "y": y}, sampling, scope={}))
 
 
 def fit_specification(
-    specification: Specification,
+    model: Specification,
     table: Any,
     options: SamplingOptions,
     *,
     scope: Mapping[str, Any],
     subset: Any = None,
-) -> Fit:
+) -> RegressionPosterior:
     """`fit`, with the model's arguments gathered and the formula's scope given."""
-    check_specification(specification)
-    sampling = Sampling.of(options, engines.warmups(specification))
-    recipe = Recipe(specification, default_ar=specification.ar is None)
+    model.check()
+    sampling, recipe = Sampling.of(options, choice.warmups(model)), Recipe(model)
     design = build_design(recipe, table, scope=scope, subset=subset)
-    recipe.has_feedback = find_feedback(recipe, design) is not None
-    draws, design, order = engines.sample(design, specification, sampling, recipe.has_feedback)
-    if recipe.has_feedback:
-        draws.remarks += short_panel_remarks(design, specification)
-    recipe = replace(recipe, specification=replace(specification, ar=order))
-    result = Fit.from_draws(
-        draws, sampling, specification.family, design.rows, design.terms, recipe, design
-    )
-    return result.checked()
-
-
-def check_specification(specification: Specification) -> None:
-    name = specification.family
-    if not isinstance(name, str) or name not in FAMILIES:
-        raise ValueError(f"family must be one of {', '.join(FAMILIES)}, not {name!r}")
-    check_extremes(specification.extremes)
-    if specification.feedback not in (True, False):
-        raise ValueError(f"feedback must be True or False, not {specification.feedback!r}")
-    for argument in ("time", "group", "zero", "scale", "weights"):
-        if not isinstance(value := getattr(specification, argument), str | None):
-            raise ValueError(f"{argument}= must be text, not {type(value).__name__}")
-    if not isinstance(specification.trials, str | None):
-        whole_number(specification.trials, "trials", 1, 2**53)
-    for argument in ("zero", "scale", "strata", "trials", "weights"):
-        if getattr(specification, argument) and argument not in FAMILIES[name].arguments:
-            takers = ", ".join(key for key, f in FAMILIES.items() if argument in f.arguments)
-            raise ValueError(f"{argument}= does not apply to family={name!r}, only to {takers}")
-    if specification.strata and specification.trials:
-        raise ValueError("trials= cannot be used with strata=, which takes a 0/1 outcome")
-    if specification.ar is not None and whole_number(specification.ar, "ar", 0, limits.AR_ORDER):
-        if specification.strata:
-            raise ValueError("ar= cannot be used with strata=")
-        if FAMILIES[name].counts and specification.ar > 1:
-            raise ValueError(f"ar must be 0 or 1 for family={name!r}, not {specification.ar}")
+    has_feedback = find_feedback(recipe, design) is not None
+    draws, design, plan = choice.sample(design, model, sampling, has_feedback)
+    data = RegressionPosterior.of(design, recipe=recipe, plan=plan, **draws.parts(sampling))
+    warn_unless_converged(data)
+    return data

@@ -1,47 +1,33 @@
 """The zero-inflated Poisson model without covariates."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from lagwise.api.fit import Fit
+from lagwise.api.fit import Fit, warn_unless_converged
 from lagwise.base.arrays import Floats
 from lagwise.base.native import core
 from lagwise.engines.draws import Draws, kept_iterations
+from lagwise.engines.plain_counts import VAGUE_GAMMA, Totals
+from lagwise.formula.recipe import Recipe
+from lagwise.formula.specification import Specification
 from lagwise.mcmc.sampling import Sampling, SamplingOptions
+from lagwise.results.posterior import PlainPosterior
 from lagwise.tables.rows import Rows
 from lagwise.tables.tally import tally
 
 _WARMUPS = {"exact": 0, "metropolis": 2000, "gibbs": 500}
 _PARAMETERS = ["theta", "lambda"]
-_VAGUE_GAMMA = (0.01, 0.01)
 _SETTING_RANGE = (1e-100, 1e100)
-_FEWEST_REPEATS = 5
-
-
-@dataclass(frozen=True)
-class _Totals:
-    size: int
-    zeros: int
-    repeats: int  # counts of 2 or more
-    total: float
-
-    @staticmethod
-    def of(frequencies: xr.DataArray) -> "_Totals":
-        values, times = frequencies["count"].values.astype(float), frequencies.values
-        zeros, repeats = int(times[values == 0].sum()), int(times[values > 1].sum())
-        return _Totals(int(times.sum()), zeros, repeats, float(values @ times))
 
 
 def fit_zip(
     counts: Any,
     *,
     theta_prior: Sequence[float] = (1, 1),
-    lambda_prior: Sequence[float] = _VAGUE_GAMMA,
+    lambda_prior: Sequence[float] = VAGUE_GAMMA,
     proposal_variance: float | Sequence[float] | None = None,
     initial: Any = None,
     extremes: str = "refuse",
@@ -79,20 +65,24 @@ def fit_zip(
         variances = _pair(both, "proposal_variance")
 
     frequencies = tally(counts, extremes)
-    totals = _Totals.of(frequencies)
+    totals = Totals.of(frequencies)
     starts = _starts(given, totals, gamma, sampling.chains).tolist()
     with sampling.run(4) as run:
         data = totals.size, totals.zeros, totals.total
         fields = core.sample_zip(sampling.sampler, *data, beta, gamma, starts, variances, run)
 
-    fields, draws = kept_iterations(fields, sampling), Draws(remarks=[*_remarks(totals, gamma)])
+    fields, draws = kept_iterations(fields, sampling), Draws(notes=[*totals.notes(gamma)])
     priors = "Beta({:g}, {:g})".format(*beta), "Gamma(shape {:g}, rate {:g})".format(*gamma)
     for place, name in enumerate(_PARAMETERS):
         draws.posterior.add(name, fields[name][..., 0], prior=priors[place])
         if "accepted" in fields:
             draws.sample_stats.add(f"{name}_accepted", fields["accepted"][..., place] > 0)
-    result = Fit.from_draws(draws, sampling, "zip", Rows(totals.size, {}))
-    return replace(result, frequencies=frequencies).checked()
+    recipe, rows = Recipe(Specification("y ~ 1", "zip")), Rows(totals.size, {})
+    found = PlainPosterior(
+        recipe=recipe, rows=rows, frequencies=frequencies, **draws.parts(sampling)
+    )
+    warn_unless_converged(found)
+    return Fit(found)
 
 
 def _pair(values: Any, name: str) -> tuple[float, float]:
@@ -133,7 +123,7 @@ def _read_initial(initial: Any) -> pd.DataFrame:
     return given
 
 
-def _starts(given: pd.DataFrame, totals: _Totals, gamma: Sequence[float], chains: int) -> Floats:
+def _starts(given: pd.DataFrame, totals: Totals, gamma: Sequence[float], chains: int) -> Floats:
     """By default theta is spread over its range, and lambda over about ten standard errors."""
     if len(given) > 1 and len(given) != chains:
         raise ValueError(f"initial has values for {len(given)} chains, but chains={chains}")
@@ -144,28 +134,3 @@ def _starts(given: pd.DataFrame, totals: _Totals, gamma: Sequence[float], chains
     for name, values in given.items():
         starts[:, _PARAMETERS.index(str(name))] = values.to_numpy()
     return starts
-
-
-def _remarks(totals: _Totals, gamma: tuple[float, float]) -> Iterator[str]:
-    positives = totals.size - totals.zeros
-    if totals.size == 1:
-        yield "A single count cannot tell theta from lambda, so the priors decide much."
-    elif not positives:
-        yield (
-            "Every count is zero, so the data cannot tell theta from lambda: either theta is near "
-            "1 or lambda is near 0, and the priors decide."
-        )
-    elif not totals.zeros:
-        yield "No count is zero, so the data say only that theta is small."
-    elif totals.repeats < _FEWEST_REPEATS and totals.total < 3 * positives:
-        yield (
-            "Too few counts are above 1 for the data to tell theta from lambda. They fix the mean, "
-            "(1 - theta) lambda, and the priors decide much of the rest."
-        )
-    # The default prior's rate acts as a hundredth of a count of zero, which huge counts feel.
-    pull = gamma[1] / (gamma[1] + positives)
-    if gamma == _VAGUE_GAMMA and pull * np.sqrt(totals.total) > 0.5:
-        yield (
-            f"Counts this large feel the default prior, which lowers lambda by {100 * pull:.2g}%; "
-            f"lambda_prior=(0.01, {0.01 * positives / totals.total:.0e}) would not."
-        )

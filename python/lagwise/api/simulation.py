@@ -11,11 +11,11 @@ import pandas as pd
 from lagwise.base import limits
 from lagwise.base.arrays import Floats
 from lagwise.base.errors import whole_number
+from lagwise.families import family_named
 
 _USUAL_SIZE = 500
 _USUAL_MAX_LAG = 50
 _RUN_IN = 200
-_LARGEST_LOG_MEAN = 35  # counts stay exact as floats
 
 
 def _bump(lag: Floats, centre: float, width: float) -> Floats:
@@ -36,19 +36,6 @@ CURVES: dict[str, Callable[[Floats], Floats]] = {
     "faint": lambda lag: 0.01 * np.exp(-lag / 6),
     "long_tail": lambda lag: 0.02 * np.exp(-lag / 2) + 0.0006 * (lag <= 40),
     "faint_late": lambda lag: 0.004 * _bump(lag, 25, 6),
-}
-
-# The settings that each family takes, and their defaults.
-_COUNTS = {"mean": 3.0, "sigma": 0.0, "error_ar": 0.0}
-_CONTINUOUS = {"mean": 0.0, "sigma": 0.1, "error_ar": 0.2}
-_SETTINGS: dict[str, dict[str, float]] = {
-    "gaussian": _CONTINUOUS,
-    "student": {**_CONTINUOUS, "nu": 4.0},
-    "poisson": _COUNTS,
-    "negbin": {**_COUNTS, "shape": 2.0},
-    "zip": {**_COUNTS, "theta": 0.3},
-    "zinb": {**_COUNTS, "shape": 2.0, "theta": 0.3},
-    "binomial": {**_COUNTS, "mean": 0.5, "trials": 1},
 }
 
 
@@ -84,7 +71,7 @@ def simulate(
             ``"delayed"``; a function of an array of lags; or the effects, lag 0 first.
         size: The number of steps; 500 by default.
         max_lag: The last lag with an effect; 50 by default.
-        family: gaussian, student, poisson, negbin, zip, zinb or binomial.
+        family: Any that `fit` takes.
         exposure: A series of your own. Values that are missing, or before its start, act as its
             mean. By default the exposure is an AR(1) series with unit innovations.
         exposure_ar: The coefficient of that series.
@@ -137,29 +124,15 @@ def _own_exposure(exposure: Any, size: int | None) -> Floats:
 def _outcome(
     signal: Floats, family: str, settings: dict[str, float], rng: np.random.Generator
 ) -> Floats:
-    size, mean = len(signal), settings["mean"]
-
     def innovations(count: int) -> Floats:
         nu = settings.get("nu")
         return rng.standard_normal(count) if nu is None else rng.standard_t(nu, count)
 
     if settings["sigma"]:
         signal = signal + settings["sigma"] * _autoregression(
-            innovations, size, settings["error_ar"]
+            innovations, len(signal), settings["error_ar"]
         )
-    if family in ("gaussian", "student"):
-        return mean + signal
-    if family == "binomial":
-        chance = np.exp(-np.logaddexp(0, np.log((1 - mean) / mean) - signal))
-        return np.asarray(rng.binomial(int(settings["trials"]), chance), dtype=float)
-    if np.log(mean) + signal.max() > _LARGEST_LOG_MEAN:
-        raise ValueError("the counts overflow: the curve is a log rate ratio per unit of exposure")
-    rate = mean * np.exp(signal)
-    if "shape" in settings:
-        rate *= rng.gamma(settings["shape"], 1 / settings["shape"], size)
-    if "theta" in settings:
-        rate *= rng.random(size) >= settings["theta"]
-    return np.asarray(rng.poisson(rate), dtype=float)
+    return family_named(family).simulate(signal, settings, rng)
 
 
 def _autoregression(innovations: Callable[[int], Floats], size: int, coefficient: float) -> Floats:
@@ -171,9 +144,7 @@ def _autoregression(innovations: Callable[[int], Floats], size: int, coefficient
 
 
 def _checked_settings(family: str, given: dict[str, float]) -> dict[str, float]:
-    if not isinstance(family, str) or family not in _SETTINGS:
-        raise ValueError(f"family must be one of {', '.join(_SETTINGS)}, not {family!r}")
-    defaults = _SETTINGS[family]
+    defaults = family_named(family).simulated
     if unknown := given.keys() - defaults.keys():
         raise ValueError(
             f"family={family!r} has no setting {min(unknown)!r}; it takes {', '.join(defaults)}"
@@ -183,15 +154,11 @@ def _checked_settings(family: str, given: dict[str, float]) -> dict[str, float]:
         "mean": positive if defaults["mean"] else (lambda value: True, "a finite number"),
         "sigma": (lambda value: value >= 0, "zero or more"),
         "error_ar": (lambda value: abs(value) < 1, "between -1 and 1"),
-        "nu": positive,
-        "shape": positive,
         "theta": (lambda value: 0 <= value < 1, "at least 0 and below 1"),
         "trials": (lambda value: 1 <= value < 2**53 and value % 1 == 0, "a whole number from 1"),
     }
-    if family == "binomial":
-        rules["mean"] = (lambda value: 0 < value < 1, "a probability between 0 and 1")
     for name, value in given.items():
-        _require(name, value, *rules[name])
+        _require(name, value, *rules.get(name, positive))
     settings = {**defaults, **given}
     if given.get("error_ar") and not settings["sigma"]:
         raise ValueError("error_ar needs a positive sigma, the scale of the noise it correlates")

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,14 +16,18 @@ from lagwise.mcmc.convergence import (
     least_sizes,
 )
 from lagwise.mcmc.variables import flatten, parameter_names
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
+from lagwise.results.posterior import PlainPosterior, Posterior, once_for_each
 
 _TOLERATED_DIVERGENCES = 0.0025  # of the draws
 
 
-def convergence_problems(fit: "Fit") -> Iterator[str]:
+@once_for_each
+def convergence_problems(fit: Posterior) -> tuple[str, ...]:
+    """What is wrong with the chains, and what to do."""
+    return tuple(_problems(fit))
+
+
+def _problems(fit: Posterior) -> Iterator[str]:
     if (draws := fit.posterior.sizes["draw"]) < FEWEST_DRAWS:
         yield f"Chains of {draws} draws are too short to judge; use draws=1000."
         return
@@ -37,11 +40,11 @@ def convergence_problems(fit: "Fit") -> Iterator[str]:
         yield f"{count:,} trajectories diverged, which can bias the draws; {_more_warmup(fit)}."
 
 
-def divergences(fit: "Fit") -> int:
+def divergences(fit: Posterior) -> int:
     return int(fit.sample_stats["diverging"].values.sum()) if "diverging" in fit.sample_stats else 0
 
 
-def _broken_draws(fit: "Fit") -> Iterator[str]:
+def _broken_draws(fit: Posterior) -> Iterator[str]:
     """Faults that leave R-hat missing, and so would pass for constant parameters."""
     if fit.convergence["rhat"].notna().all():
         return
@@ -56,7 +59,7 @@ def _broken_draws(fit: "Fit") -> Iterator[str]:
             return
 
 
-def _mixing_problems(fit: "Fit", table: pd.DataFrame, standard: Standard) -> Iterator[str]:
+def _mixing_problems(fit: Posterior, table: pd.DataFrame, standard: Standard) -> Iterator[str]:
     table = table[table["rhat"].notna()]
     if table.empty:
         return
@@ -87,10 +90,12 @@ def _others(failures: int) -> str:
     return f" and {others:,} other parameter{'s' * int(others > 1)}" if others else ""
 
 
-def _more_warmup(fit: "Fit") -> str:
+def _more_warmup(fit: Posterior) -> str:
     sampling = fit.sampling
     longer = f"draws={4 * sampling.draws}"
     if sampling.sampler == "exact":
         return f"try {longer}"
-    exact = ", or sampler='exact', which takes no tuning or starts" * (fit.recipe is None)
+    exact = ", or sampler='exact', which takes no tuning or starts" * isinstance(
+        fit, PlainPosterior
+    )
     return f"try warmup={max(4 * sampling.warmup, 1000)}, {longer}{exact}"

@@ -1,50 +1,46 @@
 """Whether counts vary as much, and are zero as often, as counts simulated from the fit."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from lagwise.base.arrays import Floats
-from lagwise.checks.finding import Finding, standard_score
-from lagwise.checks.formula_text import formula_terms, hidden_formula, shown, with_values
-from lagwise.checks.remedies import specification_of
-from lagwise.checks.replicates import PlainSample, Sample
+from lagwise.checks.finding import Finding, check, standard_score
+from lagwise.checks.formula_text import rewritten
+from lagwise.checks.replicates import Sample
 from lagwise.formula.parsing import alias
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
+from lagwise.results.posterior import RegressionPosterior
 
 _LARGEST_Z = 3.0
 _SMALLEST_Z = -3.5  # no zero where 5.5 are expected, which has a chance of 0.4%
 _FEWEST_ZEROS = 0.5  # of the expected odds
 _MATERIAL_RATIO = 1.1
-_INFLATED = {"poisson": "zip", "negbin": "zinb"}
 _SMALLEST_VARIANCE = 0.5  # keeps one count with a tiny mean from deciding the sum
 
 
-def overdispersion(fit: "Fit", sample: Sample | PlainSample) -> Finding:
+@check(rank=1)
+def overdispersion(sample: Sample) -> Iterator[Finding]:
     """Pearson's statistic. With zero inflation it leaves out the zeros, which would swamp it."""
-    specification = specification_of(fit)
-    if specification.family == "zip" or isinstance(sample, PlainSample):
-        mean = variance = sample.rate
-    else:
-        mean, variance = sample.expected, sample.count_variance
+    family, has_trials = sample.fit.family, "trials" in sample.fit.family.arguments
+    # Serial dependence brings its own overdispersion, and a lone trial can have none.
+    if not family.overdispersed or sample.fit.plan.order or has_trials > sample.has_trials:
+        return
+    is_inflated = family.side == "zero"
+    mean, variance = (sample.rate,) * 2 if is_inflated else (sample.expected, sample.variance)
     weights = 1 / np.maximum(variance, _SMALLEST_VARIANCE)
 
     def dispersion(counts: Floats) -> Floats:
-        used = (counts > 0) | (specification.family != "zip")
+        used = (counts > 0) | (not is_inflated)
         rows = np.maximum(used.sum(axis=0), 1)
         # Plain counts have their own mean, so that a prior's pull is not taken for spread.
-        centre = counts.sum(axis=0) / rows if isinstance(sample, PlainSample) else mean
+        centre = counts.sum(axis=0) / rows if sample.is_plain else mean
         return np.asarray(((counts - centre) ** 2 * weights * used).sum(axis=0) / rows)
 
     observed, replicated = dispersion(sample.outcome), dispersion(sample.replicates)
     z = standard_score(np.sqrt(observed) - np.sqrt(replicated))
     ratio = observed.mean() / replicated.mean()
-    changes: dict[str, Any] = {"family": "zinb" if specification.family == "zip" else "negbin"}
-    if specification.family == "binomial" and isinstance(sample, Sample):
-        changes = _binomial_remedy(fit, sample)
-    return Finding(
+    yield Finding(
         "overdispersion",
         observed.mean(),
         replicated.mean(),
@@ -52,24 +48,31 @@ def overdispersion(fit: "Fit", sample: Sample | PlainSample) -> Finding:
         z > _LARGEST_Z and ratio > _MATERIAL_RATIO,
         f"The counts are overdispersed: they vary {ratio:,.1f} times as much as the model allows, "
         "so its intervals are too narrow",
-        changes,
+        _without_trials(sample.fit) if has_trials else {"family": family.overdispersed},
     )
 
 
-def _binomial_remedy(fit: "Fit", sample: Sample) -> dict[str, Any]:
-    if sample.design.is_time_series:
+def _without_trials(fit: RegressionPosterior) -> dict[str, Any]:
+    if fit.design.is_time_series:
         return {"ar": 1}  # which makes each row's probability uncertain
-    formula = hidden_formula(fit)
-    if fit.recipe and isinstance(trials := fit.recipe.specification.trials, str):
-        source = fit.recipe.aliased.get(trials)  # an expression, and not a column
-        trials = with_values(fit.recipe, source) if source else alias(trials)
+    formula = fit.recipe.source
+    if isinstance(column := fit.model.trials, str):
+        trials = fit.recipe.aliased.get(column, alias(column))
         if "with no trials" in fit.rows.lost:
             trials = f"np.where(({trials}) > 0, {trials}, np.nan)"
         formula += f" + offset(log({trials}))"
-    return {"formula": shown(formula), "family": "negbin", "trials": None}
+    return {
+        "formula": rewritten(fit.recipe, formula),
+        "family": fit.family.overdispersed,
+        "trials": None,
+    }
 
 
-def zeros(fit: "Fit", sample: Sample) -> Finding:
+@check(rank=2)
+def zeros(sample: Sample) -> Iterator[Finding]:
+    fit, family = sample.fit, sample.fit.family
+    if sample.is_plain or not family.is_discrete or not (family.link == "log" or sample.has_trials):
+        return
     observed, replicated = (sample.outcome == 0).sum(), (sample.replicates == 0).sum(axis=0)
     # A count's square root has a variance of at least 1/4, also where no replicate has a zero.
     roots = np.sqrt(replicated + 3 / 8)
@@ -84,30 +87,22 @@ def zeros(fit: "Fit", sample: Sample) -> Finding:
     if z < 0:
         failed = z < _SMALLEST_Z and odds_ratio < _FEWEST_ZEROS
         # Counts that never vary have few zeros for no worse reason than that.
-        failed &= np.ptp(sample.outcome) > 0 or _lacks_rows(fit, sample)
+        has_blanks = f"missing {fit.outcome_name}" in fit.rows.lost
+        has_gaps = not fit.model.group and not fit.design.continues[1:].all()
+        failed &= np.ptp(sample.outcome) > 0 or has_blanks or has_gaps
         fault = (
             f"There are too few zeros: {amounts}. If days (or other steps) with no case are blank "
             "or absent from the table, the estimates are biased; give each a row with a count of 0"
         )
-        return Finding("zeros", *shares, z, failed, fault, _blanks_as_zeros(fit, sample))
-    inflated = None if sample.design.strata is not None else _INFLATED.get(fit.family)
+        filled = (
+            f"np.nan_to_num({fit.recipe.formula.outcome}) ~{fit.recipe.source.partition('~')[2]}"
+        )
+        # A lagged outcome would keep its blanks, and no longer be the outcome.
+        can_fill = has_blanks and fit.feedback is None
+        changes = {"formula": rewritten(fit.recipe, filled)} if can_fill else {}
+        yield Finding("zeros", *shares, z, failed, fault, changes)
+        return
+    inflated = None if fit.design.strata is not None else family.zero_inflated
     failed = inflated is not None and z > _LARGEST_Z and odds_ratio > _MATERIAL_RATIO
     fault = f"There are too many zeros: {amounts}"
-    return Finding("zeros", *shares, z, failed, fault, {"family": inflated})
-
-
-def _has_blanks(fit: "Fit", sample: Sample) -> bool:
-    return f"missing {sample.design.outcome_name}" in fit.rows.lost
-
-
-def _lacks_rows(fit: "Fit", sample: Sample) -> bool:
-    has_gaps = not specification_of(fit).group and not sample.design.continues[1:].all()
-    return has_gaps or _has_blanks(fit, sample)
-
-
-def _blanks_as_zeros(fit: "Fit", sample: Sample) -> dict[str, Any]:
-    # A lagged outcome would keep its blanks, and no longer be the outcome.
-    if not _has_blanks(fit, sample) or fit.feedback is not None:
-        return {}
-    terms = hidden_formula(fit).partition("~")[2]
-    return {"formula": shown(f"np.nan_to_num({formula_terms(fit).outcome}) ~{terms}")}
+    yield Finding("zeros", *shares, z, failed, fault, {"family": inflated})

@@ -1,71 +1,36 @@
 """Keeps a comparison of terms from being decided by an autoregression that nobody asked for."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Mapping
+from itertools import permutations
+from typing import Any
 
-from lagwise.checks.remedies import specification_of
-from lagwise.families import FAMILIES
-from lagwise.report.text import serial_dependence
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
-
-_RELEASED_ORDER_AFTER_FILLING = 6
+from lagwise.results.posterior import PlainPosterior, Posterior
 
 
-def error_model(fit: "Fit") -> str:
-    order = _order(fit)
-    dependence = serial_dependence(fit.family, order) if order else "independent"
-    return f"{FAMILIES[fit.family].title}, {dependence}"
+def error_model(fit: Posterior) -> str:
+    order = fit.plan.order
+    return f"{fit.family.title}, {fit.family.serial_name(order) if order else 'independent'}"
 
 
-def require_chosen_error_models(fits: Mapping[Any, "Fit"]) -> None:
-    for name, fit in fits.items():
-        for other_name, other in fits.items():
-            if _order(fit) == _order(other) or not _differ_by_default(fit, other, fits):
-                continue
-            # fit_zip has no autoregression to give.
-            order = max(map(_order, fits.values())) * all(each.recipe for each in fits.values())
-            names = ", ".join(repr(key) for key, each in fits.items() if _order(each) != order)
+def require_chosen_error_models(fits: Mapping[Any, Posterior]) -> None:
+    for (name, fit), (other_name, other) in permutations(fits.items(), 2):
+        if fit.plan.order != other.plan.order and _differ_by_default(fit, other, fits.values()):
+            can_change = not any(isinstance(each, PlainPosterior) for each in fits.values())
+            order = max(each.plan.order for each in fits.values()) * can_change
+            names = ", ".join(repr(key) for key, each in fits.items() if each.plan.order != order)
             raise ValueError(
-                f"{name!r} has ar={_order(fit)} by default and {other_name!r} has "
-                f"ar={_order(other)}, which could decide the comparison by itself; fit {names} "
+                f"{name!r} has ar={fit.plan.order} by default and {other_name!r} has "
+                f"ar={other.plan.order}, which could decide the comparison by itself; fit {names} "
                 f"again with ar={order}. To compare error models, give every fit its ar="
             )
 
 
-def _order(fit: "Fit") -> int:
-    return specification_of(fit).ar or 0
-
-
-def _differ_by_default(fit: "Fit", other: "Fit", fits: Mapping[Any, "Fit"]) -> bool:
-    if not _may_be_default(fit):
+def _differ_by_default(fit: Posterior, other: Posterior, fits: Collection[Posterior]) -> bool:
+    if fit.model.ar is not None:
         return False
-    model, other_model = specification_of(fit), specification_of(other)
-    if _may_be_default(other):
-        # One model has one default, so of two such fits one was chosen.
-        return replace(model, ar=None) != replace(other_model, ar=None)
+    if other.model.ar is None:
+        return True
     # A chosen order is a deliberate contrast if its formula is also there with the default's.
-    is_contrast = any(
-        specification_of(each).formula == other_model.formula and _order(each) == _order(fit)
-        for each in fits.values()
-    )
-    return fit.recipe is not None and bool(fit.recipe.default_ar) and not is_contrast
-
-
-def _may_be_default(fit: "Fit") -> bool:
-    if fit.recipe is None or fit.design is None:
-        return True
-    if fit.recipe.default_ar is not None:
-        return fit.recipe.default_ar
-    # A file of release 0.1 does not say who chose, so these are that release's defaults.
-    model = fit.recipe.specification
-    if not fit.design.is_time_series:
-        return not model.ar
-    if FAMILIES[fit.family].counts:
-        return True
-    is_filled = (
-        fit.rows.filled and model.family == "gaussian" and not (model.scale or model.weights)
-    )
-    return model.ar == (_RELEASED_ORDER_AFTER_FILLING if is_filled else 1)
+    same = (other.model.formula, fit.plan.order)
+    is_contrast = any((each.model.formula, each.plan.order) == same for each in fits)
+    return not (is_contrast or isinstance(fit, PlainPosterior))

@@ -1,11 +1,13 @@
-"""The outcome of one check of the model."""
+"""What a check of the model is, and what it finds."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from lagwise.base.arrays import Floats
+from lagwise.checks.replicates import Sample
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,22 @@ class Finding:
     failed: bool
     fault: str
     changes: dict[str, Any] = field(default_factory=dict)  # to the arguments of `fit`
+    mimics: str = ""  # another check, whose remedy joins this one's if that fails too
+
+
+Check = Callable[[Sample], Iterable[Finding]]
+CHECKS: list[tuple[int, Check]] = []
+
+
+def check(rank: int) -> Callable[[Check], Check]:
+    """Has a function of this folder run on every fit. It yields nothing where it does not apply.
+    A lower `rank` is reported first, so causes come before their symptoms."""
+
+    def register(function: Check) -> Check:
+        CHECKS.append((rank, function))
+        return function
+
+    return register
 
 
 def standard_score(differences: Floats) -> float:

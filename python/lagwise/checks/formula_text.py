@@ -3,33 +3,18 @@
 import ast
 import keyword
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from lagwise.formula.functions import FUNCTION_NAMES
-from lagwise.formula.parsing import Formula, alias, argument, display, parse
+from lagwise.formula.parsing import STRING, Formula, alias, argument, display
 from lagwise.formula.recipe import Recipe
 from lagwise.terms.lags import LagTerm
 
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
-
-_STRING = r""""[^"]*"|'[^']*'"""
 _LONGEST_VALUE = 200  # characters; a caller's variable that needs more keeps its name
-
-
-def is_history(fit: "Fit", term: LagTerm) -> bool:
-    """Whether each row came with its own lags, which then lie end to end in the term's series."""
-    if fit.design is None:
-        return False
-    windows = fit.design.windows[[each.name for each in fit.terms].index(term.name)]
-    if not fit.design.is_time_series:
-        return True
-    return len(windows.series) > fit.rows.total and not (windows.starts % windows.width).any()
 
 
 def quoted(column: str) -> str:
@@ -51,15 +36,18 @@ def with_values(recipe: Recipe, source: str) -> str:
             return found[0]
         return _literal(recipe.constants[name]) or name
 
-    return re.sub(rf"{_STRING}|(?<![\w.])(\w+)(?![\w.]|\s*\(|\s*=[^=])", value, source)
+    return re.sub(rf"{STRING}|(?<![\w.])(\w+)(?![\w.]|\s*\(|\s*=[^=])", value, source)
 
 
 def restated(recipe: Recipe, given: Any) -> Any:
     """An argument of the fit, in the user's own spelling unless it names a variable of theirs."""
     source = recipe.aliased.get(given)
-    if source is None or (valued := with_values(recipe, source)) == source:
-        return given
-    return shown(valued)
+    is_same = source is None or with_values(recipe, source) == source
+    return given if is_same else rewritten(recipe, str(source))
+
+
+def rewritten(recipe: Recipe, source: str) -> str:
+    return shown(with_values(recipe, source))
 
 
 def _literal(value: object) -> str | None:
@@ -90,79 +78,37 @@ def as_term(source: str) -> str:
     return shown(source if is_plain else f"I({source})")
 
 
-def _recipe(fit: "Fit") -> Recipe:
-    assert fit.recipe is not None
-    return fit.recipe
-
-
-def hidden_formula(fit: "Fit") -> str:
-    recipe = _recipe(fit)
-    return with_values(recipe, recipe.aliased[recipe.specification.formula])
-
-
-def formula_terms(fit: "Fit") -> Formula:
-    return parse(hidden_formula(fit), with_outcome=True)
-
-
-def covariate_sources(fit: "Fit", formula: str) -> dict[str, str]:
-    """How to write each covariate term of one of the fit's formulas, by its name in results."""
-    recipe = _recipe(fit)
-    terms = parse(recipe.aliased[formula], with_outcome=formula == recipe.specification.formula)
+def covariate_sources(recipe: Recipe, formula: Formula) -> dict[str, str]:
+    """How to write each term of one of a fit's formulas, by its name in results."""
     return {
         display(":".join(term)): ":".join(as_term(with_values(recipe, part)) for part in term)
-        for term in terms.covariates
+        for term in formula.terms
     }
 
 
-@dataclass(frozen=True)
-class LagCall:
-    """A `dl(...)` and the text of the formula around it, with awkward names aliased."""
-
-    before: str
-    node: ast.Call
-    after: str
-
-    @staticmethod
-    def of(fit: "Fit", term: LagTerm) -> "LagCall | None":
-        """None for a history, which has no single exposure and no further lags."""
-        calls = list(lag_calls(hidden_formula(fit)))
-        exposures = list(dict.fromkeys(each.exposure for each in fit.terms))
-        if len(calls) != len(exposures) or is_history(fit, term):
-            return None
-        return calls[exposures.index(term.exposure)]
-
-    def exposure(self, fit: "Fit") -> str:
-        """Its source. Text in the place of the exposure names a column."""
-        node = argument(ast.unparse(self.node), "x", 0)
-        source = ast.unparse(node)
-        value = node.value if isinstance(node, ast.Constant) else _recipe(fit).constants.get(source)
-        return alias(value) if isinstance(value, str) else source
-
-    @property
-    def formula(self) -> str:
-        return self.before + ast.unparse(self.node) + self.after
-
-    def without(self, option: str) -> "LagCall":
-        keywords = [each for each in self.node.keywords if each.arg != option]
-        return replace(self, node=ast.Call(self.node.func, self.node.args, keywords))
-
-    def with_max_lag(self, max_lag: int) -> "LagCall":
-        node, value = self.without("max_lag").node, ast.Constant(max_lag)
-        arguments, keywords = list(node.args), node.keywords
-        if arguments:
-            arguments[1:2] = [value]
-        else:
-            keywords.append(ast.keyword("max_lag", value))
-        return replace(self, node=ast.Call(node.func, arguments, keywords))
+def exposure_source(recipe: Recipe, term: LagTerm) -> str:
+    """Text in the place of the exposure names a column."""
+    source = ast.unparse(node := argument(term.text, "x", 0))
+    value = node.value if isinstance(node, ast.Constant) else recipe.constants.get(source)
+    return alias(value) if isinstance(value, str) else with_values(recipe, source)
 
 
-def lag_calls(formula: str) -> Iterator[LagCall]:
-    for opening in re.finditer(rf"{_STRING}|(?<![\w.])(dl)\s*\(", formula):
-        if opening[1] is None:
-            continue
-        for closing in re.compile(r"\)").finditer(formula, start := opening.start()):
-            with suppress(SyntaxError):
-                node = ast.parse(formula[start : closing.end()], mode="eval").body
-                assert isinstance(node, ast.Call)
-                yield LagCall(formula[:start], node, formula[closing.end() :])
-                break
+def with_options(recipe: Recipe, terms: Sequence[LagTerm], **options: Any) -> str:
+    """The formula with these options of the terms changed, or left out where they are None."""
+
+    def changed(text: str) -> str:
+        call: Any = ast.parse(text, mode="eval").body
+        call.keywords = [each for each in call.keywords if each.arg not in options]
+        for name, value in options.items():
+            if name == "max_lag" and call.args:
+                call.args[1:2] = [ast.Constant(value)]
+            elif value is not None:
+                call.keywords.append(ast.keyword(name, ast.Constant(value)))
+        return ast.unparse(call)
+
+    formula, texts = recipe.formula, {term.text for term in terms}
+    parts = [(changed(term[0]),) if term[0] in texts else term for term in formula.terms]
+    parts += [(offset,) for offset in formula.offsets]
+    right = covariate_sources(recipe, replace(formula, terms=tuple(parts))).values()
+    left = as_term(with_values(recipe, str(formula.outcome)))
+    return f"{left} ~ {' + '.join(right)}" + " - 1" * (not formula.intercept)

@@ -1,36 +1,30 @@
 """How often each count was observed, and how often the model predicts it."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.checks.replicates import Sample
-from lagwise.families import FAMILIES
 from lagwise.mcmc.variables import pooled
 from lagwise.results.intervals import summarise
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
+from lagwise.results.posterior import PlainPosterior, Posterior
 
 _MOST_BINS = 30
 _REPLICATES = 1000
 _SIMULATED_TABLES = 200
 
 
-def frequency_table(fit: "Fit", level: float) -> pd.DataFrame:
+def frequency_table(fit: Posterior, level: float) -> pd.DataFrame:
     """`observed`, and the usual four columns for the prediction, for each range of counts."""
-    if not FAMILIES[fit.family].counts:
-        raise ValueError(f"this needs a model of counts, not family={fit.family!r}")
-    if fit.design is not None:
-        sample = Sample(fit, fit.design, _SIMULATED_TABLES)
+    if not fit.family.is_discrete:
+        raise ValueError(f"this needs a model of counts, not family={fit.family.name!r}")
+    if not isinstance(fit, PlainPosterior):
+        sample = Sample(fit, _SIMULATED_TABLES)
         values, times = np.unique(sample.outcome, return_counts=True)
         firsts = _bins(values, times)
         replicates = np.array([_binned(firsts, counts) for counts in sample.replicates.T])
     else:
-        assert fit.frequencies is not None
         values, times = fit.frequencies["count"].values, fit.frequencies.values
         firsts = _bins(values, times)
         replicates = _plain_replicates(fit, firsts)
@@ -63,7 +57,7 @@ def _labels(firsts: Integers) -> "pd.Index[str]":
     return pd.Index([*labels, f"{firsts[-1]}+"], name="count")
 
 
-def _plain_replicates(fit: "Fit", firsts: Integers) -> Integers:
+def _plain_replicates(fit: Posterior, firsts: Integers) -> Integers:
     """(replicate, bin), at a cost that does not depend on the number of counts."""
     random = np.random.default_rng(fit.sampling.seed)
     theta, rate = (pooled(fit.posterior[name]) for name in ("theta", "lambda"))

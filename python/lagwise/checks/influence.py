@@ -2,27 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.base.errors import DataError
-from lagwise.checks.finding import Finding
+from lagwise.checks.finding import Finding, check
 from lagwise.checks.outliers import Outlier, find_outliers
-from lagwise.checks.replicates import few_draws
-from lagwise.engines import choice as engines
-from lagwise.families import FAMILIES
+from lagwise.checks.replicates import Sample, few_draws
+from lagwise.engines import choice
 from lagwise.mcmc.sampling import Sampling
 from lagwise.mcmc.variables import pooled
 from lagwise.model.design import Design
 from lagwise.results.curves import Curve
 from lagwise.results.likelihood import Likelihood
+from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.surfaces import Surface
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
 
 _SCREENING_DRAWS = 400
 _LARGE_SHARE = 0.25  # beyond it the fit may have bent to the value, and the screen is blind
@@ -31,17 +28,23 @@ _MOST_REFITS = 3
 _REFIT: Any = {"chains": 2, "draws": 300, "progress": False}
 _CHANCE = 0.001
 
-Effects = dict[str, Floats]  # draws, by what to call them
+_Effects = dict[str, Floats]  # draws, by what to call them
 
 
-def wild_value(fit: "Fit", design: Design) -> Finding | None:
-    if not (outliers := find_outliers(design, _residuals(fit, design))):
+@check(rank=0)
+def wild_values(sample: Sample) -> Iterator[Finding]:
+    if not sample.is_plain and (found := wild_value(sample.fit)):
+        yield found
+
+
+def wild_value(fit: RegressionPosterior) -> Finding | None:
+    if not (outliers := find_outliers(fit.design, _residuals(fit))):
         return None
     shares = np.array([outlier.share for outlier in outliers])
-    scores = np.maximum(_pulls(fit, design, outliers) / _LARGE_PULL, shares / _LARGE_SHARE)
+    scores = np.maximum(_pulls(fit, outliers) / _LARGE_PULL, shares / _LARGE_SHARE)
     worst = None
     for place in np.argsort(-scores)[: min(_MOST_REFITS, np.sum(scores > 1))]:
-        for finding in _judge(fit, design, outliers[place]):
+        for finding in _judge(fit, outliers[place]):
             if worst is None or (finding.failed, finding.observed) > (worst.failed, worst.observed):
                 worst = finding
         if worst and worst.failed:
@@ -49,20 +52,23 @@ def wild_value(fit: "Fit", design: Design) -> Finding | None:
     return worst
 
 
-def _residuals(fit: "Fit", design: Design) -> Floats:
-    model = Likelihood(few_draws(fit.posterior.head(chain=1), 1), design, fit.family)
+def _residuals(fit: RegressionPosterior) -> Floats:
+    design, model = fit.design, Likelihood(fit, None, few_draws(fit.posterior.head(chain=1), 1))
     expected = np.empty(design.rows.used)
     for rows in model.blocks():
         expected[rows] = model.expected(rows, given_past=True)[:, 0]
-    if FAMILIES[fit.family].counts:
+    if fit.family.is_discrete:
         return np.sqrt(design.observed) - np.sqrt(expected)
-    return (design.observed - expected) * (1 if design.weights is None else np.sqrt(design.weights))
+    weights = 1 / fit.family.variance(expected, None) if design.weights is None else design.weights
+    return (design.observed - expected) * np.sqrt(weights)
 
 
-def _effects(fit: "Fit", like: "Fit", column: str | None, feedback: bool | None = None) -> Effects:
+def _effects(
+    fit: Posterior, like: Posterior, column: str | None, feedback: bool | None = None
+) -> _Effects:
     """Each term's total, at exposures that `like` sets, and the slope of a suspect covariate."""
     found = {}
-    for term in like.terms:
+    for term in like.lag_terms:
         if term.basis is None:
             totals = Curve.of(fit, term.name, feedback=feedback).totals
             found[f"the total effect of {term.name}"] = totals
@@ -73,45 +79,44 @@ def _effects(fit: "Fit", like: "Fit", column: str | None, feedback: bool | None 
             found[f"the effect of {term.name} at {at:.4g} against {base:.4g}"] = totals
     for name, variable in fit.posterior.items():
         is_slope = variable.attrs.get("predictor") == "mean" and variable.ndim == 2
-        if is_slope and name != "Intercept" and (column in (None, name) or not like.terms):
+        if is_slope and name != "Intercept" and (column in (None, name) or not like.lag_terms):
             found[f"the coefficient of {name}"] = pooled(variable)
     return found
 
 
-def _pulls(fit: "Fit", design: Design, outliers: list[Outlier]) -> Floats:
+def _pulls(fit: RegressionPosterior, outliers: list[Outlier]) -> Floats:
     """To first order, how many standard deviations each outlier moves an effect: leaving rows out
     moves a mean by its covariance with their log likelihood."""
-    few = replace(fit, posterior=few_draws(fit.posterior, _SCREENING_DRAWS))
+    design, few = fit.design, replace(fit, posterior=few_draws(fit.posterior, _SCREENING_DRAWS))
     if not (effects := [each for each in _effects(few, fit, None, False).values() if np.ptp(each)]):
         return np.zeros(len(outliers))
     scores = np.array([(each - each.mean()) / each.std() for each in effects])
     units = np.arange(design.rows.used) if design.strata is None else design.strata
     involved = np.unique(units[np.concatenate([outlier.rows for outlier in outliers])])
     part = design.select(np.flatnonzero(np.isin(units, involved)), "unsuspected")
-    model = Likelihood(few.posterior, part, fit.family)
+    model = Likelihood(few, part)
     pulls = np.concatenate([model.log_likelihood(rows) @ scores.T for rows in model.blocks()])
     sums = [pulls[np.isin(involved, units[outlier.rows])].sum(axis=0) for outlier in outliers]
     return np.asarray(np.nan_to_num(np.abs(sums).max(axis=1) / scores.shape[1], nan=np.inf))
 
 
-def _refitted(fit: "Fit", design: Design, left_out: Integers) -> "Fit":
-    assert fit.recipe is not None
-    model = fit.recipe.specification
+def _refitted(fit: RegressionPosterior, left_out: Integers) -> Posterior:
+    model = replace(fit.model, ar=fit.plan.order)
     options: Any = {"seed": fit.sampling.seed, "threads": fit.sampling.threads, **_REFIT}
-    sampling = Sampling.of(options, engines.warmups(model))
-    rest = design.select(np.setdiff1d(np.arange(design.rows.used), left_out), "suspect")
-    # A wild exposure has stretched an adaptive surface's knots too.
-    terms = [replace(t, basis=None) if t.basis and t.basis.is_adaptive else t for t in rest.terms]
-    draws, rest, _ = engines.sample(replace(rest, terms=tuple(terms)), model, sampling)
-    posterior = draws.posterior.dataset(sampling.chains, sampling.draws)
-    return replace(fit, posterior=posterior, design=rest, terms=rest.terms)
+    sampling = Sampling.of(options, choice.warmups(model))
+    rest = fit.design.select(np.setdiff1d(np.arange(fit.rows.used), left_out), "suspect")
+    for term in fit.lag_terms:  # a wild exposure has stretched an adaptive surface's knots too
+        if term.basis and term.basis.is_adaptive:
+            rest = rest.with_term(replace(term, basis=None))
+    draws, rest, _ = choice.sample(rest, model, sampling)
+    return RegressionPosterior.of(rest, **fit.shared(**draws.parts(sampling)))
 
 
-def _judge(fit: "Fit", design: Design, outlier: Outlier) -> Iterator[Finding]:
+def _judge(fit: RegressionPosterior, outlier: Outlier) -> Iterator[Finding]:
     """An effect must move by more than its interval. A real extreme carries much of the evidence,
     and leaving it out moves the effect too, so the move must also be beyond chance."""
     try:
-        without = _effects(_refitted(fit, design, outlier.rows), fit, outlier.column)
+        without = _effects(_refitted(fit, outlier.rows), fit, outlier.column)
     except DataError:  # too little is left to estimate anything
         return
     for name, draws in _effects(fit, fit, outlier.column).items():
@@ -135,13 +140,13 @@ def _judge(fit: "Fit", design: Design, outlier: Outlier) -> Iterator[Finding]:
             bool(widths > 1 and chance < _CHANCE),
             f"A wild value decides the result: {outlier}. With it {name} is {with_it}, and without "
             f"it {otherwise}. Check it against its source, and correct or blank it if it is wrong",
-            _leaving_out(design, outlier.rows),
+            _leaving_out(fit.design, outlier.rows),
         )
 
 
 def _leaving_out(design: Design, rows: Integers) -> dict[str, Any]:
     """By position, which suits any kind of table. The caller's own subset cannot be added to."""
-    if "outside the subset" in design.rows.lost:
+    if design.rows.has_subset:
         return {}
     places = np.sort(design.positions[rows]).tolist()
     is_run = len(places) > 2 and places[-1] - places[0] == len(places) - 1

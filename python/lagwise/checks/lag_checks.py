@@ -1,21 +1,19 @@
 """Whether something lasts longer than the model allows: an error, or an exposure's effect."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from lagwise.base import limits
 from lagwise.base.arrays import Floats
-from lagwise.checks.finding import Finding, standard_score
-from lagwise.checks.formula_text import LagCall, formula_terms, hidden_formula, quoted, shown
+from lagwise.checks.finding import Finding, check, standard_score
+from lagwise.checks.formula_text import quoted, rewritten, shown, with_options
 from lagwise.checks.replicates import Sample
-from lagwise.families import FAMILIES
-from lagwise.formula.specification import Specification
+from lagwise.results.curves import curve_draws
+from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.surfaces import Surface
 from lagwise.terms.lags import LagTerm
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
 
 _LAGS = 12
 _FEWEST_PAIRS = 20
@@ -28,29 +26,22 @@ _MATERIAL_EFFECT = 0.1  # of the curve's peak
 _FURTHER_LAGS = 5
 
 
-def _residuals(sample: Sample, family: str) -> Floats:
-    if not FAMILIES[family].counts:
-        return sample.scaled_noise
-    return _pearson(sample, sample.outcome)
-
-
-def _pearson(sample: Sample, counts: Floats) -> Floats:
-    return np.asarray((counts - sample.expected) / np.sqrt(sample.count_variance + 0.1))
-
-
-def _share_of_allowed_variance(sample: Sample, family: str) -> float:
+def _share_of_allowed_variance(sample: Sample) -> float:
     """Counts cannot shrink their noise to fit. Where they vary far less than the model allows,
     the residuals are mostly the estimates' own error, which is smooth and harms no interval."""
-    if not FAMILIES[family].counts:
+    if not sample.fit.family.is_discrete:
         return 1.0
-    seen, allowed = (np.mean(_pearson(sample, c) ** 2) for c in (sample.outcome, sample.replicates))
-    return min(float(seen / allowed), 1.0)
+    allowed = np.mean(sample.scaled(sample.replicates) ** 2)
+    return min(float(np.mean(sample.residuals**2) / allowed), 1.0)
 
 
-def autocorrelation(fit: "Fit", sample: Sample, specification: Specification) -> Finding | None:
+@check(rank=5)
+def autocorrelation(sample: Sample) -> Iterator[Finding]:
     """The standard errors come from the products themselves, so uneven noise does not trip it."""
-    is_count, order = FAMILIES[specification.family].counts, specification.ar or 0
-    errors = _residuals(sample, specification.family)
+    fit = sample.fit
+    if not (fit.design.is_time_series and sample.has_noise) or fit.design.strata is not None:
+        return
+    errors, order = sample.residuals, fit.plan.order
     variance, tests = (errors**2).mean(axis=0), []
     for lag in range(1, _LAGS + 1):
         paired = sample.predecessors[lag:] >= lag
@@ -61,11 +52,11 @@ def autocorrelation(fit: "Fit", sample: Sample, specification: Specification) ->
         scores = totals / np.sqrt(paired @ np.square(products, out=products))
         tests.append((lag, float(np.mean(totals / variance)) / pairs, float(scores.mean())))
     if not tests:
-        return None
+        return
 
-    # Counts have no term for negative correlation, which only makes intervals cautious.
-    size = (lambda value: value) if is_count else abs
-    share = _share_of_allowed_variance(sample, specification.family)
+    # A level has no term for negative correlation, which only makes intervals cautious.
+    size = abs if fit.family.is_additive else (lambda value: value)
+    share = _share_of_allowed_variance(sample)
     failures = [
         (lag, correlation, z)
         for lag, correlation, z in tests
@@ -76,42 +67,40 @@ def autocorrelation(fit: "Fit", sample: Sample, specification: Specification) ->
         f"The residuals are autocorrelated ({correlation:.2f} at lag {lag}), so the intervals "
         "cannot be trusted"
     )
-    changes: dict[str, Any] = {"ar": 1 if is_count else min(max(lag, order + 1), limits.AR_ORDER)}
+    changes: dict[str, Any] = {"ar": min(max(lag, order + 1), fit.family.largest_order)}
     if order >= changes["ar"]:
-        changes = {
-            "formula": f"{shown(hidden_formula(fit))} + {_trend(fit, sample, specification)}"
-        }
+        changes = {"formula": f"{rewritten(fit.recipe, fit.recipe.source)} + {_trend(fit)}"}
         fault += "; add terms for the trend, season or weekday"
-    return Finding("autocorrelation", correlation, 0, z, bool(failures), fault, changes)
+    yield Finding("autocorrelation", correlation, 0, z, bool(failures), fault, changes)
 
 
-def _trend(fit: "Fit", sample: Sample, specification: Specification) -> str:
+def _trend(fit: RegressionPosterior) -> str:
     """A spline of time that is finer than any which the formula has, if the rows allow."""
-    design = sample.design
+    design, specification = fit.design, fit.model
     sizes = [len(block.labels) for block in design.covariates.blocks if block.kind == "spline"]
     df = min(max(_TREND_DF, 2 * max(sizes, default=0)), design.rows.used // _ROWS_FOR_EACH_DF)
     if specification.time:
         return f"ns({quoted(specification.time)}, df={df})"
-    return f"ns(np.arange(len({shown(str(formula_terms(fit).outcome))})), df={df})"
+    return f"ns(np.arange(len({shown(str(fit.recipe.formula.outcome))})), df={df})"
 
 
-def lag_curves(fit: "Fit", term: LagTerm) -> Floats:
+def lag_curves(fit: Posterior, term: LagTerm) -> Floats:
     """(curve, draws, lags): a linear term's curve, or a surface's at a low and a high exposure.
     These are the term's own lags, without what a lagged outcome passes on."""
     if term.basis is None:
-        return fit.curve_draws(term.name, feedback=False)[None]
+        return curve_draws(fit, term.name, feedback=False)[None]
     surface = Surface.of(fit, term.name, feedback=False)
     reference = surface.reference(None)
     return np.stack(
-        [fit.curve_draws(term.name, 1, at, reference, feedback=False) for at in ("1%", "99%")]
+        [curve_draws(fit, term.name, 1, at, reference, feedback=False) for at in ("1%", "99%")]
     )
 
 
-def _score_of_further_lags(fit: "Fit", sample: Sample, term: LagTerm) -> float:
+def _score_of_further_lags(sample: Sample, term: LagTerm) -> float:
     """How strongly the residuals follow the exposure's surprises just beyond `max_lag`."""
     if term.basis is not None or sample.design.strata is not None:
         return 0.0
-    windows = sample.design.windows[[each.name for each in fit.terms].index(term.name)]
+    windows = sample.design.windows_of(term)
     oldest = windows.series[windows.starts[sample.rows]]
     oldest = oldest - oldest.mean()
     surprises = oldest[1:] - (oldest[1:] @ oldest[:-1]) / (oldest @ oldest) * oldest[:-1]
@@ -119,8 +108,8 @@ def _score_of_further_lags(fit: "Fit", sample: Sample, term: LagTerm) -> float:
     if windows.active is not None:
         rows = rows[windows.active[sample.rows[rows]]]
     further = sum(surprises[rows - 1 - lag] for lag in range(1, _FURTHER_LAGS + 1))
-    products = _residuals(sample, fit.family).mean(axis=1)[rows] * further
-    share = _share_of_allowed_variance(sample, fit.family)
+    products = sample.residuals.mean(axis=1)[rows] * further
+    share = _share_of_allowed_variance(sample)
     return float(np.nan_to_num(np.sqrt(share) * products.sum() / np.linalg.norm(products)))
 
 
@@ -128,25 +117,29 @@ def _further_lags(sample: Sample, term: LagTerm) -> int:
     """How many to add: as many again, if half of the longest run of rows would still be usable."""
     wanted, spare = max(term.max_lag, _FURTHER_LAGS), int(sample.predecessors.max() + 1) // 2
     # The rows between those of a scattered subset have lags to give, though the fit holds none.
-    is_scattered = not spare and "outside the subset" in sample.design.rows.lost
+    is_scattered = not spare and sample.design.rows.has_subset
     return wanted if is_scattered else min(wanted, spare)
 
 
-def lasting_effect(fit: "Fit", sample: Sample, term: LagTerm) -> Finding | None:
+@check(rank=6)
+def lasting_effects(sample: Sample) -> Iterator[Finding]:
+    for term in sample.fit.lag_terms if sample.has_noise else ():
+        if not term.is_history and term.max_lag > max(term.min_lag, 0):
+            yield _lasting_effect(sample, term)
+
+
+def _lasting_effect(sample: Sample, term: LagTerm) -> Finding:
     """Compares the mean effect over the last tenth of the lags with zero, and with the peak. The
     prior pulls that end down, so the residuals' evidence of further lags counts too."""
-    call = LagCall.of(fit, term)
-    if call is None or term.max_lag <= max(term.min_lag, 0):
-        return None
-    curves = lag_curves(fit, term)
+    curves = lag_curves(sample.fit, term)
     peak, tests = np.abs(curves.mean(axis=1)).max(), []
     for ends in curves[..., -max(len(term.lags) // 10, 1) :].mean(axis=2):
         z, share = standard_score(ends), abs(ends.mean()) / peak
-        z = max(abs(z), abs(z + _score_of_further_lags(fit, sample, term)) / np.sqrt(2))
+        z = max(abs(z), abs(z + _score_of_further_lags(sample, term)) / np.sqrt(2))
         tests.append((z > _LARGEST_EFFECT_Z and share > _MATERIAL_EFFECT, z, share))
     failed, z, share = max(tests)
     longer = min(term.max_lag + _further_lags(sample, term), limits.LAG)
-    formula = shown(call.with_max_lag(longer).formula)
+    formula = with_options(sample.fit.recipe, [term], max_lag=longer)
     return Finding(
         f"max_lag of {term.name}",
         share,

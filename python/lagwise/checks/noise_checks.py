@@ -1,21 +1,17 @@
 """Whether a continuous outcome's noise is uneven or heavy-tailed."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy import special
 
 from lagwise.base.arrays import Flags, Floats
-from lagwise.checks.finding import Finding
-from lagwise.checks.formula_text import LagCall, as_term, covariate_sources, quoted, shown
+from lagwise.checks.finding import Finding, check
+from lagwise.checks.formula_text import as_term, covariate_sources, exposure_source, quoted, shown
 from lagwise.checks.lag_checks import lag_curves
 from lagwise.checks.replicates import Sample
-from lagwise.formula.specification import Specification
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
+from lagwise.formula.parsing import parse
 
 _FALSE_ALARMS = 0.003
 _MATERIAL_SHARE = 0.01  # of the variance of the scores; about a tenth in sigma
@@ -27,44 +23,53 @@ _MATERIAL_RATIO = 0.77  # about that of Student's t with 9 degrees of freedom
 _LARGEST_Z = 3.0
 
 
-def _innovations(sample: Sample, specification: Specification) -> tuple[Floats, Flags]:
+def _innovations(sample: Sample) -> tuple[Floats, Flags]:
     """The noise, and which rows have it: the first few after a gap have a larger variance."""
-    kept = sample.predecessors >= (specification.ar or 0)
+    kept = sample.predecessors >= sample.fit.plan.order
     if kept.sum() < len(kept) / 2:
         kept = sample.predecessors == np.bincount(sample.predecessors).argmax()
-    return sample.scaled_noise[kept], kept
+    return sample.residuals[kept], kept
 
 
-def heavy_tails(sample: Sample, specification: Specification) -> Finding:
+@check(rank=4)
+def heavy_tails(sample: Sample) -> Iterator[Finding]:
     """Geary's ratio of the mean absolute error to the root mean square."""
-    noise, _ = _innovations(sample, specification)
+    if not (sample.fit.family.heavy_tailed and sample.has_noise):
+        return
+    noise, _ = _innovations(sample)
     ratio = float(np.mean(np.abs(noise).mean(axis=0) / np.sqrt((noise**2).mean(axis=0))))
     z = (_NORMAL_RATIO - ratio) * np.sqrt(len(noise)) / _RATIO_ERROR
-    return Finding(
+    yield Finding(
         "heavy tails",
         ratio,
         _NORMAL_RATIO,
         z,
         z > _LARGEST_Z and ratio < _MATERIAL_RATIO,
         "The noise has heavy tails, so a few rows sway the estimates",
-        {"family": "student"},
+        {"family": sample.fit.family.heavy_tailed},
+        mimics="uneven noise",
     )
 
 
-def uneven_noise(fit: "Fit", sample: Sample, specification: Specification) -> Finding | None:
+@check(rank=3)
+def uneven_noise(sample: Sample) -> Iterator[Finding]:
     """Regresses the size of the errors on each likely cause. Their normal scores stand for the
     sizes, so that heavy tails neither trip the test nor hide a cause."""
-    noise, kept = _innovations(sample, specification)
+    if sample.fit.family.side != "scale" or not sample.has_noise:
+        return
+    recipe, scale = sample.fit.recipe, sample.fit.model.scale
+    noise, kept = _innovations(sample)
     count = len(noise)
     ranked = np.empty(noise.T.shape)
     normal = special.ndtri((np.arange(count) + 0.5) / count)
     np.put_along_axis(ranked, np.abs(noise.T).argsort(axis=1), normal[None], axis=1)
     scores = ranked.mean(axis=0)
-    bases = {name: _basis(values[kept]) for name, values in _causes(fit, sample, specification)}
-    present = [*covariate_sources(fit, specification.scale).values()] if specification.scale else []
+    bases = {name: _basis(values[kept]) for name, values in _causes(sample)}
+    side = parse(recipe.aliased[scale] if scale else "1", with_outcome=False)
+    present = [*covariate_sources(recipe, side).values()]
     bases = {name: basis for name, basis in bases.items() if basis.size and name not in present}
     if not bases:
-        return None
+        return
 
     causes: list[str] = []
     tests: list[tuple[float, float, float]] = []
@@ -82,13 +87,14 @@ def uneven_noise(fit: "Fit", sample: Sample, specification: Specification) -> Fi
         causes.append(name)
         scores = scores - basis @ (scores @ basis)
 
-    return Finding(
+    yield Finding(
         "uneven noise",
         *tests[0],
         bool(causes),
         f"The noise is uneven: its size changes with {' and '.join(causes)}, so the intervals "
         "can be too narrow",
         {"scale": "~ " + " + ".join([*present, *causes])},
+        mimics="heavy tails",
     )
 
 
@@ -102,16 +108,15 @@ def _basis(columns: Floats) -> Floats:
     return np.asarray(columns @ (directions[:, kept] / np.sqrt(sizes[kept])))
 
 
-def _causes(
-    fit: "Fit", sample: Sample, specification: Specification
-) -> Iterator[tuple[str, Floats]]:
+def _causes(sample: Sample) -> Iterator[tuple[str, Floats]]:
     """Formula that `scale=` could take, each with its columns in the sampled rows."""
-    design = sample.design
-    for term, windows in zip(design.terms, design.windows, strict=True):
-        if (call := LagCall.of(fit, term)) is None:
+    fit, design, specification = sample.fit, sample.design, sample.fit.model
+    for term in fit.lag_terms:
+        if term.is_history:
             continue
+        windows = design.windows_of(term)
         strengths = np.abs(lag_curves(fit, term).mean(axis=1)).max(axis=0)
-        exposure = call.exposure(fit)
+        exposure = exposure_source(fit.recipe, term)
         for lag in (min(term.lags.tolist(), key=abs), int(term.lags[strengths.argmax()])):
             values = windows.series[windows.starts[sample.rows] + term.max_lag - lag]
             source = f"lag({shown(exposure)}, {lag})" if lag else as_term(exposure)
@@ -121,7 +126,7 @@ def _causes(
                 shift = f" {'-' if centre > 0 else '+'} {abs(centre):.15g}" if centre else ""
                 yield f"abs({source}{shift})", np.abs(values - centre)
 
-    sources = covariate_sources(fit, specification.formula)
+    sources = covariate_sources(fit.recipe, fit.recipe.formula)
     if specification.group:
         sources[specification.group] = f"C({quoted(specification.group)})"
     matrix = design.covariates.matrix[sample.rows]

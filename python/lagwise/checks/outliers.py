@@ -7,7 +7,7 @@ import numpy as np
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.model.design import Design
-from lagwise.terms.lags import Windows, covered
+from lagwise.terms.windows import Windows, covered
 
 _LEAST_SIZE = 4.5  # standard deviations
 _MOST_TOGETHER = 10
@@ -55,7 +55,7 @@ def _by_column(design: Design, residuals: Floats) -> Iterator[Outlier | None]:
     yield _outlier(design.outcome_name, design.observed, in_row)
     yield _outlier(design.outcome_name, design.observed, in_row, residuals)
     for term, windows in zip(design.terms, design.windows, strict=True):
-        yield _in_exposure(term.exposure, term.max_lag, windows, design)
+        yield _in_windows(term.variable, getattr(term, "max_lag", 0), windows, design)
     for block, span in design.covariates.spans():
         if block.kind == "numbers":
             columns = design.covariates.matrix[:, span].tocsc()
@@ -65,7 +65,7 @@ def _by_column(design: Design, residuals: Floats) -> Iterator[Outlier | None]:
         yield None if values is None else _outlier(name, values, in_row)
 
 
-def _in_exposure(name: str, max_lag: int, windows: Windows, design: Design) -> Outlier | None:
+def _in_windows(name: str, max_lag: int, windows: Windows, design: Design) -> Outlier | None:
     own = np.arange(len(windows.starts))
     own = own if windows.active is None else own[windows.active]
     starts = windows.starts[own]

@@ -1,7 +1,6 @@
 """The full tables of diagnostics, by chain and pooled."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -19,24 +18,22 @@ from lagwise.mcmc.convergence import (
     varies,
 )
 from lagwise.mcmc.variables import flatten
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
+from lagwise.results.posterior import Posterior
 
 
-def hyperparameters(fit: "Fit") -> xr.Dataset:
+def hyperparameters(fit: Posterior) -> xr.Dataset:
     return fit.smoothness.drop_vars(
         [name for name, array in fit.smoothness.items() if not array.attrs.get("hyperparameter")]
     )
 
 
-def watched_draws(fit: "Fit") -> tuple[list[str], Floats]:
+def watched_draws(fit: Posterior) -> tuple[list[str], Floats]:
     """The parameters, then the smoothness hyperparameters, as (parameter, chain, draw)."""
     (names, draws), (more_names, more) = flatten(fit.posterior), flatten(hyperparameters(fit))
     return names + more_names, np.concatenate([draws, more])
 
 
-def acceptance_rates(fit: "Fit", names: list[str]) -> Floats:
+def acceptance_rates(fit: Posterior, names: list[str]) -> Floats:
     """(parameter, chain). It is 1 under a sampler that never rejects."""
     statistics, rates = fit.sample_stats, np.ones((len(names), fit.posterior.sizes["chain"]))
     if "acceptance_rate" in statistics:
@@ -47,7 +44,7 @@ def acceptance_rates(fit: "Fit", names: list[str]) -> Floats:
     return rates
 
 
-def chain_table(fit: "Fit") -> pd.DataFrame:
+def chain_table(fit: Posterior) -> pd.DataFrame:
     names, draws = watched_draws(fit)
     index = pd.MultiIndex.from_product([names, range(draws.shape[1])], names=["parameter", "chain"])
     alone = draws.reshape(len(index), 1, -1)
@@ -55,7 +52,7 @@ def chain_table(fit: "Fit") -> pd.DataFrame:
     return table.set_axis(index)
 
 
-def pooled_table(fit: "Fit") -> pd.DataFrame:
+def pooled_table(fit: Posterior) -> pd.DataFrame:
     names, draws = watched_draws(fit)
     table = _common_columns(names, draws, acceptance_rates(fit, names).mean(axis=1))
     table["gelman_rubin"] = _measure(draws, lambda block: classical.gelman_rubin(block)[0])
@@ -63,7 +60,7 @@ def pooled_table(fit: "Fit") -> pd.DataFrame:
     return table
 
 
-def autocorrelation_table(fit: "Fit", max_lag: int) -> pd.DataFrame:
+def autocorrelation_table(fit: Posterior, max_lag: int) -> pd.DataFrame:
     names, draws = watched_draws(fit)
     index = pd.MultiIndex.from_product([names, range(draws.shape[1])], names=["parameter", "chain"])
     values = autocorrelations(draws, max_lag).reshape(len(index), -1)

@@ -1,19 +1,15 @@
 """What `fit.diagnostics()` returns."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from lagwise.base.notes import worded
 from lagwise.checks import tables
 from lagwise.checks.chains import convergence_problems, divergences
 from lagwise.checks.running import check_model
 from lagwise.mcmc.variables import flatten
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
-
-__all__ = ["Diagnostics", "convergence_problems", "diagnose"]
+from lagwise.results.posterior import Posterior
 
 _MOST_ROWS = 8
 _SHOWN = ["mcse_mean", "acceptance_rate", "ess_bulk", "ess_tail", "geweke_z", "rhat"]
@@ -22,7 +18,7 @@ _SHOWN = ["mcse_mean", "acceptance_rate", "ess_bulk", "ess_tail", "geweke_z", "r
 class Diagnostics:
     """Whether a fit can be trusted. Each part is worked out when it is first asked for."""
 
-    def __init__(self, fit: "Fit") -> None:
+    def __init__(self, fit: Posterior) -> None:
         self._fit = fit
 
     @property
@@ -32,22 +28,23 @@ class Diagnostics:
 
     @property
     def converged(self) -> bool:
-        return not self._fit.convergence_problems
+        return not convergence_problems(self._fit)
 
     @property
     def problems(self) -> tuple[str, ...]:
         """Sentences that say what is wrong and what to do: of the chains, then the model."""
-        return (*self._fit.convergence_problems, *filter(None, self.checks["problem"]))
+        noted = worded(self._fit.notes, problems=True)
+        return (*convergence_problems(self._fit), *noted, *filter(None, self.checks["problem"]))
 
     @property
     def checks(self) -> pd.DataFrame:
         """The posterior predictive checks that apply: `observed`, `expected`, `z` and `problem`."""
-        return check_model(self._fit)
+        return check_model(self._fit).copy()
 
     @property
     def remarks(self) -> tuple[str, ...]:
         """What a reader should know, though it is no fault."""
-        return self._fit.remarks
+        return worded(self._fit.notes)
 
     @property
     def divergences(self) -> int:
@@ -88,7 +85,3 @@ class Diagnostics:
         if self.divergences and self.converged:
             lines.append(f"Divergent trajectories: {self.divergences}, too few to fail the fit.")
         return "\n".join([*lines, *(self.problems or ["No problem was found."])])
-
-
-def diagnose(fit: "Fit") -> Diagnostics:
-    return Diagnostics(fit)

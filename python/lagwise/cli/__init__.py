@@ -1,14 +1,12 @@
 """The command line. Nothing here imports a heavy library until a command runs."""
 
 import os
-import pkgutil
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
+from lagwise.base.discovery import import_all
 from lagwise.base.version import __version__
-from lagwise.cli import commands
 from lagwise.cli.console import reporting_errors
 from lagwise.cli.groups import with_option_groups
 
@@ -42,9 +40,9 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_program)
-    for module in pkgutil.iter_modules(commands.__path__):
-        command = import_module(f"{commands.__name__}.{module.name}").command
-        app.command(module.name)(reporting_errors(with_option_groups(command)))
+    for module in import_all("lagwise.cli.commands"):
+        name = module.__name__.rpartition(".")[2]
+        app.command(name)(reporting_errors(with_option_groups(module.command)))
     return app
 
 

@@ -33,9 +33,9 @@ Extremes = Annotated[
 
 @dataclass(frozen=True)
 class Model:
-    family: Annotated[
-        str, _option("NAME", "gaussian, student, poisson, negbin, zip, zinb or binomial.")
-    ] = "gaussian"
+    family: Annotated[str, _option("NAME", "Such as gaussian, poisson, negbin or binomial.")] = (
+        "gaussian"
+    )
     time: Annotated[
         str | None,
         _option("COLUMN", "Dates or step numbers. Without it, rows are taken as consecutive."),
@@ -91,9 +91,9 @@ class Model:
         return Specification(formula, **settings)
 
     def fit(self, formula: str, table: "pd.DataFrame", sampler: Sampler) -> "Fit":
+        from lagwise.api.fit import Fit
         from lagwise.api.fitting import fit_specification
 
         specification = self.specification(formula, table.columns)
-        return fit_specification(
-            specification, table, sampler.options, scope={}, subset=self.subset
-        )
+        options = sampler.options
+        return Fit(fit_specification(specification, table, options, scope={}, subset=self.subset))

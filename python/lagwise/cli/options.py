@@ -9,7 +9,6 @@ import typer
 if TYPE_CHECKING:
     import pandas as pd
 
-    from lagwise.api.fit import Fit
     from lagwise.mcmc.sampling import SamplingOptions
 
 _FILE = "File (needed only where it is ambiguous)"
@@ -28,15 +27,6 @@ FitFile = Annotated[
 Overwrite = Annotated[bool, option("Output", "Replace files that exist.", "--overwrite")]
 Level = Annotated[float, option("Output", "The probability in each interval.", metavar="P")]
 Seed = Annotated[int | None, option("Sampling", "Makes the draws repeatable.", metavar="N")]
-
-
-def load_fit(path: Path) -> "Fit":
-    from lagwise.api.fit import Fit
-    from lagwise.storage.netcdf import load
-
-    if not isinstance(fit := load(path), Fit):
-        raise ValueError(f"{path} does not hold a single fit")
-    return fit
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class Effects:
     def scale(self, fit: "Fit") -> "Scale":
         from lagwise.report.scale import Scale
 
-        return Scale.of(fit, self.per, self.level, self.ratio, self.at, self.reference)
+        return Scale.of(fit.data, self.per, self.level, self.ratio, self.at, self.reference)
 
     def curves(self, fit: "Fit", cumulative: bool = False) -> "pd.DataFrame | None":
         from lagwise.report.changes import changes
@@ -82,7 +82,7 @@ class Effects:
         question, tables = fit.cumulative if cumulative else fit.curve, []
         scale = replace(self.scale(fit), ratio=bool(self.ratio))
         for term in fit.terms:
-            for change in changes(fit, term, scale):
+            for change in changes(fit.data, term, scale):
                 table = question(term.name, change.per, self.level, scale.ratio, **change.place)
                 if change.is_percent:
                     table = table.assign(percent=self.per)
@@ -103,7 +103,7 @@ class Effects:
     def show(self, fit: "Fit") -> None:
         from lagwise.report.answers import answers
         from lagwise.report.changes import changes
-        from lagwise.report.conclusions import finding
+        from lagwise.report.conclusions import conclusions
 
         scale = self.scale(fit)
         if self.csv:
@@ -117,12 +117,12 @@ class Effects:
                 note(sentence)
             return
         show(fit)
-        for change in (each for term in fit.terms for each in changes(fit, term, scale)):
+        for change in (each for term in fit.terms for each in changes(fit.data, term, scale)):
             show(f"\nFor {change.in_subgroup}:")
-            for question, answer in answers(fit, change, scale, self.window):
+            for question, answer in answers(fit.data, change, scale, self.window):
                 show(f"  {question}: {answer}")
         if fit.sampling.check and fit.terms and not fit.convergence_problems:
-            show_paragraphs(finding(fit, scale))
+            show_paragraphs(conclusions(fit.data, scale))
 
 
 def _marked(table: "pd.DataFrame") -> "pd.DataFrame":

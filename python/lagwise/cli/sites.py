@@ -179,7 +179,7 @@ def _present(pooled: "Pooled", effects: Effects, out: Path | None) -> None:
     from lagwise.report.sites import site_comparisons
 
     comparisons = site_comparisons(
-        pooled, replace(effects.scale(pooled), ratio=bool(effects.ratio))
+        pooled.data, replace(effects.scale(pooled), ratio=bool(effects.ratio))
     )
     names = [each.question.term for each in comparisons]
     totals = pd.concat([each.improved for each in comparisons], keys=names, names=["term"])
@@ -208,6 +208,6 @@ def _write_pooled(
     for name, table in zip(TABLES, tables, strict=True):
         if table is not None:
             write_csv(table, out / name)
-    write_png(plot_forest(pooled, plotted), out / FOREST, dpi=150)
+    write_png(plot_forest(pooled.data, plotted), out / FOREST, dpi=150)
     effects.report(pooled, out / REPORT)
     note(f"Wrote {out / STATUS}, the sites' fits in {out / 'sites'}, and {out / 'pooled'}.")

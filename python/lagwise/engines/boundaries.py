@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import expit
 
 from lagwise.base.arrays import Floats, slices
+from lagwise.base.notes import Note, Wording
 from lagwise.engines.draws import Fields
 from lagwise.engines.problem import Problem
 from lagwise.engines.regression import Regression
-from lagwise.families import FAMILIES
 from lagwise.terms.scaled_covariates import ScaledCovariates
 
 # One event gives a log rate a standard deviation of 1.3. With none, only the prior stops it.
@@ -17,37 +17,43 @@ _UNBOUNDED_SD = 1.7
 _DRAWS = 200
 _FEWEST_DRAWS = 20
 _MOST_NAMES = 6
-_SIMPLER = {
-    "shape": {"negbin": "poisson", "zinb": "zip"},
-    "theta": {"zip": "poisson", "zinb": "negbin"},
+
+_EDGES = {
+    "logit": "the probability is at the boundary of 0 or 1 (separation)",
+    "log": "the rate is at the boundary of 0, or too few counts inform it",
+    "never_zero": "the probability of a structural zero is at the boundary of 0",
+    "always_zero": "the probability of a structural zero is at the boundary of 1",
 }
+_UNBOUNDED = Wording(
+    "unbounded",
+    lambda rows, edge, names, more: (
+        f"In {rows:,} rows {_EDGES[edge]}. The prior, not the data, "
+        f"limits {', '.join(names)}{f' and {more:,} more' * (more > 0)} on that side."
+    ),
+)
+_NO_OVERDISPERSION = Wording(
+    "no_overdispersion",
+    "The counts show no clear overdispersion, so the shape has no upper bound but the prior's; "
+    "family={family!r} would serve.",
+)
+_NO_EXCESS_ZEROS = Wording(
+    "no_excess_zeros",
+    "The counts show no clear excess of zeros: theta is near its boundary of 0, and "
+    "family={family!r} would serve.",
+)
 
 
-def boundary_remarks(problem: Problem, regression: Regression, fields: Fields) -> Iterator[str]:
-    name = regression.observations.family
-    family = FAMILIES[name]
-    if not family.counts or fields["covariates"].shape[1] < _FEWEST_DRAWS:
+def boundary_notes(problem: Problem, regression: Regression, fields: Fields) -> Iterator[Note]:
+    family = regression.family
+    if not family.is_discrete or fields["covariates"].shape[1] < _FEWEST_DRAWS:
         return
-    if family.shape and _reaches_zero(np.exp(fields["scalars"][..., 0])):
-        yield (
-            "The counts show no clear overdispersion, so the shape has no upper bound but the "
-            f"prior's; family={_SIMPLER['shape'][name]!r} would serve."
-        )
+    if "shape" in family.without and _reaches_zero(np.exp(fields["scalars"][..., 0])):
+        yield _NO_OVERDISPERSION(family=family.without["shape"])
     if regression.observations.constant_side and _reaches_zero(expit(fields["side"])):
-        yield (
-            "The counts show no clear excess of zeros: theta is near its boundary of 0, and "
-            f"family={_SIMPLER['theta'][name]!r} would serve."
-        )
-    edges = (
-        ("the probability is at the boundary of 0 or 1 (separation)",) * 2
-        if family.link == "logit"
-        else ("the rate is at the boundary of 0, or too few counts inform it",) * 2
-    )
-    yield from _unbounded(problem.covariates, fields["covariates"], "", edges)
-    if regression.side_covariates is not None:
-        zero = "the probability of a structural zero is at the boundary of"
-        edges = (f"{zero} 0", f"{zero} 1")
-        yield from _unbounded(regression.side_covariates, fields["side"], "zero:", edges)
+        yield _NO_EXCESS_ZEROS(family=family.without["theta"])
+    yield from _unbounded(problem.covariates, fields["covariates"], "", (family.link,) * 2)
+    if (side := regression.side_covariates) is not None:
+        yield from _unbounded(side, fields["side"], "zero:", ("never_zero", "always_zero"))
 
 
 def _reaches_zero(draws: Floats) -> bool:
@@ -58,7 +64,7 @@ def _reaches_zero(draws: Floats) -> bool:
 
 def _unbounded(
     scaled: ScaledCovariates, coefficients: Floats, prefix: str, edges: tuple[str, str]
-) -> Iterator[str]:
+) -> Iterator[Note]:
     """`edges` describe rows whose predictor runs off downwards, and upwards."""
     loose = np.flatnonzero(coefficients.std(axis=(0, 1)) > _UNBOUNDED_SD)
     if not loose.size:
@@ -77,8 +83,5 @@ def _unbounded(
         columns = loose[abs(matrix[:, loose]).T @ chosen > 0]
         if columns.size:
             names = [prefix + labels[source] for source in scaled.sources[columns[:_MOST_NAMES]]]
-            more = f" and {columns.size - len(names):,} more" if columns.size > len(names) else ""
-            yield (
-                f"In {chosen.sum():,} rows {edge}. The prior, not the data, limits "
-                f"{', '.join(names)}{more} on that side."
-            )
+            more = columns.size - len(names)
+            yield _UNBOUNDED(rows=int(chosen.sum()), edge=edge, names=names, more=more)

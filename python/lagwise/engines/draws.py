@@ -1,16 +1,19 @@
 """Labels the core's draws and puts them back in the user's units."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from lagwise.base.arrays import Floats
+from lagwise.base.arrays import Floats, spans
+from lagwise.base.notes import Note
 from lagwise.engines.problem import Problem
+from lagwise.families import FAMILIES
+from lagwise.families.parameters import parameters
 from lagwise.mcmc.sampling import Sampling
-from lagwise.priors.lag_prior import LagPrior
+from lagwise.mcmc.variables import Variables
+from lagwise.priors.prior import Prior
 from lagwise.terms.scaled_covariates import ScaledCovariates
 
 Fields = Mapping[str, Floats]  # from the core, each (chain, iteration, size)
@@ -26,49 +29,30 @@ _STATISTICS = {
 }
 
 
-class Variables:
-    """Collects arrays of (chain, iteration) or (chain, iteration, labels) into a dataset."""
-
-    def __init__(self, reserved: Sequence[str] = ()) -> None:
-        self._arrays: dict[str, Any] = {}
-        self._coords: dict[str, Any] = {}
-        self._reserved = {"chain", "draw", *reserved}
-
-    def add(self, name: str, values: Any, labels: Mapping[str, Any] = {}, **attrs: Any) -> None:
-        while name in self._arrays or name in self._coords or name in ("chain", "draw"):
-            name += "_"
-        dimensions = [self._dimension(name, *pair) for pair in labels.items()]
-        self._arrays[name] = (("chain", "draw", *dimensions), np.ascontiguousarray(values), attrs)
-
-    def add_named_by_user(
-        self, name: str, values: Any, labels: Mapping[str, Any], **attrs: Any
-    ) -> None:
-        self.add(name + "_" * (name in self._reserved), values, labels, **attrs)
-
-    def _dimension(self, variable: str, name: str, labels: Any) -> str:
-        """Variables share a dimension only where its labels are the same."""
-        if name in self._arrays or not np.array_equal(self._coords.get(name, labels), labels):
-            name = f"{variable}_{name}"
-        self._coords[name] = np.asarray(labels)
-        return name
-
-    def dataset(self, chains: int, iterations: int) -> xr.Dataset:
-        coords = {"chain": np.arange(chains), "draw": np.arange(iterations), **self._coords}
-        return xr.Dataset(self._arrays, coords)
+def _reserved_names() -> Iterator[str]:
+    yield "lag"
+    for found in (parameters(name, 1, False) for name in FAMILIES):
+        yield from (each.name for each in (found.side, *found.scalars) if each)
 
 
 @dataclass
 class Draws:
     """A sampler's output. It starts with the warm-up only where the user asked to keep that."""
 
-    posterior: Variables = field(
-        default_factory=lambda: Variables(
-            ["lag", "sigma", "ar", "ar_share", "theta", "shape", "nu"]
-        )
-    )
+    posterior: Variables = field(default_factory=lambda: Variables(_reserved_names()))
     smoothness: Variables = field(default_factory=Variables)
     sample_stats: Variables = field(default_factory=Variables)
-    remarks: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    def parts(self, sampling: Sampling) -> dict[str, Any]:
+        """As the fields of a `Posterior`."""
+        warmup = sampling.warmup if sampling.keep_warmup else 0
+        found: dict[str, Any] = {"sampling": sampling, "notes": tuple(self.notes)}
+        for name in ("posterior", "smoothness", "sample_stats"):
+            found[name] = getattr(self, name).dataset(sampling.chains, sampling.draws, warmup)
+        if warmup:
+            found["warmup_posterior"] = self.posterior.dataset(sampling.chains, warmup)
+        return found
 
     def add_statistics(self, fields: Fields) -> None:
         for name, kind in _STATISTICS.items():
@@ -78,38 +62,29 @@ class Draws:
     def add_predictor(
         self, problem: Problem, fields: Fields, covariates: Floats, unit: float
     ) -> None:
-        """`covariates` are the coefficients of the scaled columns, in the outcome's units. The lag
-        coefficients in `fields` are in multiples of `unit`."""
+        """`covariates` are the coefficients of the scaled columns, in the outcome's units. The
+        blocks' coefficients in `fields` are in multiples of `unit`."""
         covariates = problem.covariates.to_original(covariates)
-        for scaled, coefficients, hyperparameters in problem.spans():
-            name, prior = scaled.term.name, scaled.prior
-            curve = unit * scaled.curve(fields["coefficients"][..., coefficients])
-            scaled.uncentre(curve, covariates)
-            labels: dict[str, Any] = (
-                {"function": np.arange(len(scaled.series))} if scaled.term.basis else {}
-            )
-            labels["lag"] = scaled.term.lags
-            self.posterior.add_named_by_user(name, curve, labels, term=name)
-            self.add_smoothness(name, prior, fields, coefficients, hyperparameters)
+        for block, span in problem.spans():
+            values = unit * block.unscaled(fields["coefficients"][..., span])
+            block.uncentre(values, covariates)
+            self.posterior.add_named_by_user(block.name, values, block.labels, term=block.name)
+        self.add_smoothness([(each.name, each.prior, each.size) for each in problem.blocks], fields)
         self.add_covariates(problem.covariates, covariates, "")
 
-    def add_smoothness(
-        self,
-        name: str,
-        prior: LagPrior,
-        fields: Fields,
-        coefficients: slice,
-        hyperparameters: slice,
-    ) -> None:
-        logs = fields["hyperparameters"][..., hyperparameters]
-        for label, place in prior.reported.items():
-            self.smoothness.add(f"{name}_{label}", np.exp(logs[..., place]), hyperparameter=1)
-        self.smoothness.add(f"{name}_dimension", fields["leverages"][..., coefficients].sum(-1))
-        if prior.places is not None:
-            bends = np.flatnonzero(np.isfinite(prior.places))
-            spreads = np.sqrt(fields["variances"][..., coefficients.start + bends])
-            labels = {f"{name}_place": prior.places[bends]}
-            self.smoothness.add(f"{name}_bend_sd", spreads, labels)
+    def add_smoothness(self, terms: list[tuple[str, Prior, int]], fields: Fields) -> None:
+        """`terms` has each one's name, prior and number of coefficients."""
+        places = spans(size for *_, size in terms), spans(prior.dimension for _, prior, _ in terms)
+        for (name, prior, _), span, own in zip(terms, *places, strict=True):
+            logs = fields["hyperparameters"][..., own]
+            for label, place in prior.reported.items():
+                self.smoothness.add(f"{name}_{label}", np.exp(logs[..., place]), hyperparameter=1)
+            self.smoothness.add(f"{name}_dimension", fields["leverages"][..., span].sum(-1))
+            if prior.places is not None:
+                bends = np.flatnonzero(np.isfinite(prior.places))
+                spreads = np.sqrt(fields["variances"][..., span.start + bends])
+                labels = {f"{name}_place": prior.places[bends]}
+                self.smoothness.add(f"{name}_bend_sd", spreads, labels)
 
     def add_covariates(self, scaled: ScaledCovariates, coefficients: Floats, prefix: str) -> None:
         """One variable for each term. Its attributes say which original columns it holds."""
@@ -125,11 +100,12 @@ class Draws:
                 labels = [prefix + block.labels[column] for column in columns]
                 self.posterior.add_named_by_user(name, values, {f"{name}_column": labels}, **place)
 
-    def add_autoregression(self, coefficients: Floats) -> None:
-        if (order := coefficients.shape[-1]) == 1:
-            self.posterior.add("ar", coefficients[..., 0])
-        elif order:
-            self.posterior.add("ar", coefficients, {"ar_lag": np.arange(1, order + 1)})
+    def add_parameter(self, name: str, values: Floats) -> None:
+        """One of the likelihood's. Several numbers are those of an autoregression."""
+        if (size := values.shape[-1]) == 1:
+            self.posterior.add(name, values[..., 0])
+        elif size:
+            self.posterior.add(name, values, {f"{name}_lag": np.arange(1, size + 1)})
 
 
 def kept_iterations(fields: Fields, sampling: Sampling) -> Fields:

@@ -7,6 +7,7 @@ import numpy as np
 
 from lagwise.base.errors import DataError
 from lagwise.base.native import core
+from lagwise.base.notes import Wording
 from lagwise.engines.gaussian import ScaledOutcome
 from lagwise.engines.identification import FIRST_ROWS
 from lagwise.engines.lag_products import whitener
@@ -14,16 +15,17 @@ from lagwise.engines.problem import SPARE_ROWS, Problem
 from lagwise.engines.regression import Regression
 
 _LEAST_NOISE = 1e-5  # in the outcome's unit. Sums of squares lose smaller noise to rounding
-EXACT_REMARK = (
+EXACT = Wording(
+    "exact",
     "The model fits the outcome exactly, or nearly: its noise is under 1e-5 of its spread. sigma "
-    "and the intervals are upper bounds, and there are no residuals to check."
+    "and the intervals are upper bounds, and there are no residuals to check.",
 )
 
 
 def is_exact(problem: Problem) -> bool:
     """Whether least squares leaves no noise, although there are rows to spare."""
     rows = problem.design.rows.used
-    if not problem.terms or rows < _coefficients(problem) + SPARE_ROWS:
+    if not problem.blocks or rows < _coefficients(problem) + SPARE_ROWS:
         return False
     outcome, columns = ScaledOutcome.of(problem).values, problem.columns
     for count in sorted({min(rows, FIRST_ROWS), rows}):
@@ -70,4 +72,4 @@ def _refuse(problem: Problem, where: str, remedy: str) -> NoReturn:
 
 
 def _coefficients(problem: Problem) -> int:
-    return len(problem.covariates.sources) + problem.lag_size
+    return len(problem.covariates.sources) + problem.size

@@ -1,56 +1,61 @@
 """Gives a long curve more knots where the data show a feature that wide knots would smear."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from lagwise.base.arrays import Integers
+from lagwise.base.notes import Note, Wording
 from lagwise.engines.lag_products import LagProducts, lag_products, run_sums, whitener
 from lagwise.engines.problem import Problem
+from lagwise.families import Family
 from lagwise.model.design import Design
 from lagwise.priors.adaptive import default_knots, hats
+from lagwise.terms.lags import LagTerm
 
 _MOST_ADDED = 64
 _FALSE_ALARM = 0.01  # the chance of adding any knot to a curve that needs none
 
 
-def add_far_knots(design: Design, counts: bool) -> tuple[Design, list[str]]:
+def _finer(term: str, lags: list[int]) -> str:
+    places = f"lag{'s' * (len(lags) > 1)} {', '.join(map(str, lags))}"
+    return f"The curve of {term} got more knots, because the data show more detail near {places}."
+
+
+_FINER = Wording("more_knots", _finer)
+
+
+def add_far_knots(design: Design, family: Family) -> tuple[Design, list[Note]]:
     """Fills in `lag_knots=` for each adaptive term that needs more, and says where they went."""
-    long = [
-        place
+    long = {
+        place: term
         for place, term in enumerate(design.terms)
-        if term.prior == "adaptive"
+        if isinstance(term, LagTerm)
+        and term.lacks_knots("adaptive")
         and term.basis is None
-        and term.options.get("lag_knots") is None
         and len(default_knots(term.lags)) < len(term.lags)
-    ]
+    }
     if not long:
         return design, []
-    terms, remarks, problem = list(design.terms), [], Problem.of(design)
-    for place in long:
-        term = terms[place]
-        knots, features = _search(*_products(problem, place, counts), term.lags)
+    notes, problem = [], Problem.of(design)
+    for place, term in long.items():
+        knots, features = _search(*_products(problem, place, not family.is_additive), term.lags)
         if features:
-            terms[place] = replace(term, options={**term.options, "lag_knots": knots.tolist()})
-            remarks.append(
-                f"The curve of {term.name} got more knots, because the data show more detail near "
-                f"lag{'s' * (len(features) > 1)} {', '.join(map(str, sorted(set(features))))}."
-            )
-    return replace(design, terms=tuple(terms)), remarks
+            design = design.with_term(term.with_knots(knots.tolist()))
+            notes.append(_FINER(term=term.name, lags=sorted(set(features))))
+    return design, notes
 
 
-def _products(problem: Problem, place: int, counts: bool) -> tuple[LagProducts, int]:
+def _products(problem: Problem, place: int, is_logged: bool) -> tuple[LagProducts, int]:
     """Cross-products of a term's lags and the outcome, with all else projected out, and the rows
     that are left. Least squares is near enough for any family, since it only places knots."""
     design, covariates = problem.design, problem.covariates
     outcome = design.observed / (1 if design.trials is None else design.trials)
     if design.offset is not None:
-        offset = design.offset - design.offset.mean() * counts
-        outcome = outcome * np.exp(-offset) if counts else outcome - offset
+        offset = design.offset - design.offset.mean() * is_logged
+        outcome = outcome * np.exp(-offset) if is_logged else outcome - offset
     outcome = outcome / (np.abs(outcome).max() or 1)
     outcome = outcome - covariates.matrix @ covariates.least_squares(outcome)
-    term = problem.terms[place]
-    others = problem.lag_size - term.size + len(covariates.sources)
+    term = problem.blocks[place]
+    others = problem.size - term.size + len(covariates.sources)
     strata = 0 if design.strata is None else int(design.strata.max()) + 1
     return lag_products(problem, term, outcome), design.rows.used - others - strata
 

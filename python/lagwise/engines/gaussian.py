@@ -44,14 +44,14 @@ def label_draws(problem: Problem, outcome: ScaledOutcome, fields: Fields) -> Dra
     covariates = outcome.fitted + outcome.unit * fields["covariates"]
     draws.add_predictor(problem, fields, covariates, outcome.unit)
     draws.posterior.add("sigma", outcome.unit * fields["sigma"][..., 0])
-    draws.add_autoregression(fields["ar"])
+    draws.add_parameter("ar", fields["ar"])
     draws.add_statistics(fields)
     return draws
 
 
 def sample_gaussian(problem: Problem, order: int, sampling: Sampling) -> Draws:
     outcome = ScaledOutcome.of(problem)
-    with sampling.run(problem.stored_per_draw, problem.curves_and("sigma", "ar")) as run:
+    with sampling.run(problem.stored_per_draw, problem.terms_and("sigma", "ar")) as run:
         fields = core.sample_gaussian(
             problem.columns,
             outcome.values,
@@ -62,5 +62,5 @@ def sample_gaussian(problem: Problem, order: int, sampling: Sampling) -> Draws:
             noise_prior(problem.priors),
         )
     draws = label_draws(problem, outcome, kept_iterations(fields, sampling))
-    draws.remarks += run.remarks()
+    draws.notes += run.notes()
     return draws

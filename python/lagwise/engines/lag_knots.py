@@ -2,40 +2,51 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 
+from lagwise.base.notes import Note, Wording
 from lagwise.engines.problem import Problem
 from lagwise.model.design import Design
 from lagwise.priors.unpenalised import log_knots
-from lagwise.terms.block import scale_term
 from lagwise.terms.lags import LagTerm
 
 _MOST_KNOTS = 12
 
 
+def _chosen(term: str, knots: list[float]) -> str:
+    places = ", ".join(f"{knot:.3g}" for knot in knots)
+    where = f"knots at lags {places}" if len(knots) > 1 else f"a knot at lag {places}"
+    return (
+        f"AIC chose lag_knots={len(knots)} for {term} ({where if knots else 'a straight line'}). "
+        "The intervals take that choice as given."
+    )
+
+
+_CHOSEN = Wording("chosen_knots", _chosen)
+
+
 def choose_lag_knots(
     design: Design, log_likelihood: Callable[[Problem], float]
-) -> tuple[Design, list[str]]:
+) -> tuple[Design, list[Note]]:
     """Fills in each missing `lag_knots=`, and says what was chosen.
 
     `log_likelihood` gives a model's maximum, up to a constant. Several terms take turns until none
     changes, with every lag term unpenalised.
     """
-    counts = {
-        place: 0
+    open_terms = {
+        place: term
         for place, term in enumerate(design.terms)
-        if term.prior == "logknots" and term.options.get("lag_knots") is None
+        if isinstance(term, LagTerm) and term.lacks_knots("logknots")
     }
-    if not counts:
+    if not (counts := dict.fromkeys(open_terms, 0)):
         return design, []
 
     def chosen() -> Design:
-        terms = (
-            _with_knots(t, counts[i]) if i in counts else t for i, t in enumerate(design.terms)
-        )
-        return replace(design, terms=tuple(terms))
+        terms = (open_terms[place].with_knots(count) for place, count in counts.items())
+        return reduce(Design.with_term, terms, design)
 
     def criterion(problem: Problem) -> float:
-        return 2 * (problem.lag_size - log_likelihood(problem))
+        return 2 * (problem.size - log_likelihood(problem))
 
     best = Problem.of(chosen())
     lowest = criterion(best)
@@ -44,27 +55,17 @@ def choose_lag_knots(
     waiting = list(counts)
     while waiting:
         place = waiting.pop(0)
-        term, terms = design.terms[place], list(best.terms)
+        term, blocks = open_terms[place], list(best.blocks)
         for count in range(min(_MOST_KNOTS, len(term.lags) - 2) + 1):
             if count == counts[place]:
                 continue
-            windows = design.windows[place]
-            terms[place] = scale_term(_with_knots(term, count), windows, best.covariates)
-            candidate = replace(best, terms=tuple(terms))
-            if candidate.lag_size <= room and (value := criterion(candidate)) < lowest - 1e-6:
+            blocks[place] = term.with_knots(count).block(design.windows[place], best.covariates)
+            candidate = replace(best, blocks=tuple(blocks))
+            if candidate.size <= room and (value := criterion(candidate)) < lowest - 1e-6:
                 best, lowest, counts[place] = candidate, value, count
                 waiting = [other for other in counts if other != place]
-    return chosen(), [_remark(design.terms[place], count) for place, count in counts.items()]
+    return chosen(), [_note(open_terms[place], count) for place, count in counts.items()]
 
 
-def _with_knots(term: LagTerm, count: int) -> LagTerm:
-    return replace(term, options={**term.options, "lag_knots": count})
-
-
-def _remark(term: LagTerm, count: int) -> str:
-    places = ", ".join(f"{knot:.3g}" for knot in log_knots(term.lags, count))
-    where = f"knots at lags {places}" if count > 1 else f"a knot at lag {places}"
-    return (
-        f"AIC chose lag_knots={count} for {term.name} ({where if count else 'a straight line'}). "
-        "The intervals take that choice as given."
-    )
+def _note(term: LagTerm, count: int) -> Note:
+    return _CHOSEN(term=term.name, knots=log_knots(term.lags, count).tolist())

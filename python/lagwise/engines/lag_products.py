@@ -11,7 +11,7 @@ import numpy as np
 from lagwise.base.arrays import Floats
 from lagwise.base.native import core
 from lagwise.engines.problem import Problem
-from lagwise.terms.block import ScaledTerm
+from lagwise.terms.block import Block
 from lagwise.terms.wide_windows import WIDE, lag_sums, window_sums
 
 
@@ -25,9 +25,9 @@ class LagProducts(Protocol):
         """For each run of `length` lags, the product of its sum with itself."""
 
 
-def lag_products(problem: Problem, term: ScaledTerm, outcome: Floats) -> LagProducts:
-    others = replace(problem, terms=tuple(each for each in problem.terms if each is not term))
-    return (_Implicit if len(term.term.lags) > WIDE else _Stored)(others, term, outcome)
+def lag_products(problem: Problem, term: Block, outcome: Floats) -> LagProducts:
+    others = replace(problem, blocks=tuple(each for each in problem.blocks if each is not term))
+    return (_Implicit if term.width > WIDE else _Stored)(others, term, outcome)
 
 
 def whitener(products: Floats, tolerance: float = 1e-10) -> Floats:
@@ -46,9 +46,9 @@ def run_sums(values: Floats, length: int) -> Floats:
 class _Stored:
     """The whole matrix, which costs little more than one pass over the rows."""
 
-    def __init__(self, others: Problem, term: ScaledTerm, outcome: Floats) -> None:
-        columns, count = others.columns_within_strata, others.lag_size
-        lags = [*columns.lags, *term.columns(np.eye(len(term.term.lags)))]
+    def __init__(self, others: Problem, term: Block, outcome: Floats) -> None:
+        columns, count = others.columns_within_strata, others.size
+        lags = [*columns.lags, *term.columns(np.eye(term.width))]
         products: Floats = core.project(replace(columns, lags=lags), outcome)[2]
         explained = products[count:, :count] @ whitener(products[:count, :count])
         self._products = products[count:, count:] - explained @ explained.T
@@ -66,10 +66,10 @@ class _Stored:
 class _Implicit:
     """Works from the series, in time and memory that are linear in the lags."""
 
-    def __init__(self, others: Problem, term: ScaledTerm, outcome: Floats) -> None:
+    def __init__(self, others: Problem, term: Block, outcome: Floats) -> None:
         from scipy.sparse.linalg import splu
 
-        (self._series,), self._starts, self._width = term.series, term.starts, len(term.term.lags)
+        (self._series,), self._starts, self._width = term.series, term.starts, term.width
         columns = others.columns_within_strata
         self._covariates = columns.covariates
         self._solve = splu((self._covariates.T @ self._covariates).tocsc()).solve

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lagwise.base.arrays import Flags, Floats, Integers
-from lagwise.families import FAMILIES
+from lagwise.families import Family
+from lagwise.families.parameters import Parameters, parameters
 from lagwise.model.design import Design
 
 Selection = slice | Integers
@@ -22,24 +23,22 @@ class Observations:
     constant_side: bool = False
 
     @staticmethod
-    def of(design: Design, family: str, order: int) -> "Observations":
+    def of(design: Design, family: Family, order: int) -> "Observations":
         """A design made for prediction gets an outcome of zeros."""
         rows = design.rows.used
         return Observations(
-            family,
+            family.name,
             np.zeros(rows) if design.outcome is None else design.outcome,
             np.ones(rows) if design.trials is None else design.trials,
             np.zeros(0, np.int64) if design.strata is None else design.strata,
             predecessors(design.continues),
             order,
-            FAMILIES[family].side == "zero" and design.side is None,
+            family.side == "zero" and design.side is None,
         )
 
-    @staticmethod
-    def independent(family: str, outcome: Floats) -> "Observations":
-        rows = len(outcome)
-        zeros = np.zeros(rows, np.int64)
-        return Observations(family, outcome, np.ones(rows), zeros[:0], zeros)
+    @property
+    def parameters(self) -> Parameters:
+        return parameters(self.family, self.order, self.strata.size > 0)
 
     def select(self, rows: Selection) -> "Observations":
         strata = self.strata

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lagwise.base import limits
-from lagwise.base.arrays import Floats
+from lagwise.base.arrays import Floats, spans
 from lagwise.base.errors import DataError
-from lagwise.engines.identification import identification_remarks
 from lagwise.mcmc.extension import Watched
 from lagwise.model.design import Design
-from lagwise.terms.block import ScaledTerm, scale_term
+from lagwise.terms.block import Block
 from lagwise.terms.columns import Columns
 from lagwise.terms.scaled_covariates import ScaledCovariates, scale_covariates, with_strata
 
@@ -21,7 +20,7 @@ SPARE_ROWS = 5
 class Problem:
     design: Design
     covariates: ScaledCovariates
-    terms: tuple[ScaledTerm, ...]
+    blocks: tuple[Block, ...]
 
     @staticmethod
     def of(design: Design) -> "Problem":
@@ -32,24 +31,25 @@ class Problem:
                 f"only {design.rows.used:,} usable rows, and this model needs at least {needed:,}: "
                 f"{design.rows}"
             )
-        terms: list[ScaledTerm] = []
+        blocks: list[Block] = []
         for term, windows in zip(design.terms, design.windows, strict=True):
-            terms.append(scale_term(term, windows, covariates))
-            limits.require_lag_coefficients(sum(each.size for each in terms))
-        return Problem(design, covariates, tuple(terms))
+            blocks.append(term.block(windows, covariates))
+            limits.require_lag_coefficients(sum(each.size for each in blocks))
+        return Problem(design, covariates, tuple(blocks))
 
     @property
-    def lag_size(self) -> int:
-        return sum(term.size for term in self.terms)
+    def size(self) -> int:
+        """The number of the blocks' coefficients."""
+        return sum(block.size for block in self.blocks)
 
     @property
     def stored_per_draw(self) -> int:
-        lags = sum(len(term.series) * len(term.term.lags) for term in self.terms)
-        return 2 * len(self.covariates.baseline) + 4 * self.lag_size + lags + 8
+        reported = sum(len(block.series) * block.width for block in self.blocks)
+        return 2 * len(self.covariates.baseline) + 4 * self.size + reported + 8
 
     @property
     def columns(self) -> Columns:
-        lags = [block for term in self.terms for block in term.columns()]
+        lags = [each for block in self.blocks for each in block.columns()]
         return Columns(self.covariates.matrix, self.covariates.banded_size, lags)
 
     @property
@@ -61,32 +61,19 @@ class Problem:
 
     @property
     def priors(self) -> list[dict[str, Any]]:
-        return [dict(term.prior.core) for term in self.terms]
+        return [dict(block.prior.core) for block in self.blocks]
 
-    def spans(self) -> Iterator[tuple[ScaledTerm, slice, slice]]:
-        """Each term, with the places of its coefficients and of its hyperparameters."""
-        size = dimension = 0
-        for term in self.terms:
-            yield (
-                term,
-                slice(size, size := size + term.size),
-                slice(dimension, dimension := dimension + term.prior.dimension),
-            )
+    def spans(self) -> Iterator[tuple[Block, slice]]:
+        """Each block, with the places of its coefficients."""
+        return zip(self.blocks, spans(block.size for block in self.blocks), strict=True)
 
-    def curves_and(self, *names: str) -> Watched:
-        """Picks the terms' curves, and these other fields, from the core's draws."""
+    def terms_and(self, *names: str) -> Watched:
+        """Picks the terms' coefficients, and these other fields, from the core's draws."""
 
         def pick(fields: Mapping[str, Floats]) -> list[Floats]:
-            curves = [
-                term.curve(fields["coefficients"][..., span]) for term, span, _ in self.spans()
-            ]
-            return [
-                *(c.reshape(*c.shape[:2], -1) for c in curves),
-                *(fields[name] for name in names),
-            ]
+            found = (
+                each.unscaled(fields["coefficients"][..., span]) for each, span in self.spans()
+            )
+            return [*(c.reshape(*c.shape[:2], -1) for c in found), *(fields[n] for n in names)]
 
         return pick
-
-    def remarks(self) -> list[str]:
-        covariates = replace(self, terms=()).columns_within_strata
-        return self.covariates.remarks() + identification_remarks(self.terms, covariates)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logit, logsumexp
 
 from lagwise.base import limits
 from lagwise.base.arrays import Floats
@@ -13,7 +12,7 @@ from lagwise.base.native import core
 from lagwise.engines.gaussian import ScaledOutcome
 from lagwise.engines.observations import Observations, log_scale_offsets
 from lagwise.engines.problem import Problem
-from lagwise.families import FAMILIES
+from lagwise.families import Family
 from lagwise.model.design import Design
 from lagwise.terms.columns import Columns
 from lagwise.terms.scaled_covariates import ScaledCovariates, scale_covariates
@@ -33,8 +32,9 @@ class PredictorData:
 
 @dataclass(frozen=True)
 class Regression:
-    """A continuous outcome is divided by `unit`. For counts, the lag columns are multiplied."""
+    """Under the identity link the outcome is divided by `unit`; else the blocks are multiplied."""
 
+    family: Family
     observations: Observations
     mean: PredictorData
     side: PredictorData
@@ -43,30 +43,31 @@ class Regression:
     fitted: Floats | None = None  # least squares coefficients, taken out of a continuous outcome
 
     @staticmethod
-    def of(problem: Problem, family: str, order: int) -> "Regression":
+    def of(problem: Problem, family: Family, order: int) -> "Regression":
         design = problem.design
-        is_empty = not problem.terms and not problem.covariates.sources.size
+        is_empty = not problem.blocks and not problem.covariates.sources.size
         if is_empty and design.strata is not None:
             raise DataError("the strata absorb every covariate, which leaves nothing to estimate")
-        if is_empty and not (FAMILIES[family].side or FAMILIES[family].shape or order):
-            raise DataError("the formula has no terms, which leaves nothing to estimate")
         observations = Observations.of(design, family, order)
+        if is_empty and not (family.side or observations.parameters.scalars):
+            raise DataError("the formula has no terms, which leaves nothing to estimate")
         side_covariates = (
             None if design.side is None else scale_covariates(design.side, is_side=True)
         )
         side = _side_data(design, observations, side_covariates)
-        if FAMILIES[family].counts:
-            mean = _count_data(problem, observations)
-            unit = _count_unit(observations, mean) if problem.terms else 1.0
+        if not family.is_additive:
+            mean = _on_link_scale(problem, family, observations)
+            unit = _unit(family, observations, mean) if problem.blocks else 1.0
             lags = [replace(block, basis=unit * block.basis) for block in mean.columns.lags]
             mean = replace(mean, columns=replace(mean.columns, lags=lags))
-            return Regression(observations, mean, side, side_covariates, unit)
+            return Regression(family, observations, mean, side, side_covariates, unit)
         outcome = ScaledOutcome.of(problem)
         mean = _centred_on_zero(problem.columns, np.zeros(design.rows.used), _WIDE_PRIOR_SD)
         if design.weights is not None and 2 * design.weights.max() > design.weights.sum():
             mean = replace(mean, prior_means=_through_heavy_rows(problem, outcome.values))
         observations = replace(observations, outcome=outcome.values)
-        return Regression(observations, mean, side, side_covariates, outcome.unit, outcome.fitted)
+        parts = family, observations, mean, side, side_covariates
+        return Regression(*parts, outcome.unit, outcome.fitted)
 
     def with_order(self, order: int) -> "Regression":
         return replace(self, observations=replace(self.observations, order=order))
@@ -104,7 +105,7 @@ def _side_data(
     if covariates is not None:
         columns = Columns(covariates.matrix, 0)
     else:
-        columns = _ones(design.rows.used, int(FAMILIES[observations.family].side is not None))
+        columns = _ones(design.rows.used, int(observations.parameters.side is not None))
     # The core gives a constant zero probability a uniform prior instead.
     sd = np.inf if observations.constant_side else _PRIOR_SD
     data = _centred_on_zero(columns, log_scale_offsets(design), sd)
@@ -119,60 +120,31 @@ def _side_data(
     return replace(data, prior_means=-data.offset.mean() * constant)
 
 
-def _count_data(problem: Problem, observations: Observations) -> PredictorData:
+def _on_link_scale(problem: Problem, family: Family, observations: Observations) -> PredictorData:
     """The prior's centre is the fit with the offset alone."""
     design, covariates = problem.design, problem.covariates
     offset = np.zeros(design.rows.used) if design.offset is None else design.offset
     if (largest := np.abs(offset).max()) > _LARGEST_OFFSET:
         raise DataError(
             f"the offset reaches {largest:g}, so it looks unlogged: it is added to the "
-            f"{FAMILIES[observations.family].link} of the mean, as in offset(log(population))"
+            f"{family.link} of the mean, as in offset(log(population))"
         )
-    total, trials = observations.outcome.sum(), observations.trials
-    is_binomial = observations.family == "binomial"
-    if total == 0 or (is_binomial and total == trials.sum()):
-        every = "zero" if total == 0 else "a success"
-        raise DataError(f"the outcome {design.outcome_name!r} is {every} in all the rows used")
-    if total > limits.TOTAL_COUNT:
-        raise DataError(
-            f"the counts of {design.outcome_name!r} are too large: they add up to {total:.3g}, and "
-            f"past {limits.TOTAL_COUNT:g} their likelihood is lost to rounding. Such counts are as "
-            "good as continuous, so model their logarithm with family='gaussian'"
-        )
-    if is_binomial and design.strata is not None:
-        cases = np.bincount(design.strata, observations.outcome)
-        if (crowded := np.count_nonzero(cases > 1)) > 0:
-            raise DataError(
-                f"family='binomial' with strata= needs one case in each stratum, but {crowded:,} "
-                f"have more (up to {cases.max():.0f}); for counts of cases use family='poisson'"
-            )
+    outcome, trials = observations.outcome, observations.trials
+    family.require_information(design.outcome_name, outcome, trials, design.strata)
     data = _centred_on_zero(problem.columns, offset, _PRIOR_SD)
     if design.strata is not None or not covariates.baseline.any():
         return data
-    if is_binomial:
-        level = logit(total / trials.sum()) - np.average(offset, weights=trials)
-    else:
-        level = np.log(total) - logsumexp(offset)
-    return replace(data, prior_means=level * covariates.constant())
+    return replace(data, prior_means=family.level(outcome, trials, offset) * covariates.constant())
 
 
-def _count_unit(observations: Observations, mean: PredictorData) -> float:
-    """The spread of the working residuals of a Poisson or binomial fit with no lag terms. The
-    count families thus share one prior, and a comparison of them is one of likelihoods."""
-    is_binomial, rows = observations.family == "binomial", len(mean.offset)
-    family = "binomial" if is_binomial else "poisson"
+def _unit(family: Family, observations: Observations, mean: PredictorData) -> float:
+    rows = len(mean.offset)
     plain = Regression(
-        replace(observations, family=family, order=0, constant_side=False),
+        family,
+        replace(observations, family=family.reference, order=0, constant_side=False),
         replace(mean, columns=replace(mean.columns, lags=())),
         _centred_on_zero(_ones(rows, 0), np.zeros(rows), _PRIOR_SD),
         None,
         1.0,
     )
-    residuals = plain.at_mode(1.0)[1]
-    variances = observations.outcome - residuals
-    if is_binomial:
-        variances *= 1 - variances / observations.trials
-    variances = variances.clip(1e-6 * variances.mean())
-    # Counts that vary less than chance allows still leave room for an effect of chance's size.
-    pearson = max(np.sum(residuals**2 / variances), 0.25 * rows)
-    return float(np.sqrt(pearson / variances.sum()))
+    return family.unit(observations.outcome, observations.trials, plain.at_mode(1.0)[1])

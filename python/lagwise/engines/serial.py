@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lagwise.base.notes import Wording
 from lagwise.engines.regression import Regression
 
 _STANDARD_ERRORS = 2.0  # which 2% of independent series pass
@@ -10,6 +11,11 @@ _FEWEST_EVENTS = 20  # with fewer, the lag terms can fit each one and the test m
 _LAGS = 40
 _LARGEST_AUTOCORRELATION = 0.1
 _LARGEST_INFLATION = 1.25
+SERIAL = Wording(
+    "serial",
+    "The {values} are autocorrelated beyond what the model's terms explain, so the fit has ar=1, "
+    "which allows for that in the intervals. ar=0 turns it off.",
+)
 
 
 def is_autocorrelated(regression: Regression) -> bool:

@@ -1,50 +1,64 @@
-"""A likelihood's scalar parameters: unconstrained in the core, named in a posterior."""
+"""A likelihood's own parameters: unconstrained in the core, which names them, and named here."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+import xarray as xr
 from scipy.special import expit, logit
 
 from lagwise.base.arrays import Floats
-from lagwise.engines.draws import Draws
-from lagwise.families import Family
-
-_LARGEST_COUNT_AR = 0.98  # as in cpp/families/rate_filter.cpp
+from lagwise.base.native import core
 
 
-def label_scalars(draws: Draws, family: Family, order: int, scalars: Floats) -> None:
-    """`scalars` is (chain, iteration, scalar)."""
-    if family.shape == "nu":
-        draws.posterior.add("nu", 1 + np.exp(scalars[..., 0]))
-    elif family.counts and (family.shape or order):
-        draws.posterior.add("shape", np.exp(-2 * scalars[..., 0]))
-    if order and family.counts:
-        draws.posterior.add("ar", _LARGEST_COUNT_AR * expit(scalars[..., 1]))
-        if family.shape:
-            draws.posterior.add("ar_share", expit(scalars[..., 2]))
-    elif order:
-        draws.add_autoregression(_coefficients(np.tanh(scalars[..., -order:] / 2)))
+@dataclass(frozen=True)
+class Parameter:
+    """Its methods work along a last axis of length `size`."""
+
+    name: str
+    size: int
+    transform: str
+    scale: float
+    shift: float
+
+    def value(self, free: Floats) -> Floats:
+        if self.transform == "exp":
+            return self.shift + np.exp(self.scale * free)
+        if self.transform == "logistic":
+            return np.asarray(self.scale * expit(free))
+        return _coefficients(np.tanh(self.scale * free))
+
+    def free(self, posterior: xr.Dataset) -> Floats:
+        """The inverse of `value`, as (draws, size)."""
+        values = posterior[self.name].values.reshape(-1, self.size)
+        if self.transform == "exp":
+            return np.asarray(np.log(values - self.shift) / self.scale)
+        if self.transform == "logistic":  # finite even for a draw that was rounded to an end
+            return np.asarray(logit((values / self.scale).clip(0, 1)).clip(-700, 700))
+        return np.arctanh(partial_autocorrelations(values)) / self.scale
 
 
-def unconstrained(named: Mapping[str, Floats], family: Family, order: int) -> list[Floats]:
-    """The inverse of `label_scalars`, for arrays whose first axis is the draws."""
-    scalars = []
-    if family.shape == "nu":
-        scalars.append(np.log(named["nu"] - 1))
-    elif family.counts and (family.shape or order):
-        scalars.append(-0.5 * np.log(named["shape"]))
-    if order and family.counts:
-        scalars.append(log_odds(named["ar"] / _LARGEST_COUNT_AR))
-        if family.shape:
-            scalars.append(log_odds(named["ar_share"]))
-    elif order:
-        scalars += list(2 * np.arctanh(partial_autocorrelations(named["ar"].reshape(-1, order))).T)
-    return scalars
+@dataclass(frozen=True)
+class Parameters:
+    side: Parameter | None  # what the side predictor is, where it has no formula
+    scalars: tuple[Parameter, ...]
+
+    def named(self, scalars: Floats) -> Iterator[tuple[str, Floats]]:
+        end = 0
+        for each in self.scalars:
+            yield each.name, each.value(scalars[..., end : (end := end + each.size)])
+
+    def free(self, posterior: xr.Dataset) -> list[Floats]:
+        """The draws of each unconstrained scalar."""
+        return [column for each in self.scalars for column in each.free(posterior).T]
 
 
-def log_odds(probability: Floats) -> Floats:
-    """Finite even for a draw that was rounded to 0 or 1."""
-    return np.asarray(logit(probability.clip(0, 1)).clip(-700, 700))
+@cache
+def parameters(family: str, order: int, is_stratified: bool) -> Parameters:
+    found = core.likelihood_parameters(family, order, is_stratified)
+    side = found["side"] and Parameter(**found["side"])
+    return Parameters(side, tuple(Parameter(**each) for each in found["scalars"]))
 
 
 def _coefficients(partials: Floats) -> Floats:

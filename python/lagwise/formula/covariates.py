@@ -15,8 +15,9 @@ from formulaic.utils.cast import as_columns
 from scipy import sparse
 
 from lagwise.base import limits
-from lagwise.base.arrays import Integers
+from lagwise.base.arrays import Integers, spans
 from lagwise.base.errors import DataError
+from lagwise.base.records import saved
 from lagwise.formula.parsing import Formula, display
 from lagwise.formula.recipe import Recipe
 from lagwise.formula.splines import Spline, as_days, is_dates, natural_basis
@@ -24,8 +25,9 @@ from lagwise.tables.levels import Categories, as_levels, known_levels
 from lagwise.tables.table import Table
 
 
+@saved("covariate", "name labels kind")
 @dataclass(frozen=True)
-class Block:
+class Covariate:
     """The columns of one term. Those of a `baseline` add up to one in every row."""
 
     name: str
@@ -33,19 +35,18 @@ class Block:
     kind: Literal["baseline", "indicators", "spline", "numbers"]
 
 
+@saved("covariates", "matrix blocks")
 @dataclass(frozen=True)
 class Covariates:
     matrix: sparse.csr_array
-    blocks: tuple[Block, ...]
+    blocks: tuple[Covariate, ...]
 
     @property
     def labels(self) -> list[str]:
         return [label for block in self.blocks for label in block.labels]
 
-    def spans(self) -> Iterator[tuple[Block, slice]]:
-        first = 0
-        for block in self.blocks:
-            yield block, slice(first, first := first + len(block.labels))
+    def spans(self) -> Iterator[tuple[Covariate, slice]]:
+        return zip(self.blocks, spans(len(block.labels) for block in self.blocks), strict=True)
 
 
 def indicators(codes: Any, count: int) -> sparse.csr_array:
@@ -72,12 +73,12 @@ def _one_entry_at_most(entries: Any, has_entry: Any, columns: Any, width: int) -
     return sparse.csr_array((entries, places, starts), shape=(len(has_entry), width))
 
 
-def _against_first_level(name: str, levels: Any) -> Iterator[tuple[Block, sparse.csr_array]]:
+def _against_first_level(name: str, levels: Any) -> Iterator[tuple[Covariate, sparse.csr_array]]:
     labels = tuple(f"{name}[T.{level}]" for level in levels.categories[1:])
     if labels:
         columns = levels.codes[levels.codes > 0] - 1
         matrix = _one_entry_at_most(np.ones(len(columns)), levels.codes > 0, columns, len(labels))
-        yield Block(name, labels, "indicators"), matrix
+        yield Covariate(name, labels, "indicators"), matrix
 
 
 class CovariateEncoder:
@@ -102,29 +103,31 @@ class CovariateEncoder:
         self._recipe.levels[key] = found.categories.tolist()
         return found
 
-    def encode(self, terms: Formula, values: Mapping[str, Any], group: str | None) -> Covariates:
+    def encode(self, formula: Formula, values: Mapping[str, Any], group: str | None) -> Covariates:
         """With `group`, an intercept for each group takes the place of the common one."""
-        pieces: list[tuple[Block, Any]] = []
+        pieces: list[tuple[Covariate, Any]] = []
         if group is not None:
             levels = self.levels(group, self._all_rows.column(group), key="group=")
             labels = tuple(f"{group}[{level}]" for level in levels.categories)
-            pieces.append((Block(group, labels, "baseline"), indicators(levels.codes, len(labels))))
-        elif terms.intercept:
+            pieces.append(
+                (Covariate(group, labels, "baseline"), indicators(levels.codes, len(labels)))
+            )
+        elif formula.intercept:
             ones = indicators(np.zeros(len(self._used), dtype=np.int32), 1)
-            pieces.append((Block("Intercept", ("Intercept",), "baseline"), ones))
+            pieces.append((Covariate("Intercept", ("Intercept",), "baseline"), ones))
 
         # formulaic decides which columns an interaction needs. It is slow on all else.
         has_baseline, rest = bool(pieces), []
-        interacting = {name for term in terms.covariates if len(term) > 1 for name in term}
-        factors = {name: self._factor(display(name), values[name]) for name in terms.factors}
-        for term in terms.covariates:
+        interacting = {name for term in formula.terms if len(term) > 1 for name in term}
+        factors = {name: self._factor(display(name), values[name]) for name in formula.factors}
+        for term in formula.terms:
             name, factor = display(term[0]), factors[term[0]]
             if term[0] in interacting:
                 rest.append(term)
             elif isinstance(factor, Spline):
                 pieces.append(self._spline(name, factor))
             elif isinstance(factor, np.ndarray):
-                pieces.append((Block(name, (name,), "numbers"), _one_column(factor)))
+                pieces.append((Covariate(name, (name,), "numbers"), _one_column(factor)))
             elif isinstance(factor, Categories) and factor.contrasts is None and has_baseline:
                 pieces += _against_first_level(name, factor.values.array)
             else:
@@ -136,16 +139,18 @@ class CovariateEncoder:
         whole = matrices[0] if len(matrices) == 1 else sparse.hstack(matrices, format="csr")
         return Covariates(sparse.csr_array(whole), tuple(block for block, _ in pieces))
 
-    def _spline(self, name: str, spline: Spline) -> tuple[Block, sparse.csr_array]:
+    def _spline(self, name: str, spline: Spline) -> tuple[Covariate, sparse.csr_array]:
         basis = natural_basis(spline.values, spline.knots)
         # Omitting a function that the rows barely touch would leave the rest nearly collinear.
         omitted = self._recipe.omitted_splines.setdefault(name, int(basis.sum(axis=0).argmax()))
         kept = np.delete(np.arange(basis.shape[1]), omitted)
-        return Block(name, tuple(f"{name}[{column}]" for column in kept), "spline"), basis[:, kept]
+        return Covariate(name, tuple(f"{name}[{column}]" for column in kept), "spline"), basis[
+            :, kept
+        ]
 
     def _through_formulaic(
         self, terms: Sequence[tuple[str, ...]], values: Mapping[str, Any], *, has_baseline: bool
-    ) -> Iterator[tuple[Block, Any]]:
+    ) -> Iterator[tuple[Covariate, Any]]:
         if not terms:
             return
         factors: dict[str, Any] = {}
@@ -169,10 +174,10 @@ class CovariateEncoder:
                 continue
             labels = tuple(display(matrix.model_spec.column_names[column]) for column in columns)
             part = matrix[:, columns]
-            block = Block(display(str(term)), labels, "numbers")
+            block = Covariate(display(str(term)), labels, "numbers")
             if all(isinstance(values[factor.expr], Categories) for factor in term.factors):
                 complete = not has_baseline and (part.sum(axis=1) == 1).all()
-                block = Block(block.name, labels, "baseline" if complete else "indicators")
+                block = Covariate(block.name, labels, "baseline" if complete else "indicators")
                 has_baseline = has_baseline or complete
             yield block, part
 

@@ -5,7 +5,7 @@ reported where it arises, and a summary such as `x.mean()` keeps its value for l
 """
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
@@ -87,12 +87,15 @@ class Evaluator:
         other.recipe = recipe
         return other
 
-    def value(self, expression: str) -> Any:
+    def value(self, expression: str, function: Callable[..., Any] | None = None) -> Any:
+        """If the expression is a call, `function` may stand for its name."""
         try:
             tree = ast.parse(expression.strip(), mode="eval")
         except SyntaxError as error:
             raise ValueError(f"cannot read {display(expression)!r}: {error.msg}") from None
         try:
+            if function is not None:
+                return self._operate(tree.body, expression, False, function).data
             return self._run(tree.body, is_label=display(expression) in self.recipe.levels).masked()
         except MissingColumn as error:
             if isinstance(tree.body, ast.Name):
@@ -139,7 +142,7 @@ class Evaluator:
             self._remember_summary(source, result.data)
         return result
 
-    def _operate(self, node: ast.expr, source: str, guarded: bool) -> _Value:
+    def _operate(self, node: ast.expr, source: str, guarded: bool, function: Any = None) -> _Value:
         """Evaluate the operands, then the node with names in their places."""
         called, attribute = name_called(node), getattr(node, "attr", None)
         operands: dict[str, _Value] = {}
@@ -147,7 +150,7 @@ class Evaluator:
         def bind(child: ast.expr) -> ast.expr:
             name = f"_{len(operands)}"
             if isinstance(node, ast.Call) and child is node.func and isinstance(child, ast.Name):
-                operands[name] = self._function(child)
+                operands[name] = _Value(function) if function else self._function(child)
             else:
                 operands[name] = self._run(
                     child, is_label=is_label_in(child, node), guarded=guarded
@@ -302,7 +305,7 @@ def _evaluate(step: ast.expr, names: dict[str, Any], original: ast.expr) -> Any:
             # NumPy's C code imports through the caller's builtins. No formula name reaches them.
             return eval(code, {"__builtins__": {"__import__": __import__}, **names})
     except Exception as error:
-        cause = display(str(error)).replace("LagRequest.of", "dl").replace("Functions._", "")
+        cause = display(str(error)).replace("Functions._", "")
         if isinstance(getattr(original, "op", None), ast.BitXor):
             cause = "a power is written **, not ^"
         elif "truth value" in cause:

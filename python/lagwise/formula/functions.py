@@ -19,7 +19,6 @@ from lagwise.tables.dates import read_times
 from lagwise.tables.levels import Categories, Level, known_levels
 from lagwise.tables.magnitudes import as_covariate
 from lagwise.tables.table import Table
-from lagwise.terms.lags import LagRequest
 
 
 def _skipping_missing(transform: Callable[..., Any]) -> Any:
@@ -69,7 +68,6 @@ _PLAIN: dict[str, Any] = {
     "log1p": np.log1p,
     "exp10": lambda values: 10.0**values,  # formulaic's is values ** 10
     "offset": lambda values: values,
-    "dl": LagRequest.of,
 }
 FUNCTION_NAMES = frozenset([*_PLAIN, "lag", "rolling", "ns"])
 BUILTINS: dict[str, Any] = {

@@ -24,7 +24,7 @@ _MOST_CROSSINGS = 1_000_000  # formulaic lists them all before it merges any
 _POWERS = ("**", "^")
 _SUMS = ("+", "-")
 _PRODUCTS = ("*", ":", "/", "in")
-_SUMMARIES = ("max", "mean", "median", "min", "quantile", "std", "sum", "var")
+_SUMMARIES = ("len", "max", "mean", "median", "min", "quantile", "std", "sum", "var")
 
 
 def refuse_misreadings(formula: str, side_formula: str | None, evaluator: Evaluator) -> None:
@@ -174,7 +174,7 @@ def _refuse_outcome_as_predictor(terms: Formula, side: list[str], columns: Colle
     if name_called(outcome) == "I":
         outcome = argument(str(terms.outcome), "data", 0)
     spellings = {ast.unparse(outcome), *(names if len(names) == 1 else ())}
-    for expression in (*terms.lags, *terms.offsets, *terms.factors, *side):
+    for expression in (*terms.expressions, *side):
         parts = _in_own_row(ast.parse(expression, mode="eval").body)
         if any(ast.unparse(part) in spellings for part in parts):
             is_lag_term = called_function(expression) == "dl"

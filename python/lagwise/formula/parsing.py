@@ -1,11 +1,11 @@
-"""Splits a formula into its outcome, lag terms, offsets and covariates."""
+"""Splits a formula into its outcome, terms and offsets."""
 
 import ast
 import keyword
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import formulaic
@@ -22,14 +22,34 @@ class Formula:
     """Each expression is Python source, in which awkward column names are aliases."""
 
     outcome: str | None
-    lags: tuple[str, ...]
+    terms: tuple[tuple[str, ...], ...]  # the factors of each
     offsets: tuple[str, ...]
-    covariates: tuple[tuple[str, ...], ...]  # the factors of each term
     intercept: bool
 
     @property
     def factors(self) -> list[str]:
-        return list(dict.fromkeys(factor for term in self.covariates for factor in term))
+        return list(dict.fromkeys(factor for term in self.terms for factor in term))
+
+    @property
+    def expressions(self) -> list[str]:
+        """All of the right side."""
+        return [*self.factors, *self.offsets]
+
+    def split(self, functions: Collection[str]) -> tuple[list[str], "Formula"]:
+        """The calls of these functions, and the formula without them."""
+        taken = [t for t in self.terms if any(called_function(f) in functions for f in t)]
+        for term in (term for term in taken if len(term) > 1):
+            name = next(name for name in map(called_function, term) if name in functions)
+            hint = "; dl(x, by=column) gives a curve for each subgroup" * (name == "dl")
+            raise ValueError(
+                f"{display(':'.join(term))}: {name}() cannot be part of an interaction{hint}"
+            )
+        for expression in (self.outcome or "0", *self.expressions):
+            for node in [*ast.walk(ast.parse(expression, mode="eval").body)][1:]:
+                if isinstance(node, ast.Call) and (name := ast.unparse(node.func)) in functions:
+                    raise ValueError(f"{display(expression)}: {name}() must be a term by itself")
+        rest = tuple(term for term in self.terms if term not in taken)
+        return [term[0] for term in taken], replace(self, terms=rest)
 
 
 def alias(name: str) -> str:
@@ -58,11 +78,11 @@ def hide_awkward_names(formula: str, columns: Collection[str], functions: Collec
     quoted = rf"`([^`]+)`|(?<![\w.])Q\(\s*({STRING})\s*\)"
     pattern = rf"{quoted}|{STRING}|(?<![\w.])({bare})(?![\w.]|\s*\(|\s*=[^=])"
 
-    def replace(match: re.Match[str]) -> str:
+    def hidden(match: re.Match[str]) -> str:
         name = match[1] or match[3] or (match[2] or "")[1:-1]
         return alias(spellings.get(name, name)) if name else match[0]
 
-    return re.sub(pattern, replace, unicodedata.normalize("NFC", formula))
+    return re.sub(pattern, hidden, unicodedata.normalize("NFC", formula))
 
 
 def argument(call_source: str, name: str, place: int) -> ast.expr:
@@ -106,22 +126,9 @@ def parse(formula: str, *, with_outcome: bool) -> Formula:
             )
         outcome = _expressions(left[0])[0]
 
-    special: dict[str | None, list[str]] = {"dl": [], "offset": []}
-    covariates = []
-    for term in (term for term in right if term != "1"):
-        factors = _expressions(term)
-        calls = [called_function(factor) for factor in factors]
-        if not special.keys() & calls:
-            covariates.append(factors)
-        elif len(factors) == 1:
-            special[calls[0]].append(factors[0])
-        else:
-            raise ValueError(
-                f"{display(str(term))}: dl() and offset() cannot be part of an interaction; "
-                "dl(x, by=column) gives a curve for each subgroup"
-            )
-    intercept = any(term == "1" for term in right)
-    return Formula(outcome, (*special["dl"],), (*special["offset"],), (*covariates,), intercept)
+    terms = tuple(_expressions(term) for term in right if term != "1")
+    offsets, rest = Formula(outcome, terms, (), any(t == "1" for t in right)).split(["offset"])
+    return replace(rest, offsets=tuple(offsets))
 
 
 def _expressions(term: Term) -> tuple[str, ...]:

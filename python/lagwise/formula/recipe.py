@@ -1,20 +1,24 @@
 """What the training table decided, so that another table can be read the same way."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lagwise.base.records import saved
+from lagwise.formula.parsing import Formula, parse
 from lagwise.formula.specification import Specification
 from lagwise.tables.levels import Level
 from lagwise.tables.steps import Step
 
 
+@saved("unsaved", "name")
 @dataclass(frozen=True)
 class Unsaved:
     """Stands in a file for a function or other object of the caller's."""
+
+    name: str
 
 
 def is_plain(value: object) -> bool:
@@ -26,6 +30,12 @@ def is_plain(value: object) -> bool:
     return value is None or isinstance(value, Level | range | pd.Timestamp)
 
 
+@saved(
+    "reading",
+    "step constants outside_columns transforms levels default_max_lag omitted_splines time_spans",
+    model="specification",
+    sources="aliased",
+)
 @dataclass
 class Recipe:
     """The first table that is built with a recipe fills it in. Later tables only read it."""
@@ -39,20 +49,23 @@ class Recipe:
     default_max_lag: int | None = None
     omitted_splines: dict[str, int] = field(default_factory=dict)  # the intercept stands for these
     aliased: dict[str, str] = field(default_factory=dict)  # formulas, with awkward names hidden
-    time_spans: dict[str, list[float]] = field(default_factory=dict)  # that time splines can serve
-    default_ar: bool | None = None  # whether lagwise chose `ar`; None if that was not recorded
-    has_feedback: bool = False  # past outcomes are among the predictors
+    time_spans: dict[str, list[float]] = field(default_factory=dict)  # that curves of time serve
     is_complete: bool = False
     is_trusted: bool = True  # if not, the formula may use only what allowed.py lists
 
+    @property
+    def source(self) -> str:
+        """The formula, with awkward names hidden."""
+        return self.aliased.get(self.specification.formula, self.specification.formula)
+
+    @property
+    def formula(self) -> Formula:
+        return parse(self.source, with_outcome=True)
+
     def for_saving(self) -> "Recipe":
-        kept = {k: v if is_plain(v) else Unsaved() for k, v in self.constants.items()}
+        kept = {k: v if is_plain(v) else Unsaved(k) for k, v in self.constants.items()}
         return replace(self, constants=kept)
 
-    def loaded(self, names: Mapping[str, Any]) -> "Recipe":
-        """Whatever a file says of itself, it is not trusted."""
-        constants = {
-            name: names.get(name, value) if isinstance(value, Unsaved) else value
-            for name, value in self.constants.items()
-        }
-        return replace(self, constants=constants, is_trusted=False)
+    @classmethod
+    def from_saved(cls, **fields: Any) -> "Recipe":
+        return cls(**fields, is_complete=True, is_trusted=False)

@@ -2,7 +2,17 @@
 
 from dataclasses import dataclass
 
+from lagwise.base import limits
+from lagwise.base.errors import whole_number
+from lagwise.base.records import saved
+from lagwise.families import FAMILIES, Family, family_named
+from lagwise.tables.missing_codes import check_extremes
 
+
+@saved(
+    "model",
+    "formula family time group step ar zero scale strata trials weights missing extremes feedback",
+)
 @dataclass(frozen=True)
 class Specification:
     """The arguments of `fit` that say what the model is. See there for their meanings."""
@@ -23,6 +33,42 @@ class Specification:
     feedback: bool = True
 
     @property
+    def distribution(self) -> Family:
+        return family_named(self.family)
+
+    @property
     def side_formula(self) -> str | None:
         """The formula of the second predictor: the zero inflation's logit, or log sigma."""
         return self.zero or self.scale
+
+    @property
+    def has_exact_sampler(self) -> bool:
+        return self.distribution.has_exact_sampler and not (self.scale or self.weights)
+
+    def check(self) -> None:
+        family, named = self.distribution, f"family={self.family!r}"
+        if not isinstance(self.formula, str):
+            raise ValueError(f"a formula must be text, not {type(self.formula).__name__}")
+        check_extremes(self.extremes)
+        if self.missing not in ("drop", "fill"):
+            raise ValueError(f"missing must be 'drop' or 'fill', not {self.missing!r}")
+        if self.feedback not in (True, False):
+            raise ValueError(f"feedback must be True or False, not {self.feedback!r}")
+        for argument in ("time", "group", "zero", "scale", "weights"):
+            if not isinstance(value := getattr(self, argument), str | None):
+                raise ValueError(f"{argument}= must be text, not {type(value).__name__}")
+        if self.step is not None and self.time is None:
+            raise ValueError("step= needs time=")
+        if not isinstance(self.trials, str | None):
+            whole_number(self.trials, "trials", 1, 2**53)
+        for argument in ("zero", "scale", "strata", "trials", "weights"):
+            if getattr(self, argument) and argument not in family.arguments:
+                takers = ", ".join(key for key, f in FAMILIES.items() if argument in f.arguments)
+                raise ValueError(f"{argument}= does not apply to {named}, only to {takers}")
+        if self.strata and self.trials:
+            raise ValueError("trials= cannot be used with strata=, which takes a 0/1 outcome")
+        if self.ar is not None and whole_number(self.ar, "ar", 0, limits.AR_ORDER):
+            if self.strata:
+                raise ValueError("ar= cannot be used with strata=")
+            if self.ar > family.largest_order:
+                raise ValueError(f"ar must be 0 or 1 for {named}, not {self.ar}")

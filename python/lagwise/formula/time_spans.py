@@ -11,13 +11,13 @@ from lagwise.formula.evaluation import Evaluator
 from lagwise.formula.parsing import called_function
 from lagwise.formula.splines import Spline, as_days, is_dates
 
-_CURVES = ("ns", "bs", "cr", "cs", "poly")
+_CURVES = ("bs", "cr", "cs", "poly")
 
 
 def past_time_span(factor: str, value: Any, evaluator: Evaluator, is_time_series: bool) -> Flags:
     """The rows beyond the factor's span. The fitted table sets it, if the factor follows time."""
     recipe, nowhere = evaluator.recipe, np.zeros(1, bool)
-    if called_function(factor) not in _CURVES:
+    if not isinstance(value, Spline) and called_function(factor) not in _CURVES:
         return nowhere
     call: Any = ast.parse(factor, mode="eval").body
     given = evaluator.value(ast.unparse([*call.args, *(k.value for k in call.keywords)][0]))
@@ -30,11 +30,9 @@ def past_time_span(factor: str, value: Any, evaluator: Evaluator, is_time_series
 
     if not recipe.is_complete:
         if is_time or (is_time_series and _never_falls(times, evaluator.calendar.groups)):
-            recipe.time_spans[factor] = _span(_knots(value, times))
+            recipe.time_spans[factor] = time_span(_knots(value, times))
         return nowhere
     span = recipe.time_spans.get(factor)
-    if span is None and is_time and isinstance(value, Spline):  # format 1 did not record it
-        span = _span(value.knots)
     return nowhere if span is None else np.asarray((times < span[0]) | (times > span[1]))
 
 
@@ -53,6 +51,6 @@ def _knots(value: Any, times: Floats) -> Floats:
     return np.linspace(np.nanmin(times), np.nanmax(times), columns + 1)
 
 
-def _span(knots: Floats) -> list[float]:
+def time_span(knots: Floats) -> list[float]:
     spacing = np.median(np.diff(knots))
     return [float(knots[0] - spacing), float(knots[-1] + spacing)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.base.arrays import Floats, slices
+from lagwise.base.notes import Note, Wording
 from lagwise.mcmc.convergence import (
     HYPERPARAMETERS,
     REPORTED,
@@ -17,7 +18,9 @@ from lagwise.mcmc.convergence import (
 # From the core's fields, the reported parameters: arrays of (chain, draw, parameter).
 Watched = Callable[[Mapping[str, Floats]], list[Floats]]
 
-EXTENDED = "The chains mixed slowly, so they ran on and kept one draw in"
+RAN_ON = Wording(
+    "ran_on", "The chains mixed slowly, so they ran on and kept one draw in {thinning}."
+)
 
 _FEWEST_DRAWS = 2000  # over all chains; a shorter run is taken to be meant as a quick one
 _MOST_CHAINS = 8  # all must stay in memory until it is known whether they go on
@@ -50,8 +53,8 @@ class Extension:
         self.thinning *= 2
         return True
 
-    def remarks(self) -> list[str]:
-        return [f"{EXTENDED} {self.thinning}."] * (self.thinning > 1)
+    def notes(self) -> list[Note]:
+        return [RAN_ON(thinning=self.thinning)] * (self.thinning > 1)
 
 
 def _is_slow(fields: list[Floats], standard: Standard) -> bool:

@@ -3,9 +3,8 @@
 import os
 import secrets
 import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -13,9 +12,10 @@ import numpy as np
 
 from lagwise.base import limits
 from lagwise.base.errors import whole_number
+from lagwise.base.notes import Note
+from lagwise.base.progress import progress_bar
+from lagwise.base.records import saved
 from lagwise.mcmc.extension import Extension, Watched, may_extend
-
-_QUIET_SECONDS = 1.5
 
 
 class SamplingOptions(TypedDict, total=False):
@@ -43,14 +43,15 @@ class Run:
     on_progress: Callable[[int], None]
     extension: Extension | None = None
 
-    def remarks(self) -> list[str]:
-        return self.extension.remarks() if self.extension else []
+    def notes(self) -> list[Note]:
+        return self.extension.notes() if self.extension else []
 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+@saved("sampling", "chains draws warmup seed threads progress sampler check keep_warmup")
 @dataclass(frozen=True)
 class Sampling:
     """Checked settings. The seed is always known, so that any fit can be repeated."""
@@ -107,29 +108,3 @@ class Sampling:
             extension = Extension(watched, self.warmup)
         with progress_bar("Sampling", iterations, self.progress) as update:
             yield Run(seeds, self.warmup, self.draws, self.threads, update, extension)
-
-
-@contextmanager
-def progress_bar(title: str, total: int, show: bool | None) -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with the work done. By default the bar appears only once the work
-    has proved long, and only on a terminal or in a notebook."""
-    started = time.monotonic()
-    watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
-    bar = None
-
-    def update(done: int) -> None:
-        nonlocal bar
-        is_long = time.monotonic() - started > _QUIET_SECONDS
-        if bar is None and (show or (show is None and watched and is_long)):
-            from rich.console import Console
-            from rich.progress import Progress
-
-            bar = stack.enter_context(Progress(console=Console(stderr=True), transient=watched))
-            bar.add_task(title, total=total)
-        if bar is not None:
-            bar.update(bar.task_ids[0], completed=done)
-
-    with ExitStack() as stack:
-        update(0)
-        yield update
-        update(total)

@@ -1,11 +1,47 @@
-"""A dataset of draws as a flat list of named parameters."""
+"""Datasets of draws: collecting them, and reading them as a flat list of named parameters."""
 
+from collections.abc import Iterable, Mapping
 from itertools import product
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from lagwise.base.arrays import Floats
+
+
+class Variables:
+    """Collects arrays of (chain, iteration) or (chain, iteration, labels) into a dataset."""
+
+    def __init__(self, reserved: Iterable[str] = ()) -> None:
+        self._arrays: dict[str, Any] = {}
+        self._coords: dict[str, Any] = {}
+        self._reserved = {"chain", "draw", *reserved}
+
+    def add(self, name: str, values: Any, labels: Mapping[str, Any] = {}, **attrs: Any) -> None:
+        while name in self._arrays or name in self._coords or name in ("chain", "draw"):
+            name += "_"
+        dimensions = [self._dimension(name, *pair) for pair in labels.items()]
+        self._arrays[name] = (("chain", "draw", *dimensions), np.ascontiguousarray(values), attrs)
+
+    def add_named_by_user(
+        self, name: str, values: Any, labels: Mapping[str, Any], **attrs: Any
+    ) -> None:
+        self.add(name + "_" * (name in self._reserved), values, labels, **attrs)
+
+    def _dimension(self, variable: str, name: str, labels: Any) -> str:
+        """Variables share a dimension only where its labels are the same."""
+        if name in self._arrays or not np.array_equal(self._coords.get(name, labels), labels):
+            name = f"{variable}_{name}"
+        self._coords[name] = np.asarray(labels)
+        return name
+
+    def dataset(self, chains: int, draws: int, first: int = 0) -> xr.Dataset:
+        """Of `draws` iterations, from the one numbered `first`."""
+        kept = {k: (a, v[:, first : first + draws], b) for k, (a, v, b) in self._arrays.items()}
+        return xr.Dataset(
+            kept, {"chain": np.arange(chains), "draw": np.arange(draws), **self._coords}
+        )
 
 
 def parameter_names(variable: xr.DataArray) -> list[str]:

@@ -2,49 +2,74 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from lagwise.base.arrays import Flags, Floats, Integers
+from lagwise.base.records import saved
 from lagwise.formula.covariates import Covariates
+from lagwise.tables.levels import Level
 from lagwise.tables.rows import Rows
 from lagwise.tables.table import Table
-from lagwise.terms.lags import LagTerm, Windows
+from lagwise.terms.term import Term
+from lagwise.terms.windows import Windows
+
+_BY_ROW = "positions keys times groups outcome offset trials weights strata covariates side"
 
 
+@saved(
+    "data",
+    f"{_BY_ROW} rows is_time_series outcome_name terms windows time_zone group_names events",
+)
 @dataclass(frozen=True)
 class Design:
     """Every array has one entry for each used row. Rows are sorted by group and then by time."""
 
     rows: Rows
     positions: Integers  # in the caller's table
-    continues: Flags  # the row is one step after the row before
+    keys: Integers  # rows of a group are as many steps apart as these differ; groups far more
     is_time_series: bool
     outcome_name: str
     outcome: Floats | None  # None in a design made for prediction
-    offset: Floats | None
-    trials: Floats | None
-    weights: Floats | None
-    strata: Integers | None  # numbered from zero
     covariates: Covariates
-    side: Covariates | None  # from `zero=` or `scale=`
-    terms: tuple[LagTerm, ...]
-    windows: tuple[Windows, ...]  # one for each term
-    events: Mapping[str, float] | None = None  # by term, for counts: also those of unusable rows
-    keys: Integers | None = None  # for prediction: rows are as many steps apart as these differ
-    past_ends: Mapping[str, Flags] = field(default_factory=dict)  # for prediction, by time spline
-    labels: Table | None = field(default=None, metadata={"saved": False})  # the index alone
-
-    def row_name(self, position: int) -> str:
-        if self.labels is None:
-            return f"the row at position {position} (counting from 0)"
-        return self.labels.label(position)
+    side: Covariates | None = None  # from `zero=` or `scale=`
+    terms: tuple[Term, ...] = ()
+    windows: tuple[Windows, ...] = ()  # one for each term
+    offset: Floats | None = None
+    trials: Floats | None = None
+    weights: Floats | None = None
+    strata: Integers | None = None  # numbered from zero
+    times: Any = None  # numbers, or dates; those with a zone are in UTC
+    time_zone: str | None = None
+    groups: Integers | None = None  # places in `group_names`
+    group_names: tuple[Level, ...] = ()
+    events: Mapping[str, float] = field(default_factory=dict)  # by term, with the unusable rows'
+    past_ends: Mapping[str, Flags] = field(default_factory=dict)  # by curve of time, in prediction
+    labels: Table | None = None  # the caller's index
 
     @property
     def observed(self) -> Floats:
         assert self.outcome is not None
         return self.outcome
+
+    @cached_property
+    def continues(self) -> Flags:
+        """Whether each row is one step after the row before."""
+        return np.asarray(np.diff(self.keys, prepend=self.keys[:1]) == 1)
+
+    def windows_of(self, term: Term) -> Windows:
+        return self.windows[[each.name for each in self.terms].index(term.name)]
+
+    def with_term(self, term: Term) -> "Design":
+        """With it in the place of the term of its name."""
+        return replace(self, terms=tuple(term if t.name == term.name else t for t in self.terms))
+
+    def row_name(self, position: int) -> str:
+        if self.labels is None:
+            return f"the row at position {position} (counting from 0)"
+        return self.labels.label(position)
 
     def select(self, rows: Integers, cause: str) -> "Design":
         """These rows, in this order. The others are lost to `cause`."""
@@ -55,24 +80,12 @@ class Design:
             return None if values is None else values[rows]
 
         lost = {**self.rows.lost, cause: self.rows.used - len(rows)}
-        names = (
-            "positions",
-            "outcome",
-            "offset",
-            "trials",
-            "weights",
-            "strata",
-            "covariates",
-            "side",
-            "keys",
-        )
-        parts = {name: chosen(getattr(self, name)) for name in names}
+        parts = {name: chosen(getattr(self, name)) for name in _BY_ROW.split()}
         if self.strata is not None:
             parts["strata"] = np.unique(parts["strata"], return_inverse=True)[1]
         return replace(
             self,
             rows=Rows(len(rows), {why: count for why, count in lost.items() if count}),
-            continues=self.continues[rows] & (np.diff(rows, prepend=-2) == 1),
             past_ends={name: flags[rows] for name, flags in self.past_ends.items()},
             windows=tuple(
                 replace(windows, starts=windows.starts[rows], active=chosen(windows.active))

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lagwise.families import FAMILIES
+from lagwise.base.notes import Note, Wording
 from lagwise.formula.parsing import alias, argument, display, parse
 from lagwise.formula.recipe import Recipe
-from lagwise.formula.specification import Specification
 from lagwise.formula.syntax import name_called, with_operands
 from lagwise.model.design import Design
+from lagwise.terms.lags import LagTerm
 
 Weights = Mapping[int, float]  # of the outcome's lags, in a sum of them
 
@@ -20,6 +20,12 @@ _LONGEST_READY_LAG = 24  # sought in columns that the user lagged beforehand
 _FEWEST_PAIRS = 10
 _FIRST_ROWS = 200
 _SHORT_PANEL = 50  # rows in a group
+_NICKELL = Wording(
+    "short_panel",
+    "Each {kind} has its own baseline and only {rows} rows, so the lagged outcome's coefficient is "
+    "too low, by about (1 + its value) / {steps}, and so are long-run effects (Nickell's bias). "
+    "More groups do not reduce that.",
+)
 
 
 @dataclass(frozen=True)
@@ -36,10 +42,10 @@ class _NotLinear(Exception):
 
 
 def find_feedback(recipe: Recipe, design: Design) -> Feedback | None:
-    specification = recipe.specification
-    formula = parse(recipe.aliased[specification.formula], with_outcome=True)
+    specification, formula = recipe.specification, recipe.formula
     reader = _Reader(str(formula.outcome), recipe)
     places = {block.name: span for block, span in design.covariates.spans()}
+    by_text = {term.text: term for term in design.terms}
     zero = (
         parse(recipe.aliased[specification.zero], with_outcome=False).factors
         if specification.zero
@@ -49,40 +55,28 @@ def find_feedback(recipe: Recipe, design: Design) -> Feedback | None:
     try:
         if any(map(reader.looks_back, [*formula.offsets, *zero])):
             raise _NotLinear
-        for factors in formula.covariates:
-            if any(map(reader.looks_back, factors)):
-                if len(factors) > 1:
-                    raise _NotLinear
-                weights = reader.weights(_tree(factors[0]))
-                columns[places[display(factors[0])].start] = _past_only(weights, 0)
-        exposures = dict.fromkeys(term.exposure for term in design.terms)
-        for call, exposure in zip(formula.lags, exposures, strict=True):
-            if reader.looks_back(call):
-                term = next(term for term in design.terms if term.exposure == exposure)
-                if term.shape != "linear" or term.subgroup is not None:
-                    raise _NotLinear
-                weights = reader.weights(_exposure(call))
-                terms[term.name] = _past_only(weights, term.min_lag)
+        for text, *others in (t for t in formula.terms if any(map(reader.looks_back, t))):
+            term = by_text.get(text)
+            if term is None and not others:
+                weights = reader.weights(_tree(text))
+                columns[places[display(text)].start] = _past_only(weights, 0)
+            elif isinstance(term, LagTerm) and term.shape == "linear" and term.subgroup is None:
+                terms[term.name] = _past_only(reader.weights(_exposure(text)), term.min_lag)
+            else:
+                raise _NotLinear
     except _NotLinear:
         return Feedback()
-    if not columns and not terms:
-        return None
-    return Feedback(FAMILIES[specification.family].link == "identity", columns, terms)
+    is_linear = specification.distribution.is_additive
+    return Feedback(is_linear, columns, terms) if columns or terms else None
 
 
-def short_panel_remarks(design: Design, specification: Specification) -> Iterator[str]:
+def short_panel_notes(design: Design) -> Iterator[Note]:
     """Each group's own intercept takes up part of its past errors (Nickell 1981)."""
-    blocks = design.covariates.blocks
-    names = (specification.group, f"C({specification.group})")
-    intercepts = sum(len(block.labels) for block in blocks if block.name in names)
-    groups = intercepts if design.strata is None else int(design.strata.max()) + 1
-    if groups > 1 and (steps := design.rows.used / groups) < _SHORT_PANEL:
-        yield (
-            f"Each {'group' if design.strata is None else 'stratum'} has its own baseline and only "
-            f"{steps:.0f} rows, so the lagged outcome's coefficient is too low, by about "
-            f"(1 + its value) / {max(steps - 1, 1):.0f}, and so are long-run effects (Nickell's "
-            "bias). More groups do not reduce that."
-        )
+    kind, count = "group", len(design.group_names)
+    if design.strata is not None:
+        kind, count = "stratum", int(design.strata.max()) + 1
+    if count > 1 and (rows := round(design.rows.used / count)) < _SHORT_PANEL:
+        yield _NICKELL(kind=kind, rows=rows, steps=max(rows - 1, 1))
 
 
 def _tree(expression: str) -> ast.expr:

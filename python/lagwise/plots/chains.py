@@ -1,7 +1,6 @@
 """The draws themselves: traces, autocorrelations, ranks and histograms."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,9 +13,7 @@ from lagwise.checks.tables import autocorrelations, hyperparameters, watched_dra
 from lagwise.mcmc.variables import flatten, parameter_names
 from lagwise.plots.style import COLOUR, literal, new_figure
 from lagwise.results.intervals import tail_shares
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
+from lagwise.results.posterior import Posterior
 
 Parameters = str | Sequence[str] | None
 
@@ -27,7 +24,7 @@ _MOST_POINTS = 4000  # in one chain's trace
 _RANK_BINS = 20
 
 
-def plot_trace(fit: "Fit", parameters: Parameters, warmup: bool) -> Figure:
+def plot_trace(fit: Posterior, parameters: Parameters, warmup: bool) -> Figure:
     kept = fit.warmup_posterior if warmup else None
     burn_in = dict(zip(*flatten(kept), strict=True)) if kept else {}
     figure, panels = _panels(fit, parameters, "Draw", "")
@@ -41,7 +38,7 @@ def plot_trace(fit: "Fit", parameters: Parameters, warmup: bool) -> Figure:
     return _with_legend(figure)
 
 
-def plot_autocorrelation(fit: "Fit", parameters: Parameters, max_lag: int) -> Figure:
+def plot_autocorrelation(fit: Posterior, parameters: Parameters, max_lag: int) -> Figure:
     figure, panels = _panels(fit, parameters, "Draws apart", "Autocorrelation")
     for _, draws, axes in panels:
         noise = 1.96 / np.sqrt(draws.shape[1])
@@ -53,7 +50,7 @@ def plot_autocorrelation(fit: "Fit", parameters: Parameters, max_lag: int) -> Fi
     return _with_legend(figure)
 
 
-def plot_ranks(fit: "Fit", parameters: Parameters) -> Figure:
+def plot_ranks(fit: Posterior, parameters: Parameters) -> Figure:
     figure, panels = _panels(fit, parameters, "Rank among all chains' draws", "Draws in the bin")
     for _, draws, axes in panels:
         band = binom.interval(0.95, draws.shape[1], 1 / _RANK_BINS)
@@ -66,7 +63,7 @@ def plot_ranks(fit: "Fit", parameters: Parameters) -> Figure:
     return _with_legend(figure)
 
 
-def plot_posterior(fit: "Fit", parameters: Parameters, level: float) -> Figure:
+def plot_posterior(fit: Posterior, parameters: Parameters, level: float) -> Figure:
     shares = tail_shares(level)
     figure, panels = _panels(fit, parameters, "", "Draws")
     for _, draws, axes in panels:
@@ -96,7 +93,7 @@ def _extremes(values: Floats) -> Integers:
 
 
 def _panels(
-    fit: "Fit", parameters: Parameters, across: str, up: str
+    fit: Posterior, parameters: Parameters, across: str, up: str
 ) -> tuple[Figure, list[tuple[str, Floats, Axes]]]:
     draws = dict(zip(*watched_draws(fit), strict=True))
     names = _default_parameters(fit) if parameters is None else _expand(fit, parameters, [*draws])
@@ -111,7 +108,7 @@ def _panels(
     return figure, panels
 
 
-def _default_parameters(fit: "Fit") -> list[str]:
+def _default_parameters(fit: Posterior) -> list[str]:
     """The one that mixes worst, each curve at its strongest lag, and the single parameters."""
     table = fit.convergence
     if len(table) <= _DEFAULT_PANELS:
@@ -127,7 +124,7 @@ def _default_parameters(fit: "Fit") -> list[str]:
     return [name for name in table.index if name in chosen]
 
 
-def _expand(fit: "Fit", parameters: str | Sequence[str], known: list[str]) -> list[str]:
+def _expand(fit: Posterior, parameters: str | Sequence[str], known: list[str]) -> list[str]:
     """A variable's name, such as a lag term's, stands for all its parameters."""
     variables = {**hyperparameters(fit).data_vars, **fit.posterior.data_vars}
     names: list[str] = []

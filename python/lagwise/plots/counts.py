@@ -1,20 +1,16 @@
 """Observed against predicted counts."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.figure import Figure
 
 from lagwise.checks.frequencies import frequency_table
 from lagwise.plots.style import COLOUR, new_figure
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
+from lagwise.results.posterior import Posterior
 
 _CHARACTERS_ACROSS = 90
 
 
-def plot_counts(fit: "Fit", level: float) -> Figure:
+def plot_counts(fit: Posterior, level: float) -> Figure:
     table = frequency_table(fit, level)
     figure, ((axes,),) = new_figure(1, 1)
     figure.set_size_inches(7.2, 4)

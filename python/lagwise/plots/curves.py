@@ -1,6 +1,6 @@
 """Each term's figure: a row of panels."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -8,13 +8,12 @@ from matplotlib.ticker import MaxNLocator
 from lagwise.plots.ratios import drawable
 from lagwise.plots.style import draw_band, draw_no_effect, literal, new_figure
 from lagwise.plots.surfaces import PANELS, draw_surface
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
+from lagwise.results.curves import cumulative, curve
+from lagwise.results.posterior import Posterior
 
 
 def plot_curves(
-    fit: "Fit",
+    fit: Posterior,
     term: str | None,
     per: float,
     level: float,
@@ -24,17 +23,17 @@ def plot_curves(
     amount: str | None = None,
 ) -> Figure:
     """`amount` is what the label calls `per`, such as "1%"."""
-    terms = fit.terms if term is None and fit.terms else [fit.term(term)]
-    step = fit.recipe.step if fit.recipe and fit.recipe.specification.time else None
+    terms = fit.lag_terms if term is None and fit.lag_terms else [fit.term(term)]
+    step = fit.recipe.step if fit.model.time else None
     lag = f"Lag ({step})" if step and step.unit != "number" else "Lag"
     figure, grid = new_figure(len(terms), PANELS if any(each.basis for each in terms) else 2)
     for each, row in zip(terms, grid, strict=True):
         if each.basis is not None:
             draw_surface(row, fit, each.name, at, reference, level, ratio, lag)
             continue
-        tables = {"effect at each lag": fit.curve, "cumulative": fit.cumulative}
+        tables = {"effect at each lag": curve, "cumulative": cumulative}
         for axes, (title, table) in zip(row, tables.items(), strict=False):
-            draw_band(axes, drawable(table(each.name, per, level, ratio), ratio))
+            draw_band(axes, drawable(table(fit, each.name, per, level, ratio), ratio))
             draw_no_effect(axes, ratio)
             axes.set_title(f"{literal(each.name)}: {title}", loc="left")
             measure = f"{'Ratio' if ratio else 'Effect'} per {amount or f'{per:g}'}"

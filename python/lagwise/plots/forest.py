@@ -8,10 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lagwise.api.pooled import Pooled
 from lagwise.plots.ratios import drawable, label_ratios
 from lagwise.plots.style import COLOUR, literal, new_figure
+from lagwise.pooling.posterior import PooledPosterior
 from lagwise.pooling.totals import Comparison, total_draws
+from lagwise.results.effects import effect_table
 from lagwise.results.surfaces import Surface
 
 _MOST_NAMED, _UNNAMED_ROWS = 80, 25
@@ -24,15 +25,15 @@ class WordedComparison(Comparison):
     change: str  # such as "a rise of 1% in price"
 
 
-def plot_forest(fit: Pooled, comparison: Comparison) -> Figure:
+def plot_forest(fit: PooledPosterior, comparison: Comparison) -> Figure:
     term, per, level, ratio, at, reference = astuple(comparison.question)
     found, improved, alone = fit.term(term), comparison.improved, comparison.alone
     order = np.argsort(improved["mean"].to_numpy())
     improved, alone, count = improved.iloc[order], alone.iloc[order], len(order)
     overall, stated = total_draws(fit, found.name, per, at, reference)
     new, _ = total_draws(fit.new_site(), found.name, per, at, stated.get("reference"))
-    summary = fit.effect_table(
-        np.c_[overall, new], pd.Index(["Pooled", "A new site"]), level, ratio
+    summary = effect_table(
+        fit, np.c_[overall, new], pd.Index(["Pooled", "A new site"]), level, ratio
     )
     improved, alone, summary = (drawable(table, ratio) for table in (improved, alone, summary))
 

@@ -1,22 +1,21 @@
 """Where along the lags the model lets the curve bend."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lagwise.mcmc.variables import pooled
 from lagwise.plots.style import COLOUR, draw_band, draw_no_effect, literal, new_figure
+from lagwise.results.curves import curve
+from lagwise.results.estimates import require_own_smoothness
 from lagwise.results.intervals import tail_shares
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
+from lagwise.results.posterior import Posterior
 
 _DECADES = 4  # shown below the largest bend; any smaller one is as good as none
 
 
-def plot_smoothness(fit: "Fit", term: str | None, level: float) -> Figure:
+def plot_smoothness(fit: Posterior, term: str | None, level: float) -> Figure:
+    require_own_smoothness(fit, "plot_smoothness")
     chosen, (low, high) = fit.term(term), tail_shares(level)
     bends = fit.smoothness.get(f"{chosen.name}_bend_sd")
     if bends is None or chosen.shape != "linear":
@@ -29,12 +28,12 @@ def plot_smoothness(fit: "Fit", term: str | None, level: float) -> Figure:
     shown = inside[np.argsort(places[inside])]  # leads are stored after the lags
     places, draws = places[shown], pooled(bends)[:, shown]
 
-    figure, ((curve,), (smoothness,)) = new_figure(2, 1, height=2.8)
+    figure, ((effects,), (smoothness,)) = new_figure(2, 1, height=2.8)
     figure.set_figwidth(7)
-    draw_band(curve, fit.curve(chosen.name, level=level))
-    draw_no_effect(curve, ratio=False)
-    curve.set_title(f"{literal(chosen.name)}: effect at each lag", loc="left")
-    curve.set_ylabel(f"Effect, {level * 100:g}% interval")
+    draw_band(effects, curve(fit, chosen.name, level=level))
+    draw_no_effect(effects, ratio=False)
+    effects.set_title(f"{literal(chosen.name)}: effect at each lag", loc="left")
+    effects.set_ylabel(f"Effect, {level * 100:g}% interval")
 
     # Medians, because the draws are skewed over many orders of magnitude.
     lower, median, upper = np.quantile(draws, [low, 0.5, high], axis=0)
@@ -44,6 +43,6 @@ def plot_smoothness(fit: "Fit", term: str | None, level: float) -> Figure:
     smoothness.set(xlabel="Lag", ylabel="Prior sd of the bend, median", yscale="log")
     floor = median.max() / 10**_DECADES
     smoothness.set_ylim(max(lower.min() / 2, floor), 2 * upper.max())
-    smoothness.sharex(curve)
+    smoothness.sharex(effects)
     smoothness.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure

@@ -1,6 +1,6 @@
 """A non-linear term: its overall response, its lag curves and its whole surface."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -10,24 +10,30 @@ from matplotlib.ticker import MaxNLocator
 
 from lagwise.plots.ratios import LARGEST_RATIO, drawable, label_ratios
 from lagwise.plots.style import draw_band, draw_no_effect, literal
-from lagwise.results.surfaces import Surface
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
+from lagwise.results.curves import curve
+from lagwise.results.posterior import Posterior
+from lagwise.results.surfaces import Surface, response
 
 PANELS = 3
 
 
 def draw_surface(
-    panels: Any, fit: "Fit", name: str, at: Any, reference: Any, level: float, ratio: bool, lag: str
+    panels: Any,
+    fit: Posterior,
+    name: str,
+    at: Any,
+    reference: Any,
+    level: float,
+    ratio: bool,
+    lag: str,
 ) -> None:
     """`lag` is the label of the axes of lags."""
     surface = Surface.of(fit, name)
-    base, exposure = surface.reference(reference), literal(surface.term.exposure)
+    base, exposure = surface.reference(reference), literal(surface.term.variable)
     measure = f"{'Ratio' if ratio else 'Effect'} against {base:.3g}"
     overall, by_lag, whole = panels
 
-    draw_band(overall, drawable(fit.response(name, None, base, ratio, level), ratio))
+    draw_band(overall, drawable(response(fit, name, None, base, ratio, level), ratio))
     draw_no_effect(overall, ratio)
     overall.axvline(base, color="0.45", linewidth=0.8, linestyle=":")
     overall.set_title(f"{literal(name)}: over all lags", loc="left")
@@ -37,7 +43,7 @@ def draw_surface(
     exposures = surface.basis.locate(["1%", "99%"] if at is None else at, "at")
     colours = colormaps["coolwarm"](np.linspace(0, 1, max(len(exposures), 2)))
     for value, colour in zip(np.sort(exposures), colours * [0.85, 0.85, 0.85, 1], strict=False):
-        table = fit.curve(name, level=level, ratio=ratio, at=value, reference=base)
+        table = curve(fit, name, level=level, ratio=ratio, at=value, reference=base)
         label = f"{value:.3g}" + " (outside the data)" * ("outside" in table)
         draw_band(by_lag, drawable(table, ratio), colour, label)
     by_lag.legend(title=exposure, frameon=False)

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.base.arrays import Flags, Floats, Integers
+from lagwise.base.arrays import Floats, Integers, spans
 from lagwise.base.errors import DataError
 from lagwise.priors.adaptive import default_knots, hats
 from lagwise.tables.levels import Level
 from lagwise.terms.exposure_basis import ExposureBasis
 from lagwise.terms.lags import LagTerm
-from lagwise.terms.shapes import with_basis
 
 _SHARES = np.linspace(0, 1, 101)
 _FINE_SHARES = np.linspace(0, 1, 2001)
@@ -38,20 +37,14 @@ def size(term: LagTerm) -> int:
     return functions(term) * len(knots(term))
 
 
-def counted(term: LagTerm) -> Flags:
-    """The lags in a total. Leads are a placebo, and are left out."""
-    return (term.lags >= 0) | (term.max_lag < 0)
-
-
 def interpolation(term: LagTerm) -> Floats:
     """(lags, knots)."""
     return hats(term.lags, knots(term))
 
 
-def spans(terms: Sequence[LagTerm]) -> dict[str, slice]:
+def places(terms: Sequence[LagTerm]) -> dict[str, slice]:
     """Where each term lies among the coefficients of all."""
-    ends = np.cumsum([size(term) for term in terms]).tolist()
-    return {term.name: slice(end - size(term), end) for term, end in zip(terms, ends, strict=True)}
+    return dict(zip([term.name for term in terms], spans(map(size, terms)), strict=True))
 
 
 def common_terms(
@@ -137,4 +130,4 @@ def _common_surface(first: LagTerm, bases: list[ExposureBasis], is_ranked: bool)
         options["x_knots"] = np.mean([each for each in inner if len(each) == most], axis=0).tolist()
     if first.prior == "adaptive" and "lag_knots" in first.options:
         options["lag_knots"] = first.options["lag_knots"]
-    return on_knots(with_basis(replace(first, prior="adaptive", options=options), exposures))
+    return on_knots(replace(first, prior="adaptive", options=options).with_basis(exposures))

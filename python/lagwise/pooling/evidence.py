@@ -5,20 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lagwise.api.fit import Fit
-from lagwise.base.arrays import Floats
+from lagwise.base.arrays import Floats, spans
 from lagwise.base.native import core
+from lagwise.base.records import saved
 from lagwise.engines.problem import Problem
 from lagwise.engines.regression import Regression
-from lagwise.families import FAMILIES
-from lagwise.families.parameters import log_odds, unconstrained
-from lagwise.mcmc.variables import pooled
 from lagwise.pooling.common_terms import interpolation, size
+from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.predictor import Predictor
+from lagwise.terms.block import Block
 from lagwise.terms.columns import LagColumns
 from lagwise.terms.lags import LagTerm
+from lagwise.terms.term import Term
 
 
+@saved("evidence", "terms products units")
 @dataclass(frozen=True)
 class Evidence:
     """The log likelihood is s'b - b'S b / 2, where b holds each term's curves at its knots, in the
@@ -29,37 +30,37 @@ class Evidence:
     units: tuple[float, ...]  # for each term, the effect that is 1 on the scale of the priors
 
 
-def evidence(fit: Fit, terms: Sequence[LagTerm], around: Floats | None = None) -> Evidence:
+def evidence(
+    fit: RegressionPosterior, terms: Sequence[LagTerm], around: Floats | None = None
+) -> Evidence:
     """Expands the fit's likelihood around its posterior mean, or around the curves `around`, and
     integrates out all else. For independent Gaussian errors that is exact, given sigma.
 
     `terms` take the places of the fit's own, and may have other bases.
     """
-    assert fit.design is not None
-    assert fit.recipe is not None
-    design, order = fit.design, fit.recipe.specification.ar or 0
-    problem = Problem.of(replace(design, terms=tuple(terms)))
-    on_knots = [
-        replace(t, prior=replace(t.prior, basis=interpolation(t.term))) for t in problem.terms
+    others = [term for term in fit.terms if not isinstance(term, LagTerm)]
+    windows = tuple(map(fit.design.windows_of, [*terms, *others]))
+    problem = Problem.of(replace(fit.design, terms=(*terms, *others), windows=windows))
+    curves = [
+        replace(block, prior=replace(block.prior, basis=interpolation(term)))
+        for block, term in zip(problem.blocks, terms, strict=False)
     ]
-    problem = replace(problem, terms=tuple(on_knots))
-    regression = Regression.of(problem, fit.family, order)
-    units = [regression.unit / scaled.spread for scaled in problem.terms]
+    problem = replace(problem, blocks=(*curves, *problem.blocks[len(curves) :]))
+    regression = Regression.of(problem, fit.family, fit.plan.order)
+    units = [regression.unit / block.spread for block in curves]
 
-    means = fit.posterior.mean(("chain", "draw"), keepdims=True, keep_attrs=True)
-    predictor = Predictor.of(means, design)
-    fitted = np.concatenate([predictor.mean(rows)[:, 0] for rows in predictor.blocks()])
-    effect = _effect(predictor)
+    predictor = Predictor.at_mean(fit)
+    fitted, effect = predictor.whole(), _effect(predictor, fit.terms)
     if around is not None:
-        change = _effect_of(problem, around) - effect
+        change = _effect_of(curves, around) - _effect(predictor, terms)
         effect += change  # the covariates make up for as much of that as they can
         fitted += _centred(
             problem, change - problem.covariates.matrix @ problem.covariates.least_squares(change)
         )
     effect = _centred(problem, effect)
     offset = fitted - effect
-    if not FAMILIES[fit.family].counts:
-        offset = regression.observations.outcome - (design.observed - offset) / regression.unit
+    if fit.family.is_additive:
+        offset = regression.observations.outcome - (fit.design.observed - offset) / regression.unit
         effect /= regression.unit
 
     # The fit's lag effect need not lie in the new bases. So it is one more column, whose
@@ -78,28 +79,39 @@ def evidence(fit: Fit, terms: Sequence[LagTerm], around: Floats | None = None) -
             side_centre += side_fitted
         else:
             side = replace(side, offset=side.offset + side_fitted, prior_means=side_centre)
-    centre = np.r_[mean.prior_means, side_centre, _scalars(fit), np.zeros(problem.lag_size), 1]
+    scalars = [np.median(each) for each in regression.observations.parameters.free(fit.posterior)]
+    centre = np.r_[mean.prior_means, side_centre, scalars, np.zeros(problem.size), 1]
     products = core.lag_products(replace(regression, mean=mean, side=side), centre)
+    products = np.delete(products[:-2], -2, axis=1)
 
     scales = np.repeat(units, [size(term) for term in terms])
-    products = np.delete(products[:-2], -2, axis=1) / scales[:, None] / np.append(scales, 1)
-    return Evidence(tuple(terms), products, tuple(units))
+    if others:  # they are integrated out under their priors, at a typical smoothness
+        spreads = [
+            fit.smoothness[f"{term.name}_bend_sd"].median(("chain", "draw")) for term in others
+        ]
+        rest = slice(len(scales), len(products))
+        precision = products[rest, rest] + np.diag(np.concatenate(spreads) ** -2)
+        products = products - products[:, rest] @ np.linalg.solve(precision, products[rest])
+        products = np.delete(products[: rest.start], rest, axis=1)
+    return Evidence(tuple(terms), products / scales[:, None] / np.append(scales, 1), tuple(units))
 
 
-def _effect(predictor: Predictor) -> Floats:
-    """The lag terms' part of each row's predictor."""
-    pairs = list(zip(predictor.windows, predictor.curves, strict=True))
-    parts = [sum(w.effect(rows, curves) for w, curves in pairs) for rows in predictor.blocks()]
-    return np.asarray(np.concatenate(parts)[:, 0])
+def _effect(predictor: Predictor, terms: Sequence[Term]) -> Floats:
+    """These terms' part of each row's predictor."""
+    names = [term.name for term in terms]
+    parts = zip(predictor.design.terms, predictor.windows, predictor.curves, strict=True)
+    pairs = [(windows, curves) for term, windows, curves in parts if term.name in names]
+    sums = [sum(w.effect(rows, curves) for w, curves in pairs) for rows in predictor.blocks()]
+    return np.asarray(np.concatenate(sums)[:, 0])
 
 
-def _effect_of(problem: Problem, curves: Floats) -> Floats:
-    """The same, up to a constant, for other curves at the problem's knots."""
-    total = np.zeros(problem.design.rows.used)
-    for scaled, span, _ in problem.spans():
-        at_knots = scaled.spread * curves[span].reshape(len(scaled.series), -1)
-        for series, curve in zip(scaled.series, at_knots @ scaled.prior.basis.T, strict=True):
-            total += np.convolve(series, curve, "valid")[scaled.starts]
+def _effect_of(blocks: Sequence[Block], curves: Floats) -> Floats:
+    """The same, up to a constant, for other curves at the blocks' knots."""
+    total = np.zeros(len(blocks[0].starts))
+    for block, span in zip(blocks, spans(each.size for each in blocks), strict=True):
+        at_knots = block.spread * curves[span].reshape(len(block.series), -1)
+        for series, curve in zip(block.series, at_knots @ block.prior.basis.T, strict=True):
+            total += np.convolve(series, curve, "valid")[block.starts]
     return total
 
 
@@ -107,20 +119,13 @@ def _centred(problem: Problem, values: Floats) -> Floats:
     return values - float(values.mean()) * problem.covariates.can_centre
 
 
-def _side(fit: Fit, predictor: Predictor, regression: Regression) -> Floats | None:
+def _side(fit: Posterior, predictor: Predictor, regression: Regression) -> Floats | None:
     """The log odds of a structural zero or log sigma, as the core has it: one, or one a row."""
-    shift = np.log(regression.unit) * (FAMILIES[fit.family].side == "scale")
+    shift = np.log(regression.unit) * (fit.family.side == "scale")
     if (by_row := predictor.side(slice(None))) is not None:
         return np.asarray(by_row[:, 0] - shift)
-    if "sigma" in fit.posterior:
-        return np.asarray(np.log(fit.posterior["sigma"].values).mean() - shift)
-    if "theta" in fit.posterior:
-        return log_odds(fit.posterior["theta"].values.mean())
-    return None
-
-
-def _scalars(fit: Fit) -> list[float]:
-    names = ("shape", "nu", "ar", "ar_share")
-    named = {name: pooled(fit.posterior[name]) for name in names if name in fit.posterior}
-    order = named["ar"][0].size if "ar" in named else 0
-    return [float(np.median(draws)) for draws in unconstrained(named, FAMILIES[fit.family], order)]
+    if (constant := regression.observations.parameters.side) is None:
+        return None
+    # A probability that may vanish has a long tail of log odds, so its own mean is taken.
+    draws = fit.posterior if fit.family.side == "scale" else fit.posterior[[constant.name]].mean()
+    return np.asarray(constant.free(draws).mean() - shift)

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from lagwise.base.arrays import Floats, Integers
-from lagwise.engines.draws import Variables
-from lagwise.mcmc.variables import pooled
-from lagwise.pooling.common_terms import at_site, functions, interpolation, knots, spans
+from lagwise.base.records import saved
+from lagwise.mcmc.variables import Variables, pooled
+from lagwise.pooling.common_terms import at_site, functions, interpolation, knots, places
 from lagwise.pooling.names import text, unknown_site
 from lagwise.pooling.predictors import SitePredictor
 from lagwise.pooling.summaries import SiteSummary
@@ -18,6 +17,7 @@ from lagwise.tables.levels import Level
 from lagwise.terms.lags import LagTerm
 
 
+@saved("hierarchy", "by sites summaries terms ranked predictors values deviations couplings")
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
     """Coefficients are the curves at the knots of `terms`, in the user's units. Those of site i are
@@ -54,12 +54,12 @@ class Hierarchy:
 
     def columns(self, place: int) -> Integers:
         """Where the coefficients of those terms lie."""
-        where = spans(self.terms)
+        where = places(self.terms)
         return np.asarray(np.r_[*(where[term.name] for term in self.summaries[place].terms)])
 
     def curves(self, term: LagTerm, coefficients: Floats) -> Floats:
         """The last axis becomes (lags), or for a non-linear term (functions, lags)."""
-        values = coefficients[..., spans(self.terms)[term.name]]
+        values = coefficients[..., places(self.terms)[term.name]]
         if term.basis is not None:
             values = values.reshape(*values.shape[:-1], functions(term), -1)
         if values.shape[-1] == len(term.lags):
@@ -73,12 +73,10 @@ class Hierarchy:
         and any others are the predictors'."""
         for term in terms or self.terms:
             curves = self.curves(term, coefficients)
-            labels: dict[str, Any] = {"function": np.arange(functions(term))} if term.basis else {}
-            labels["lag"] = term.lags
-            posterior.add_named_by_user(term.name, curves[:, :, 0], labels, term=term.name)
+            posterior.add_named_by_user(term.name, curves[:, :, 0], term.labels, term=term.name)
             for row, predictor in enumerate(self.predictors[: curves.shape[2] - 1], 1):
                 name = f"{term.name}:{predictor.name}"
-                posterior.add(name, curves[:, :, row], labels, modifies=term.name)
+                posterior.add(name, curves[:, :, row], term.labels, modifies=term.name)
 
     def coefficients(self, posterior: xr.Dataset) -> Floats:
         """The inverse of `add_curves`, as (curve, draws, coefficient)."""

@@ -1,48 +1,62 @@
 """Fits the hierarchical model (see cpp/models/pooling.hpp) to the sites' evidence."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from lagwise.api.fit import Fit
-from lagwise.api.pooled import Pooled
 from lagwise.base import limits
 from lagwise.base.arrays import Flags, Floats
 from lagwise.base.errors import DataError
 from lagwise.base.native import core
+from lagwise.base.notes import Note
+from lagwise.base.progress import progress_bar
 from lagwise.engines.draws import Draws, Fields, kept_iterations
-from lagwise.engines.identification import inseparable_remark, lost_dimensions_remark
+from lagwise.engines.identification import INSEPARABLE, lost_dimensions
 from lagwise.formula.recipe import Recipe
-from lagwise.mcmc.sampling import Sampling, SamplingOptions, progress_bar
-from lagwise.pooling.common_terms import common_terms, counted, functions, knots, size, spans
+from lagwise.formula.specification import Specification
+from lagwise.mcmc.sampling import Sampling, SamplingOptions
+from lagwise.model.plan import Plan
+from lagwise.pooling import notes
+from lagwise.pooling.common_terms import common_terms, functions, knots, places, size
 from lagwise.pooling.deviations import Deviations, choose_deviations
 from lagwise.pooling.evidence import Evidence, evidence
 from lagwise.pooling.hierarchy import Hierarchy
-from lagwise.pooling.names import listed
+from lagwise.pooling.posterior import PooledPosterior
 from lagwise.pooling.predictors import read_predictors
-from lagwise.priors import build_prior
-from lagwise.priors.lag_prior import LagPrior, repeated
+from lagwise.pooling.summaries import SiteSummary
+from lagwise.results.posterior import RegressionPosterior
 from lagwise.tables.levels import Level
 from lagwise.tables.rows import Rows
 from lagwise.terms.lags import LagTerm
 
-if TYPE_CHECKING:
-    from lagwise.sites.collection import Sites
-
 _WARMUPS = {"nuts": 300}
-_SPARSE_EVENTS, _FEWEST_EVENTS = 300, 20
+_SPARSE_EVENTS = 300
 _PILOT: Any = {"chains": 1, "warmup": 150, "draws": 150, "progress": False, "keep_warmup": False}
 
 
+@dataclass(frozen=True)
+class FittedSites:
+    """`read` gives a site's whole fit, which few sites need."""
+
+    model: Specification
+    by: str
+    summaries: Mapping[Level, SiteSummary]
+    failures: Collection[Level]
+    read: Callable[[Level], RegressionPosterior]
+
+
 def pool(
-    sites: "Sites", table: Any, percentiles: bool | None, extremes: str, options: SamplingOptions
-) -> Pooled:
-    seed = sites.seed if options.get("seed") is None else options["seed"]
-    sampling = Sampling.of({**options, "seed": seed}, _WARMUPS)
+    sites: FittedSites,
+    table: Any,
+    percentiles: bool | None,
+    extremes: str,
+    options: SamplingOptions,
+) -> PooledPosterior:
+    sampling = Sampling.of(options, _WARMUPS)
     hierarchy = _hierarchy(sites, table, percentiles, extremes)
     products, units = _gather(sites, hierarchy, sampling)
     deviations, is_enough = choose_deviations(hierarchy.terms, products, units)
@@ -51,13 +65,13 @@ def pool(
         first = _sample(sites, hierarchy, products, units, deviations, replace(sampling, **_PILOT))
         _revisit(sites, sparse, first, products, sampling)
     result = _sample(sites, hierarchy, products, units, deviations, sampling)
-    remarks = *_remarks(sites, hierarchy, is_enough), *_unidentified(hierarchy, products)
-    result = replace(result, remarks=remarks + result.remarks)
-    result.checked()
-    return result
+    found = *_notes(sites, hierarchy, is_enough), *_unidentified(hierarchy, products)
+    return replace(result, notes=found + result.notes)
 
 
-def _hierarchy(sites: "Sites", table: Any, percentiles: bool | None, extremes: str) -> Hierarchy:
+def _hierarchy(
+    sites: FittedSites, table: Any, percentiles: bool | None, extremes: str
+) -> Hierarchy:
     summaries = sites.summaries
     if len(summaries) < 2:
         raise DataError("pooling needs at least 2 fitted sites, and there is only 1")
@@ -81,12 +95,12 @@ def _hierarchy(sites: "Sites", table: Any, percentiles: bool | None, extremes: s
     return Hierarchy(sites.by, tuple(summaries), light, terms, ranked, predictors, values)
 
 
-def _gather(sites: "Sites", hierarchy: Hierarchy, sampling: Sampling) -> tuple[Floats, Floats]:
+def _gather(sites: FittedSites, hierarchy: Hierarchy, sampling: Sampling) -> tuple[Floats, Floats]:
     """Each site's [S s] in the common basis, and for each coefficient the sites' median unit."""
     count = sum(map(size, hierarchy.terms))
-    products = np.zeros((len(sites), count, count + 1))
+    products = np.zeros((len(hierarchy.sites), count, count + 1))
     units: dict[str, list[float]] = {term.name: [] for term in hierarchy.terms}
-    with progress_bar("Summarising sites", len(sites), sampling.progress) as update:
+    with progress_bar("Summarising sites", len(products), sampling.progress) as update:
         for place, (site, summary) in enumerate(sites.summaries.items()):
             found, terms = summary.evidence, hierarchy.terms_at(place)
             if found is None or found.terms != terms:
@@ -100,16 +114,20 @@ def _gather(sites: "Sites", hierarchy: Hierarchy, sampling: Sampling) -> tuple[F
 
 
 def _evidence(
-    sites: "Sites", site: Level, terms: Sequence[LagTerm], around: Floats | None = None
+    sites: FittedSites, site: Level, terms: Sequence[LagTerm], around: Floats | None = None
 ) -> Evidence:
     try:
-        return evidence(sites[site], terms, around)
+        return evidence(sites.read(site), terms, around)
     except (ValueError, RuntimeError) as error:
         raise DataError(f"the site {site!r} cannot be pooled: {error}") from error
 
 
 def _revisit(
-    sites: "Sites", sparse: list[Level], first: Pooled, products: Floats, sampling: Sampling
+    sites: FittedSites,
+    sparse: list[Level],
+    first: PooledPosterior,
+    products: Floats,
+    sampling: Sampling,
 ) -> None:
     """With few events the likelihood is far from quadratic, and the site's own fit is a poor place
     to expand it. Its curves in a short first run are a better one."""
@@ -129,24 +147,19 @@ def _fill(products: Floats, columns: Any, found: Evidence) -> None:
     products[np.ix_(columns, np.append(columns, -1))] = found.products
 
 
-def _with_fewer_events(sites: "Sites", limit: int) -> list[Level]:
+def _with_fewer_events(sites: FittedSites, limit: int) -> list[Level]:
     return [n for n, s in sites.summaries.items() if s.events is not None and s.events < limit]
 
 
-def _prior(term: LagTerm) -> LagPrior:
-    prior = build_prior(term.prior, term.lags, term.options)
-    return prior if term.basis is None else repeated(prior, term.basis)
-
-
 def _sample(
-    sites: "Sites",
+    sites: FittedSites,
     hierarchy: Hierarchy,
     products: Floats,
     units: Floats,
     deviations: Deviations,
     sampling: Sampling,
-) -> Pooled:
-    terms, priors = hierarchy.terms, [_prior(term) for term in hierarchy.terms]
+) -> PooledPosterior:
+    terms, priors = hierarchy.terms, [term.block_prior() for term in hierarchy.terms]
     blocks = [
         np.kron(np.eye(functions(term)), prior.basis[knots(term) - term.min_lag])
         for term, prior in zip(terms, priors, strict=True)
@@ -172,31 +185,26 @@ def _sample(
         )
     found = kept_iterations(found, sampling)
     coefficients = found["coefficients"].reshape(*found["coefficients"].shape[:2], len(scales), -1)
-    draws = Draws(remarks=run.remarks())
+    draws = Draws(notes=run.notes())
     hierarchy.add_curves(draws.posterior, coefficients @ basis.T / scales[:, None])
-    _add_smoothness(draws, found, terms, priors)
+    parts = zip(terms, priors, blocks, strict=True)
+    draws.add_smoothness([(t.name, prior, block.shape[1]) for t, prior, block in parts], found)
     _add_spreads(draws, found, hierarchy, deviations)
     draws.add_statistics(found)
 
-    specification, step = sites.specification, hierarchy.summaries[0].step
-    rows = _all_rows([summary.rows for summary in hierarchy.summaries])
-    recipe = Recipe(specification, step, has_feedback=hierarchy.summaries[0].has_feedback)
-    fit = Fit.from_draws(draws, sampling, specification.family, rows, terms, recipe)
-    return Pooled(**{f.name: getattr(fit, f.name) for f in fields(fit)}, hierarchy=hierarchy)
+    model, first = sites.model, hierarchy.summaries[0]
+    return PooledPosterior(
+        recipe=Recipe(model, first.step, aliased={model.formula: first.source}),
+        plan=Plan(model.ar or 0, first.has_feedback),
+        terms=terms,
+        rows=_all_rows([summary.rows for summary in hierarchy.summaries]),
+        hierarchy=hierarchy,
+        **draws.parts(sampling),
+    )
 
 
 def _watched(found: Fields) -> list[Floats]:
     return [found["coefficients"], found["spread_hyperparameters"]]
-
-
-def _add_smoothness(
-    draws: Draws, found: Fields, terms: Sequence[LagTerm], priors: Sequence[LagPrior]
-) -> None:
-    count = dimension = 0
-    for term, prior in zip(terms, priors, strict=True):
-        coefficients = slice(count, count := count + functions(term) * prior.basis.shape[1])
-        hyperparameters = slice(dimension, dimension := dimension + prior.dimension)
-        draws.add_smoothness(term.name, prior, found, coefficients, hyperparameters)
 
 
 def _add_spreads(draws: Draws, found: Fields, hierarchy: Hierarchy, deviations: Deviations) -> None:
@@ -207,7 +215,7 @@ def _add_spreads(draws: Draws, found: Fields, hierarchy: Hierarchy, deviations: 
         draws.smoothness.add(name, scale, hyperparameter=1)
         place += 1 + prior["loadings"].shape[1]
     for term in (term for term in hierarchy.terms if term.basis is None):
-        totals = hierarchy.curves(term, hierarchy.deviations.T)[:, counted(term)].sum(axis=1)
+        totals = hierarchy.curves(term, hierarchy.deviations.T)[:, term.counted].sum(axis=1)
         draws.posterior.add(f"{term.name}_spread", np.sqrt(variances @ totals**2))
 
 
@@ -217,34 +225,22 @@ def _all_rows(each: Sequence[Rows]) -> Rows:
     return Rows(sum(rows.used for rows in each), dict(lost), dict(filled))
 
 
-def _remarks(sites: "Sites", hierarchy: Hierarchy, is_enough: bool) -> Iterator[str]:
-    average = ", at the means of their predictors" * bool(hierarchy.predictors)
-    yield f"Pooled over {len(sites):,} sites{average}."
-    for name in hierarchy.ranked:
-        yield (
-            f"The sites are matched by percentile of {name}. Its pooled values are the sites' "
-            "means at each percentile."
-        )
-    if sites.failures:
-        yield f"Left out, because they have no fit: {listed(sites.failures)}."
-    if sites.problems:
-        yield (
-            f"The separate fits did not converge at {listed(sites.problems)}. Pooling takes from "
-            "them only the noise, and the place at which it expands the likelihood."
-        )
-    if few := _with_fewer_events(sites, _FEWEST_EVENTS):
-        yield (
-            f"Fewer than {_FEWEST_EVENTS} rows have an event at {listed(few)}. That is too sparse "
-            "for the normal summary of a site's likelihood, so their own intervals are rough."
-        )
-    if not is_enough:
-        yield (
-            "The sites differ in finer detail than the pooled model allows, so a site's intervals "
-            "may be too narrow. Compare them with its own fit."
-        )
+def _notes(sites: FittedSites, hierarchy: Hierarchy, is_enough: bool) -> Iterator[Note]:
+    yield notes.POOLED(count=len(hierarchy.sites), has_predictors=bool(hierarchy.predictors))
+    yield from (notes.RANKED(term=name) for name in hierarchy.ranked)
+    for wording, named in (
+        (notes.FAILED, [*sites.failures]),
+        (notes.UNCONVERGED, [site for site, each in sites.summaries.items() if each.problems]),
+        (notes.SPARSE, _with_fewer_events(sites, notes.FEWEST_EVENTS)),
+    ):
+        yield from [wording(sites=named)] * bool(named)
+    yield from [notes.COARSE()] * (not is_enough)
+    for site, summary in sites.summaries.items():
+        if summary.wild_value:
+            yield notes.WILD(site=site, fault=summary.wild_value)
 
 
-def _unidentified(hierarchy: Hierarchy, products: Floats) -> Iterator[str]:
+def _unidentified(hierarchy: Hierarchy, products: Floats) -> Iterator[Note]:
     """Curves on which every site is silent in the same way. The covariates' priors lend such a
     direction a little information."""
     total, doubtful = products[..., :-1].sum(axis=0), {}
@@ -257,12 +253,12 @@ def _unidentified(hierarchy: Hierarchy, products: Floats) -> Iterator[str]:
         sizes = np.linalg.eigvalsh(part / np.outer(scales, scales))
         return np.asarray(sizes > 1e-3 * sizes.mean())
 
-    for name, span in spans(hierarchy.terms).items():
+    for name, span in places(hierarchy.terms).items():
         with_term = [s for s in hierarchy.summaries if any(term.name == name for term in s.terms)]
         if all(name in summary.unidentified for summary in with_term):
             if (is_informed := informed(span)).all():
                 doubtful[name] = span
             else:
-                yield lost_dimensions_remark(name, is_informed)
+                yield lost_dimensions(name, is_informed)
     if len(doubtful) > 1 and not informed(*doubtful.values()).all():
-        yield inseparable_remark([*doubtful])
+        yield INSEPARABLE(terms=[*doubtful])

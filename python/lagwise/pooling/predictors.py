@@ -9,12 +9,14 @@ import pandas as pd
 
 from lagwise.base.arrays import Floats
 from lagwise.base.errors import DataError
+from lagwise.base.records import saved
 from lagwise.pooling.names import listed, text
 from lagwise.tables.levels import Level, as_levels
 from lagwise.tables.missing_codes import check_extremes, find_codes, refuse_codes
 from lagwise.tables.table import Table, as_frame
 
 
+@saved("predictor", "column centre scale level levels")
 @dataclass(frozen=True)
 class SitePredictor:
     """A column of numbers, or the indicator of one level of a column of categories."""

@@ -2,24 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from lagwise.api.fit import Fit
 from lagwise.base.arrays import Floats
-from lagwise.pooling.common_terms import counted
+from lagwise.pooling.posterior import PooledPosterior
+from lagwise.pooling.summaries import SiteSummary
+from lagwise.results.curves import Curve
+from lagwise.results.effects import LagEffects, effect_table
+from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.surfaces import Exposure, Surface
+from lagwise.tables.levels import Level
 from lagwise.terms.lags import LagTerm
-
-if TYPE_CHECKING:
-    from lagwise.api.pooled import Pooled
 
 
 @dataclass(frozen=True)
 class Question:
-    """The arguments of `Pooled.totals`."""
+    """The arguments of `PooledPosterior.totals`."""
 
     term: str
     per: float
@@ -38,10 +38,65 @@ class Comparison:
     alone: pd.DataFrame
 
 
-def compare_sites(pooled: "Pooled", questions: Sequence[Question]) -> list[Comparison]:
+def totals(
+    fit: PooledPosterior,
+    term: str | None = None,
+    per: float = 1,
+    level: float = 0.95,
+    ratio: bool = False,
+    *,
+    at: Exposure = None,
+    reference: Exposure = None,
+    alone: bool = False,
+) -> pd.DataFrame:
+    """Each site's effect over all lags, improved by the others, or with `alone` from its own
+    fit. A non-linear term takes `at` and `reference`, whose percentiles are each site's own."""
+    question = Question(fit.term(term).name, per, level, ratio, at, reference)
+    (comparison,) = compare_sites(fit, [question])
+    return comparison.alone if alone else comparison.improved
+
+
+def spread(
+    fit: PooledPosterior,
+    term: str | None = None,
+    per: float = 1,
+    level: float = 0.95,
+    *,
+    at: Exposure = None,
+    reference: Exposure = None,
+) -> pd.DataFrame:
+    """The standard deviation between sites, beyond what the predictors explain: of the effect
+    at each lag, and in the last row of the total."""
+    found = fit.term(term)
+    curves = fit.hierarchy.curves(found, fit.hierarchy.deviations.T)
+    change, _ = exposure_change(fit, found, per, at, reference)
+    curves = change @ curves.reshape(len(curves), len(change), -1)
+    effects = np.c_[curves, curves[:, found.counted].sum(axis=1)]
+    index = pd.Index([*found.lags.tolist(), "total"], name="lag")
+    return effect_table(fit, np.sqrt(fit.variances @ effects**2), index, level, False)
+
+
+def improved_with_rows(pooled: PooledPosterior, name: Level, own: Posterior) -> Posterior:
+    """The site's improved curves, with the rows of its `own` fit."""
+    summary = pooled.hierarchy.summaries[pooled.hierarchy.place(name)]
+    if not isinstance(own, RegressionPosterior) or not _is_summarised(own, summary):
+        raise ValueError(f"fit must be the separate fit of {name!r}, as in sites[{name!r}]")
+    if pooled.family.link == "logit" and own.design.strata is None:
+        raise ValueError("binomial outcomes need a baseline risk, which pooling leaves out")
+    return RegressionPosterior(**pooled.site(name).shared(recipe=own.recipe), design=own.design)
+
+
+def _is_summarised(fit: Posterior, summary: SiteSummary) -> bool:
+    if fit.rows != summary.rows or not fit.lag_terms:
+        return False
+    found, kept = LagEffects.of(fit, fit.lag_terms[0].name, False).totals[0], summary.totals[0][0]
+    return found.shape == kept.shape and np.allclose(found, kept, 1e-9, 0)
+
+
+def compare_sites(pooled: PooledPosterior, questions: Sequence[Question]) -> list[Comparison]:
     """Drawing a site's curves is the slow part, so each is drawn once for all the questions."""
     tables: list[tuple[list[pd.DataFrame], ...]] = [([], []) for _ in questions]
-    for site, summary in zip(pooled.sites, pooled.hierarchy.summaries, strict=True):
+    for site, summary in zip(pooled.hierarchy.sites, pooled.hierarchy.summaries, strict=True):
         fit, index = pooled.site(site), pd.Index([site], name=pooled.hierarchy.by)
         places = {term.name: place for place, term in enumerate(summary.terms)}
         for asked, both in zip(questions, tables, strict=True):
@@ -52,7 +107,7 @@ def compare_sites(pooled: "Pooled", questions: Sequence[Question]) -> list[Compa
             if (basis := summary.terms[place].basis) is not None:
                 change = np.subtract(*basis(np.array([*stated.values()])))
             for rows, draws in zip(both, (improved, summary.totals[place] @ change), strict=True):
-                table = pooled.effect_table(draws[:, None], index, asked.level, asked.ratio)
+                table = effect_table(pooled, draws[:, None], index, asked.level, asked.ratio)
                 rows.append(table.assign(**stated))
     return [
         Comparison(asked, *map(pd.concat, both))
@@ -61,16 +116,15 @@ def compare_sites(pooled: "Pooled", questions: Sequence[Question]) -> list[Compa
 
 
 def total_draws(
-    fit: Fit, name: str, per: float, at: Exposure, reference: Exposure
+    fit: Posterior, name: str, per: float, at: Exposure, reference: Exposure
 ) -> tuple[Floats, dict[str, float]]:
     """Of the effect over all lags, and for a non-linear term the exposures compared."""
-    _, stated = exposure_change(fit, term := fit.term(name), per, at, reference)
-    curves = fit.curve_draws(name, per, stated.get("at"), stated.get("reference"))
-    return curves @ counted(term).astype(float), stated
+    _, stated = exposure_change(fit, fit.term(name), per, at, reference)
+    return Curve.of(fit, name, per, stated.get("at"), stated.get("reference")).totals, stated
 
 
 def exposure_change(
-    fit: Fit, term: LagTerm, per: float, at: Exposure, reference: Exposure
+    fit: Posterior, term: LagTerm, per: float, at: Exposure, reference: Exposure
 ) -> tuple[Floats, dict[str, float]]:
     """The weight of each function of the exposure in an effect, and the exposures compared."""
     if term.basis is None:

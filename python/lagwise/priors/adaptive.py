@@ -9,11 +9,10 @@ import numpy as np
 
 from lagwise.base import limits
 from lagwise.base.arrays import Floats, Integers
-from lagwise.priors.lag_prior import LagPrior, side_by_side
+from lagwise.priors.prior import Prior, side_by_side
 
 _MOST_KNOTS = 63  # on each side of lag 0
 _MOST_SPARSE_KNOTS = 23
-_SCALARS = 7
 
 
 def default_knots(lags: Integers) -> Integers:
@@ -50,7 +49,7 @@ def hats(lags: Integers, knots: Integers) -> Floats:
     return np.column_stack([np.interp(lags, knots, values) for values in np.eye(len(knots))])
 
 
-def adaptive(lags: Integers, lag_knots: Sequence[int] | None = None) -> LagPrior:
+def adaptive(lags: Integers, lag_knots: Sequence[int] | None = None) -> Prior:
     """`lag_knots` are the lags at which the curve may bend, besides the first and the last.
 
     Leads get a curve of their own, so that an effect at lag 0 cannot leak into the placebo test.
@@ -62,16 +61,10 @@ def adaptive(lags: Integers, lag_knots: Sequence[int] | None = None) -> LagPrior
     return side_by_side([_outwards(lags, side, given) for side in _sides(lags)])
 
 
-def _outwards(lags: Integers, side: Integers, given: Integers) -> LagPrior:
+def _outwards(lags: Integers, side: Integers, given: Integers) -> Prior:
     """The prior on the lags of `side`, which run away from lag 0."""
     knots = np.union1d([0, len(side) - 1], np.flatnonzero(np.isin(side, given)))
     slow = 1 - (np.arange(len(side)) / len(side)) ** 3
     basis = np.zeros((len(lags), len(knots) + 1))
     basis[side - lags[0]] = np.column_stack([hats(np.arange(len(side)), knots), slow / slow.sum()])
-    return LagPrior(
-        basis,
-        {"kind": "adaptive", "knots": len(knots)},
-        dimension=_SCALARS + len(knots) - 1,
-        reported={"level": 0, "zeta": 1, "drift": 2, "tail": 3, "odds1": 4, "odds2": 5, "odds3": 6},
-        places=np.append(side[knots], np.nan),
-    )
+    return Prior(basis, {"kind": "adaptive", "knots": len(knots)}, np.append(side[knots], np.nan))

@@ -4,7 +4,7 @@ D takes first differences, and e is the last unit vector. Each prior rotates the
 coordinates d in which Q is diagonal.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from lagwise.base import limits
 from lagwise.base.arrays import Floats, Integers
 from lagwise.base.errors import whole_number
-from lagwise.priors.lag_prior import LagPrior
+from lagwise.priors.prior import Prior
 
 Pair = tuple[float, float]
 
@@ -23,7 +23,7 @@ _LARGEST_LOG = 50
 
 
 @dataclass(frozen=True, kw_only=True)
-class SplinePrior(LagPrior):
+class SplinePrior(Prior):
     """Also holds the splines as published, which the Gibbs sampler uses."""
 
     splines: Floats
@@ -47,13 +47,13 @@ def pspline(
     log_lambda: Pair = _WIDE_NORMAL,
     log_rho: Pair = _WIDE_NORMAL,
     sigma_squared: Pair = _INVERSE_GAMMA,
-) -> LagPrior:
+) -> Prior:
     """M1: Q = lambda D'D + rho e e'."""
     given = _checked(log_lambda=log_lambda, log_rho=log_rho, sigma_squared=sigma_squared)
     splines, peaks = bsplines(lags, df)
     is_last = peaks == peaks[-1]
     core = _penalty_sum(given, log_lambda=~is_last, log_rho=is_last)
-    return _in_differences(splines, peaks, core, 2, ["lambda", "rho"])
+    return _in_differences(splines, peaks, core)
 
 
 def muggeo(
@@ -61,12 +61,12 @@ def muggeo(
     df: int | None = None,
     log_lambda: Pair = _WIDE_NORMAL,
     sigma_squared: Pair = _INVERSE_GAMMA,
-) -> LagPrior:
+) -> Prior:
     """M2: Q = lambda diag(1, ..., K)."""
     given = _checked(log_lambda=log_lambda, sigma_squared=sigma_squared)
     splines, peaks = bsplines(lags, df)
     core = _penalty_sum(given, log_lambda=np.arange(1, len(peaks) + 1))
-    return SplinePrior(splines, core, 1, _first("lambda"), splines=splines)
+    return SplinePrior(splines, core, splines=splines)
 
 
 def rushworth(
@@ -76,7 +76,7 @@ def rushworth(
     log_rho: Pair = _WIDE_NORMAL,
     zeta_squared: Pair = _INVERSE_GAMMA,
     sigma_squared: Pair = _INVERSE_GAMMA,
-) -> LagPrior:
+) -> Prior:
     """M3: Q = D' diag(exp(tau)) D + rho e e', where tau is a random walk with mean log lambda."""
     given = _checked(
         log_lambda=log_lambda,
@@ -86,7 +86,7 @@ def rushworth(
     )
     splines, peaks = bsplines(lags, df)
     core = {"kind": "rushworth", "size": len(peaks), **given}
-    return _in_differences(splines, peaks, core, len(peaks) + 1, ["lambda", "rho", "zeta"])
+    return _in_differences(splines, peaks, core)
 
 
 def obermeier(
@@ -95,7 +95,7 @@ def obermeier(
     log_lambda: Pair = _WIDE_NORMAL,
     log_rho: Pair = _WIDE_NORMAL,
     sigma_squared: Pair = _INVERSE_GAMMA,
-) -> LagPrior:
+) -> Prior:
     """M4: Q = lambda D'D + rho I."""
     given = _checked(log_lambda=log_lambda, log_rho=log_rho, sigma_squared=sigma_squared)
     splines, peaks = bsplines(lags, df)
@@ -105,8 +105,7 @@ def obermeier(
     cosines = np.cos(np.outer(order + 0.5, frequencies))
     core = {"kind": "obermeier", "eigenvalues": 4 * np.sin(frequencies / 2) ** 2, **given}
     basis = splines @ (cosines / np.linalg.norm(cosines, axis=0))
-    reported = _first("lambda_plus_rho", "lambda_over_rho")
-    return SplinePrior(basis, core, 2, reported, splines=splines)
+    return SplinePrior(basis, core, splines=splines)
 
 
 def noise_prior(cores: Iterable[Mapping[str, Any]]) -> Pair | None:
@@ -124,22 +123,15 @@ def _penalty_sum(given: Mapping[str, Pair], **weights: Any) -> dict[str, Any]:
         "kind": "penalty_sum",
         "weights": np.column_stack(list(weights.values())).astype(float),
         "priors": [given[name] for name in weights],
+        "names": [name.removeprefix("log_") for name in weights],
         **given,
     }
 
 
-def _in_differences(
-    splines: Floats, peaks: Floats, core: Mapping[str, Any], dimension: int, reported: Sequence[str]
-) -> SplinePrior:
+def _in_differences(splines: Floats, peaks: Floats, core: Mapping[str, Any]) -> SplinePrior:
     """d_k = b_k - b_(k+1), where b is zero beyond the last spline."""
     places = peaks + (peaks[1] - peaks[0]) / 2
-    return SplinePrior(
-        splines.cumsum(axis=1), core, dimension, _first(*reported), places, splines=splines
-    )
-
-
-def _first(*names: str) -> dict[str, int]:
-    return {name: place for place, name in enumerate(names)}
+    return SplinePrior(splines.cumsum(axis=1), core, places, splines=splines)
 
 
 def _checked(**given: Any) -> dict[str, Pair]:

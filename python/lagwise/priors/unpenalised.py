@@ -9,7 +9,7 @@ from lagwise.base import limits
 from lagwise.base.arrays import Floats, Integers
 from lagwise.base.errors import whole_number
 from lagwise.formula.splines import natural_basis
-from lagwise.priors.lag_prior import LagPrior
+from lagwise.priors.prior import Prior
 
 # Of each standardised coefficient: wide enough to give the maximum likelihood fit, yet proper.
 _PRIOR_SD = 100.0
@@ -22,7 +22,7 @@ def log_knots(lags: Integers, count: int) -> Floats:
     return np.asarray(lags[0] + np.exp(shares * (1 + np.log(max(len(lags) - 1, 1))) - 1))
 
 
-def logknots(lags: Integers, lag_knots: int | Sequence[float] | None = None) -> LagPrior:
+def logknots(lags: Integers, lag_knots: int | Sequence[float] | None = None) -> Prior:
     """A natural spline. A fit that lacks `lag_knots` gets their number from `choose_lag_knots`."""
     if lag_knots is None:
         raise ValueError("prior='logknots' needs lag_knots= here: a number, or the knots")
@@ -35,7 +35,7 @@ def logknots(lags: Integers, lag_knots: int | Sequence[float] | None = None) -> 
     return _spanning(natural_basis(lags.astype(float), np.r_[lags[0], knots, lags[-1]]).toarray())
 
 
-def almon(lags: Integers, degree: int | None = None) -> LagPrior:
+def almon(lags: Integers, degree: int | None = None) -> Prior:
     """A polynomial in the lag, by default cubic."""
     most = min(len(lags) - 1, _MOST_DEGREE)
     degree = whole_number(min(3, most) if degree is None else degree, "degree", 0, most)
@@ -43,7 +43,7 @@ def almon(lags: Integers, degree: int | None = None) -> LagPrior:
     return _spanning(polynomials.astype(float))
 
 
-def free(lags: Integers) -> LagPrior:
+def free(lags: Integers) -> Prior:
     """One unconstrained coefficient for each lag."""
     limits.require_lag_coefficients(len(lags))
     return _wide(np.eye(len(lags)))
@@ -61,14 +61,12 @@ def _given_knots(given: object, lags: Integers) -> Floats:
     return np.unique(knots.astype(float))
 
 
-def _spanning(functions: Floats) -> LagPrior:
+def _spanning(functions: Floats) -> Prior:
     """An orthonormal basis, so that the prior depends only on which curves the functions span.
     Several knots between the same two lags add functions that span nothing new."""
     directions, sizes, _ = np.linalg.svd(functions, full_matrices=False)
     return _wide(directions[:, sizes > 1e-10 * sizes[0]])
 
 
-def _wide(basis: Floats) -> LagPrior:
-    return LagPrior(
-        basis, {"kind": "fixed", "size": basis.shape[1], "variance": _PRIOR_SD**2}, 0, {}
-    )
+def _wide(basis: Floats) -> Prior:
+    return Prior(basis, {"kind": "fixed", "size": basis.shape[1], "variance": _PRIOR_SD**2})

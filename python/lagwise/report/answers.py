@@ -1,7 +1,6 @@
 """The usual questions about a curve, each with its answer as text."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -10,42 +9,41 @@ from lagwise.report.changes import Change
 from lagwise.report.conclusions import clear_signs
 from lagwise.report.scale import Scale
 from lagwise.results.curves import Curve
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
+from lagwise.results.posterior import Posterior
+from lagwise.results.questions import displacement, duration, peak_lag, total
 
 _MOSTLY = 0.9
 
 
 def answers(
-    fit: "Fit", change: Change, scale: Scale, window: tuple[int, int] | None = None
+    fit: Posterior, change: Change, scale: Scale, window: tuple[int, int] | None = None
 ) -> Iterator[tuple[str, str]]:
     """A curve that may be zero throughout has no peak, end or reversal to speak of."""
     term, place = change.term, change.place
-    if not is_identified(term.name, fit.remarks):
+    if not is_identified(term.name, fit.notes):
         yield "Total", "not determined by the data"
         return
     settings = term.name, change.per, scale.level, scale.ratio
     curve, totals = Curve.of(fit, term.name, **place), {}
     for lags in dict.fromkeys([None, window]):
-        total = fit.total(*settings, lags=lags, **place)
+        table = total(fit, *settings, lags=lags, **place)
         span = "in the" if curve.is_long_run and lags is None else "over lags"
-        totals[f"{scale.measure} {span} {total.index[0]}"] = _with_interval(total.iloc[0], scale)
+        totals[f"{scale.measure} {span} {table.index[0]}"] = _with_interval(table.iloc[0], scale)
     yield from totals.items()
     draws = curve.draws[:, curve.term.lags >= 0]
     if draws.shape[1] < 2 or not clear_signs(draws, scale.level).any():
         return
     for question, table in (
-        ("Lag of the peak", fit.peak_lag(term.name, level=scale.level, **place)),
+        ("Lag of the peak", peak_lag(fit, term.name, level=scale.level, **place)),
         (
             "Lag by which it is nine-tenths over",
-            fit.duration(term.name, _MOSTLY, scale.level, **place),
+            duration(fit, term.name, _MOSTLY, scale.level, **place),
         ),
     ):
         mean, lower, upper = table.iloc[0][["mean", "lower", "upper"]]
         middle = f"{mean:.1f}" * bool(lower <= round(mean, 1) <= upper)  # stray draws can pull it
         yield question, scale.with_interval((middle, f"{lower:.0f}", f"{upper:.0f}"))
-    reversal = fit.displacement(*settings, **place)
+    reversal = displacement(fit, *settings, **place)
     later = reversal.table.iloc[1]
     yield f"{scale.measure} after lag {reversal.split}", _with_interval(later, scale)
     yield "Probability that this opposes the earlier lags", _probability(reversal.probability)

@@ -2,17 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from lagwise.report.logarithms import logged_exposure
 from lagwise.report.scale import Scale
+from lagwise.results.curves import curve_draws
+from lagwise.results.posterior import Posterior
 from lagwise.results.surfaces import Surface
 from lagwise.terms.lags import LagTerm
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
 
 EXTREMES = ("1%", "99%")
 
@@ -34,26 +33,26 @@ class Change:
         return self.words if subgroup is None else f"{self.words}, in subgroup {subgroup}"
 
 
-def linear_change(fit: "Fit", term: LagTerm, scale: Scale) -> Change:
+def linear_change(term: LagTerm, scale: Scale) -> Change:
     amount = f"a {'rise' if scale.per > 0 else 'fall'} of {abs(scale.per):g}"
     # A ratio is a power of e, so an outcome in other logarithms needs its effects stretched.
     stretch = (scale.outcome_unit or 1) if scale.ratio else 1
-    if not scale.ratio or (logged := logged_exposure(fit, term)) is None:
-        return Change(term, f"{amount} in {term.exposure}", scale.per * stretch, {})
+    if not scale.ratio or (logged := logged_exposure(term)) is None:
+        return Change(term, f"{amount} in {term.variable}", scale.per * stretch, {})
     if scale.per <= -100:
         raise ValueError(
             f"per is in per cent for the logged exposure {logged.text}, so it must be above -100, "
             f"not {scale.per:g}"
         )
-    name = f" ({term.exposure})" * (logged.text not in term.exposure)
+    name = f" ({term.variable})" * (logged.text not in term.variable)
     per = math.log1p(scale.per / 100) / logged.unit * stretch
     return Change(term, f"{amount}% in {logged.quantity}{name}", per, {}, is_percent=True)
 
 
-def changes(fit: "Fit", term: LagTerm, scale: Scale) -> list[Change]:
+def changes(fit: Posterior, term: LagTerm, scale: Scale) -> list[Change]:
     """One for a linear term. For a surface, one from the reference to each exposure of `at`."""
     if term.basis is None:
-        return [linear_change(fit, term, scale)]
+        return [linear_change(term, scale)]
     surface, found = Surface.of(fit, term.name), []
     reference = surface.reference(scale.reference)
     for given in scale.at or EXTREMES:
@@ -62,8 +61,8 @@ def changes(fit: "Fit", term: LagTerm, scale: Scale) -> list[Change]:
         if term.basis.is_outside(np.array([at, reference])).any():
             notes.append("an extrapolation beyond the data")
         aside = f" ({'; '.join(notes)})" if notes else ""
-        words = f"{term.exposure} at {at:.4g}{aside} instead of {reference:.4g}"
+        words = f"{term.variable} at {at:.4g}{aside} instead of {reference:.4g}"
         found.append(Change(term, words, 1, {"at": at, "reference": reference}))
     # Below a threshold, say, the shape itself makes the effect zero.
-    varying = [each for each in found if fit.curve_draws(term.name, **each.place).any()]
+    varying = [each for each in found if curve_draws(fit, term.name, **each.place).any()]
     return varying or found

@@ -3,40 +3,39 @@
 from collections.abc import Iterator
 from itertools import combinations
 from statistics import NormalDist
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lagwise.base.arrays import Floats, Integers
+from lagwise.checks.chains import convergence_problems
+from lagwise.checks.verdict import Diagnostics
 from lagwise.engines.identification import is_identified
-from lagwise.families import FAMILIES
 from lagwise.mcmc.variables import pooled
 from lagwise.report.changes import Change, changes, linear_change
 from lagwise.report.numbers import plain_texts
 from lagwise.report.scale import Scale
+from lagwise.results.attribution import attributable
 from lagwise.results.curves import Curve
 from lagwise.results.effects import feedback_statement
 from lagwise.results.intervals import tail_shares
+from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior
 from lagwise.results.surfaces import Surface
 from lagwise.terms.lags import LagTerm
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
 
 _MOST_COMPARED = 4  # subgroups
 
 
-def finding(fit: "Fit", scale: Scale) -> list[str]:
+def conclusions(fit: Posterior, scale: Scale) -> list[str]:
     """Paragraphs. A fit that did not converge has no finding."""
-    if fit.convergence_problems:
+    if convergence_problems(fit):
         return ["The chains did not converge, so there is no finding to report."]
-    if fit.recipe is None:
+    if isinstance(fit, PlainPosterior):
         return [_plain_counts(fit, scale)]
-    if not fit.terms:
+    if not fit.lag_terms:
         return ["The model has no lag term; its estimates are those of the parameters."]
-    paragraphs = [each for term in fit.terms for each in _describe_term(fit, term, scale)]
+    paragraphs = [each for term in fit.lag_terms for each in _describe_term(fit, term, scale)]
     paragraphs += [*_compare_subgroups(fit, scale), *feedback_statement(fit)]
-    if not fit.diagnostics().ok:
+    if not Diagnostics(fit).ok:
         paragraphs.insert(0, "The checks found fault with the model, so all this is provisional.")
     return paragraphs
 
@@ -59,8 +58,8 @@ def _change(draws: Floats, scale: Scale) -> str:
     return scale.change(*_estimate(draws, scale.level))
 
 
-def _describe_term(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]:
-    if not is_identified(term.name, fit.remarks):
+def _describe_term(fit: Posterior, term: LagTerm, scale: Scale) -> Iterator[str]:
+    if not is_identified(term.name, fit.notes):
         yield f"The data alone do not determine the curve of {term.name}, so no size is claimed."
         return
     for change in changes(fit, term, scale):
@@ -69,7 +68,7 @@ def _describe_term(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]:
         yield " ".join(sentences)
 
 
-def _describe_response(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]:
+def _describe_response(fit: Posterior, term: LagTerm, scale: Scale) -> Iterator[str]:
     """Noise alone has a lowest point, and risk above it, so both need a clear response."""
     surface = Surface.of(fit, term.name)
     base = surface.reference(None)
@@ -78,25 +77,25 @@ def _describe_response(fit: "Fit", term: LagTerm, scale: Scale) -> Iterator[str]
     within = "" if term.subgroup is None else f" in subgroup {term.subgroup}"
     if surface.refers_to_minimum and (signs > 0).all():
         least = _stated(surface.minima, scale)
-        yield f"The outcome{within} is lowest where {term.exposure} is {least}."
+        yield f"The outcome{within} is lowest where {term.variable} is {least}."
     elif surface.basis.threshold is None:
-        yield f"The data show no clear lowest point{within} inside the range of {term.exposure}."
-    if signs.any() and FAMILIES[fit.family].counts and fit.design is not None:
+        yield f"The data show no clear lowest point{within} inside the range of {term.variable}."
+    if signs.any() and fit.family.is_discrete and isinstance(fit, RegressionPosterior):
         # Against one fixed reference, as in the sentences before.
         reference = surface.reference(scale.reference)
-        table = 100 * fit.attributable(term.name, reference, scale.level)
+        table = 100 * attributable(fit, term.name, reference, scale.level)
         total, below, above = (
             scale.estimate(mean, lower, upper, "%")
             for mean, lower, upper in table[["mean", "lower", "upper"]].to_numpy()
         )
         yield (
             f"If the association is causal, {total} of the events are attributable to "
-            f"{term.exposure} differing from {reference:.4g}: {below} to lower values, and "
+            f"{term.variable} differing from {reference:.4g}: {below} to lower values, and "
             f"{above} to higher."
         )
 
 
-def _describe_curve(fit: "Fit", change: Change, scale: Scale) -> Iterator[str]:
+def _describe_curve(fit: Posterior, change: Change, scale: Scale) -> Iterator[str]:
     curve, cause = Curve.of(fit, change.term.name, change.per, **change.place), change.words
     term, draws, total = curve.term, curve.draws, curve.totals
     lags, is_lag = term.lags, term.counted
@@ -122,7 +121,7 @@ def _describe_curve(fit: "Fit", change: Change, scale: Scale) -> Iterator[str]:
         leads = draws[:, ~is_lag]
         if clear_signs(leads, scale.level).any() or _excludes_zero(leads.sum(axis=1), scale.level):
             yield (
-                f"The outcome is also associated with later values of {term.exposure}, which "
+                f"The outcome is also associated with later values of {term.variable}, which "
                 "cannot have caused it: suspect confounding, anticipation or reverse causation."
             )
         else:
@@ -163,16 +162,16 @@ def _describe_timing(draws: Floats, lags: Integers, scale: Scale) -> Iterator[st
     yield f"At lag {lags[peak]}{largest} it is {_change(draws[:, peak], scale)}."
 
 
-def _compare_subgroups(fit: "Fit", scale: Scale) -> Iterator[str]:
+def _compare_subgroups(fit: Posterior, scale: Scale) -> Iterator[str]:
     """That one subgroup's interval excludes zero and another's does not is no difference."""
-    for exposure in dict.fromkeys(term.exposure for term in fit.terms):
-        terms = [t for t in fit.terms if t.exposure == exposure and t.subgroup is not None]
-        terms = [term for term in terms if is_identified(term.name, fit.remarks)]
+    for exposure in dict.fromkeys(term.variable for term in fit.lag_terms):
+        terms = [t for t in fit.lag_terms if t.variable == exposure and t.subgroup is not None]
+        terms = [term for term in terms if is_identified(term.name, fit.notes)]
         if len(terms) > _MOST_COMPARED or any(term.basis for term in terms):
             yield "These subgroups have not been compared; their differences may be chance."
             continue
         for first, second in combinations(terms, 2):
-            per = linear_change(fit, first, scale).per
+            per = linear_change(first, scale).per
             one, other = (Curve.of(fit, term.name, per).totals for term in (first, second))
             verdict = (
                 "differs" if _excludes_zero(other - one, scale.level) else "does not clearly differ"
@@ -183,7 +182,7 @@ def _compare_subgroups(fit: "Fit", scale: Scale) -> Iterator[str]:
             )
 
 
-def _plain_counts(fit: "Fit", scale: Scale) -> str:
+def _plain_counts(fit: Posterior, scale: Scale) -> str:
     theta, rate = (pooled(fit.posterior[name]) for name in ("theta", "lambda"))
     return (
         "If the counts are zero-inflated Poisson, the share of them that can only be zero (theta) "
@@ -198,8 +197,8 @@ def _listed(lags: Integers) -> str:
     return f"lag{'s' * (len(lags) > 1)} {', '.join(others)}{' and ' * bool(others)}{last}"
 
 
-def _in_steps(fit: "Fit") -> str:
-    step = fit.recipe.step if fit.recipe else None
+def _in_steps(fit: Posterior) -> str:
+    step = fit.recipe.step
     if step is None or step.unit in ("row", "number"):
         return ""
     return f" (in steps of {step})" if str(step)[0].isdigit() else f" (in {step}s)"

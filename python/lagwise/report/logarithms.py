@@ -2,15 +2,11 @@
 
 import ast
 import math
-import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from lagwise.formula.parsing import Formula, alias, argument, display, hide_awkward_names, parse
+from lagwise.formula.parsing import argument, display
+from lagwise.results.posterior import Posterior
 from lagwise.terms.lags import LagTerm
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
 
 _BASES = {"log": math.e, "log1p": math.e, "log2": 2, "log10": 10}
 
@@ -22,44 +18,13 @@ class Logarithm:
     unit: float  # one of it, in natural logarithms
 
 
-def outcome_name(fit: "Fit") -> str:
-    if fit.design is not None:
-        return fit.design.outcome_name
-    if fit.recipe is None:
-        return "the counts"
-    return fit.recipe.specification.formula.partition("~")[0].replace("`", "").strip()
+def logged_outcome(fit: Posterior) -> Logarithm | None:
+    return _from_node(ast.parse(str(fit.recipe.formula.outcome), mode="eval").body)
 
 
-def logged_outcome(fit: "Fit") -> Logarithm | None:
-    if (terms := _terms(fit)) is None:
-        return _from_name(outcome_name(fit))
-    return _from_node(ast.parse(str(terms.outcome), mode="eval").body)
-
-
-def logged_exposure(fit: "Fit", term: LagTerm) -> Logarithm | None:
-    """It is read from the formula, since `name=` can give the term any name."""
-    if (terms := _terms(fit)) is None:
-        return _from_name(term.exposure)
-    place = list(dict.fromkeys(each.exposure for each in fit.terms)).index(term.exposure)
-    return _from_node(argument(terms.lags[place], "x", 0))
-
-
-def _terms(fit: "Fit") -> Formula | None:
-    if fit.recipe is None:
-        return None
-    formula = fit.recipe.specification.formula
-    try:
-        hidden = fit.recipe.aliased.get(formula) or hide_awkward_names(formula, (), ())
-        return parse(hidden, with_outcome=True)
-    except ValueError:  # a pooled fit has no table, without which a bare pm2.5 cannot be read
-        return None
-
-
-def _from_name(name: str) -> Logarithm | None:
-    found = re.fullmatch(r"(?:np\.)?(log\w*)\(([^()]+)\)", name)
-    if found is None:
-        return None
-    return _from_node(ast.Call(ast.Name(found[1]), [ast.Name(alias(found[2]))], []))
+def logged_exposure(term: LagTerm) -> Logarithm | None:
+    """It is read from the term's call, since `name=` can give the term any name."""
+    return _from_node(argument(term.text, "x", 0))
 
 
 def _from_node(node: ast.expr) -> Logarithm | None:

@@ -1,27 +1,16 @@
 """The methods paragraph: enough to describe the analysis in a paper, and to repeat it."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from lagwise.api.pooled import Pooled
-from lagwise.checks.formula_text import is_history
-from lagwise.families import FAMILIES
-from lagwise.formula.recipe import Recipe
 from lagwise.formula.specification import Specification
-from lagwise.mcmc.extension import EXTENDED
-from lagwise.report.priors import is_plain_gaussian, priors
+from lagwise.mcmc.extension import RAN_ON
+from lagwise.pooling.posterior import PooledPosterior
+from lagwise.report.priors import priors
 from lagwise.report.scale import Scale
-from lagwise.report.text import counts_given_past
 from lagwise.results.effects import feedback_statement
+from lagwise.results.posterior import PlainPosterior, Posterior
+from lagwise.tables.rows import OUTSIDE_SUBSET
 
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
-
-_GIVEN_TOTALS = {
-    "poisson": "multinomial",
-    "negbin": "Dirichlet-multinomial",
-    "binomial": "conditional logistic",
-}
 _PLAIN_SAMPLERS = {
     "gibbs": "Gibbs sampling",
     "metropolis": "random-walk Metropolis",
@@ -29,8 +18,8 @@ _PLAIN_SAMPLERS = {
 }
 
 
-def methods(fit: "Fit", scale: Scale) -> str:
-    ratios = ", for ratios on the log scale" * (scale.ratio and bool(fit.terms))
+def methods(fit: Posterior, scale: Scale) -> str:
+    ratios = ", for ratios on the log scale" * (scale.ratio and bool(fit.lag_terms))
     return " ".join(
         [
             *_model(fit),
@@ -43,33 +32,33 @@ def methods(fit: "Fit", scale: Scale) -> str:
     )
 
 
-def _model(fit: "Fit") -> Iterator[str]:
-    family = FAMILIES[fit.family]
-    if fit.recipe is None:
+def _model(fit: Posterior) -> Iterator[str]:
+    family = fit.family
+    if isinstance(fit, PlainPosterior):
         yield f"A zero-inflated Poisson model was fitted to {fit.rows.used:,} counts."
         return
-    model = fit.recipe.specification
+    model = fit.model
     yield (
         f"The Bayesian model {model.formula} (family: {family.title}; {family.link} link) was "
         f"fitted to {fit.rows.used:,} of {fit.rows.total:,} rows."
     )
-    yield from _rows(fit, fit.recipe)
+    yield from _rows(fit)
     yield from _likelihood(model)
-    yield from _dependence(model)
-    if isinstance(fit, Pooled):
+    yield from _dependence(fit)
+    if isinstance(fit, PooledPosterior):
         yield from _pooling(fit)
 
 
-def _rows(fit: "Fit", recipe: Recipe) -> Iterator[str]:
-    model = recipe.specification
-    histories = dict.fromkeys(term.exposure for term in fit.terms if is_history(fit, term))
-    has_lags = any(term.exposure not in histories for term in fit.terms)
-    if left_out := fit.rows.lost.get("outside the subset"):
+def _rows(fit: Posterior) -> Iterator[str]:
+    model, recipe = fit.model, fit.recipe
+    histories = dict.fromkeys(term.variable for term in fit.lag_terms if term.is_history)
+    has_lags = any(term.variable not in histories for term in fit.lag_terms)
+    if left_out := fit.rows.lost.get(OUTSIDE_SUBSET):
         supplied = ", though they still supplied lags" * has_lags
         yield f"A chosen subset left out the outcomes of {left_out:,} rows{supplied}."
     if model.time is not None:
         yield f"{'Lags' if has_lags else 'Rows'} followed {model.time} (step: {recipe.step})."
-    elif model.ar or (has_lags and fit.design is not None):
+    elif fit.plan.order or has_lags:
         yield "Rows were taken as consecutive steps."
     for name in histories:
         yield f"Each row held its own history of {name}, with a value for each lag."
@@ -86,11 +75,11 @@ def _likelihood(model: Specification) -> Iterator[str]:
         within = f" within each {model.group}" if model.group else ""
         yield (
             f"The model was conditioned on the totals in strata of {', '.join(model.strata)}"
-            f"{within}, so the likelihood was {_GIVEN_TOTALS[model.family]}, with no intercept."
+            f"{within}, so the likelihood was {model.distribution.given_totals}, with no intercept."
         )
     elif model.group:
         yield f"Each {model.group} had its own intercept."
-    if FAMILIES[model.family].side == "zero" and not model.zero:
+    if model.distribution.side == "zero" and not model.zero:
         yield "Every row had the same probability, theta, of being a structural zero."
     clauses = [
         (model.zero, "The log odds of a structural zero followed {}."),
@@ -101,31 +90,33 @@ def _likelihood(model: Specification) -> Iterator[str]:
     yield from (text.format(value) for value, text in clauses if value)
 
 
-def _dependence(model: Specification) -> Iterator[str]:
+def _dependence(fit: Posterior) -> Iterator[str]:
+    model, family, order = fit.model, fit.family, fit.plan.order
     if model.strata:
         yield "No serial correlation was modelled."
-    elif model.ar is None:  # each site of a pooled fit made its own choice
+    elif model.ar is None and isinstance(fit, PooledPosterior):
         yield "Serial correlation was treated at each site as this version does by default."
-    elif not model.ar:
+    elif not order:
         yield "Given the model's terms, the rows were taken as independent."
-    elif FAMILIES[model.family].counts:
-        multiplied = "odds were" if model.family == "binomial" else "rate was"
+    elif family.is_additive:
+        scaled = ", each divided by its scale," * bool(model.scale or model.weights)
+        innovations = f", with {family.title} innovations" * (not family.has_exact_sampler)
+        yield f"The errors{scaled} followed an autoregression of order {order}{innovations}."
+    else:
+        value, mean = ("count", "rate") if family.is_discrete else ("outcome", "mean")
+        multiplied = "odds were" if family.link == "logit" else f"{mean} was"
         yield (
             f"To allow for serial correlation, the {multiplied} multiplied by a level with mean 1 "
-            f"that followed the past counts, so that given the past each count was "
-            f"{counts_given_past(model.family)}."
+            f"that followed the past {value}s, so that given the past each {value} was "
+            f"{family.given_past or family.title.lower()}."
         )
-    else:
-        scaled = ", each divided by its scale," * bool(model.scale or model.weights)
-        innovations = ", with Student t innovations" * (model.family == "student")
-        yield f"The errors{scaled} followed an autoregression of order {model.ar}{innovations}."
 
 
-def _pooling(fit: Pooled) -> Iterator[str]:
+def _pooling(fit: PooledPosterior) -> Iterator[str]:
     yield (
-        f"Each of {len(fit.sites):,} sites was fitted alone in that way, and its likelihood for "
-        "the lag curves was summarised as normal. A hierarchical model pooled those summaries: "
-        "each site's curves were the pooled ones plus normal deviations of learned size."
+        f"Each of {len(fit.hierarchy.sites):,} sites was fitted alone in that way, and its "
+        "likelihood for the lag curves was summarised as normal. A hierarchical model pooled those "
+        "summaries: each site's curves were the pooled ones plus normal deviations of learned size."
     )
     if names := [predictor.name for predictor in fit.hierarchy.predictors]:
         yield f"The curves also varied linearly with the sites' {', '.join(names)}."
@@ -133,24 +124,24 @@ def _pooling(fit: Pooled) -> Iterator[str]:
         yield f"The sites were matched by percentile of {name}."
 
 
-def _sampler(fit: "Fit") -> str:
+def _sampler(fit: Posterior) -> str:
     name = fit.sampling.sampler
-    if fit.recipe is None:
+    if isinstance(fit, PlainPosterior):
         return _PLAIN_SAMPLERS[name]
-    if isinstance(fit, Pooled):
+    if isinstance(fit, PooledPosterior):
         return "the No-U-Turn sampler, with the curves integrated out and then drawn exactly"
     if name == "gibbs":
         return "Gibbs sampling with Metropolis-Hastings steps for the smoothness"
     if name == "joint_nuts":
         return "the No-U-Turn sampler over all parameters"
-    if not is_plain_gaussian(fit.recipe.specification):
+    if not fit.model.has_exact_sampler:
         return "Hamiltonian Monte Carlo on the exact likelihood"
     is_smoothed = any("hyperparameter" in each.attrs for each in fit.smoothness.values())
     smoothness = ", the No-U-Turn sampler for the smoothness" * is_smoothed
     return f"slice sampling for the errors{smoothness} and exact draws of the coefficients"
 
 
-def _sampling(fit: "Fit") -> Iterator[str]:
+def _sampling(fit: Posterior) -> Iterator[str]:
     sampling, sizes = fit.sampling, fit.posterior.sizes
     warmup = f" after {sampling.warmup:,} of warm-up" if sampling.warmup else ""
     thinned = f", of which {sizes['draw']:,} were kept" if sizes["draw"] != sampling.draws else ""
@@ -159,4 +150,4 @@ def _sampling(fit: "Fit") -> Iterator[str]:
         f"chain{'s' * (sizes['chain'] > 1)} of {sampling.draws:,} draws{warmup}{thinned}, with "
         f"seed {sampling.seed}."
     )
-    yield from (remark for remark in fit.remarks if remark.startswith(EXTENDED))
+    yield from map(str, RAN_ON.among(fit.notes))

@@ -2,27 +2,29 @@
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lagwise.api.pooled import Pooled
 from lagwise.base.atomic import replacing
-from lagwise.families import FAMILIES
+from lagwise.checks.verdict import Diagnostics
 from lagwise.mcmc.variables import parameter_names
+from lagwise.plots.chains import plot_posterior, plot_trace
+from lagwise.plots.counts import plot_counts
 from lagwise.plots.curves import plot_curves
+from lagwise.pooling.posterior import PooledPosterior
 from lagwise.report.answers import answers
 from lagwise.report.changes import Change, changes
-from lagwise.report.conclusions import finding
-from lagwise.report.logarithms import outcome_name
+from lagwise.report.conclusions import conclusions
 from lagwise.report.methods import methods
 from lagwise.report.parts import Cells, Picture
 from lagwise.report.scale import Scale
 from lagwise.report.sites import site_sections
+from lagwise.results.curves import cumulative, curve
+from lagwise.results.estimates import summary
+from lagwise.results.posterior import PlainPosterior, Posterior
+from lagwise.results.surfaces import response
 from lagwise.terms.lags import LagTerm
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
 
 _PERCENTILES = (1, 10, 25, 50, 75, 90, 99)
 _LONGEST_BLOCK = 25  # a spline's or a large factor's coefficients mean little one by one
@@ -44,7 +46,7 @@ class _TermSection:
 
 
 def write_report(
-    fit: "Fit",
+    fit: Posterior,
     path: str | os.PathLike[str],
     per: float,
     level: float,
@@ -52,12 +54,14 @@ def write_report(
     at: Any = None,
     reference: float | str | None = None,
 ) -> None:
+    if type(fit) is Posterior:
+        raise ValueError("report() describes the pooled fit, or a site's own")
     scale = Scale.of(fit, per, level, ratio, at, reference)
     with replacing(path) as scratch:
         scratch.write_text(_render(fit, scale), encoding="utf-8")
 
 
-def _render(fit: "Fit", scale: Scale) -> str:
+def _render(fit: Posterior, scale: Scale) -> str:
     environment = Environment(
         loader=PackageLoader("lagwise.report", "."),
         autoescape=True,
@@ -65,17 +69,18 @@ def _render(fit: "Fit", scale: Scale) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    is_plain = isinstance(fit, PlainPosterior)
     parameters, omitted = _parameters(fit, scale)
     return environment.get_template("page.html").render(
         title=_title(fit),
-        formula=fit.recipe.specification.formula if fit.recipe else None,
-        finding=finding(fit, scale),
-        diagnostics=fit.diagnostics(),
-        sections=[_term_section(fit, term, scale) for term in fit.terms],
-        sites=list(site_sections(fit, scale)) if isinstance(fit, Pooled) else [],
+        formula=None if is_plain else fit.model.formula,
+        finding=conclusions(fit, scale),
+        diagnostics=Diagnostics(fit),
+        sections=[_term_section(fit, term, scale) for term in fit.lag_terms],
+        sites=list(site_sections(fit, scale)) if isinstance(fit, PooledPosterior) else [],
         parameters=parameters,
         omitted=omitted,
-        link=FAMILIES[fit.family].link if fit.recipe else "identity",
+        link="identity" if is_plain else fit.family.link,
         estimates=_estimate_pictures(fit, scale),
         rows=fit.rows,
         largest_rhat=fit.convergence["rhat"].max(),
@@ -85,15 +90,15 @@ def _render(fit: "Fit", scale: Scale) -> str:
     )
 
 
-def _title(fit: "Fit") -> str:
-    outcome = outcome_name(fit)
-    if exposures := dict.fromkeys(term.exposure for term in fit.terms):
+def _title(fit: Posterior) -> str:
+    outcome = fit.outcome_name
+    if exposures := dict.fromkeys(term.variable for term in fit.lag_terms):
         return f"Distributed lag model of {outcome} on {' and '.join(exposures)}"
-    return f"{FAMILIES[fit.family].title} model of {outcome}"
+    return f"{fit.family.title} model of {outcome}"
 
 
-def _term_section(fit: "Fit", term: LagTerm, scale: Scale) -> _TermSection:
-    found, response = changes(fit, term, scale), None
+def _term_section(fit: Posterior, term: LagTerm, scale: Scale) -> _TermSection:
+    found, overall = changes(fit, term, scale), None
     place: dict[str, Any]
     if term.basis is None:
         place = {"amount": f"{scale.per:g}{'%' * found[0].is_percent}"}
@@ -104,33 +109,33 @@ def _term_section(fit: "Fit", term: LagTerm, scale: Scale) -> _TermSection:
         reference = found[0].place["reference"]
         place = {"at": [change.place["at"] for change in found], "reference": reference}
         caption = (
-            f"{scale.measure} against {term.exposure} at {reference:.4g}: over all lags, by lag at "
+            f"{scale.measure} against {term.variable} at {reference:.4g}: over all lags, by lag at "
             "chosen exposures, and by both."
         )
         shares = [f"{share}%" for share in _PERCENTILES]
-        table = fit.response(term.name, shares, reference, scale.ratio, scale.level)
+        table = response(fit, term.name, shares, reference, scale.ratio, scale.level)
         labels = [f"{x:.4g} ({share})" for x, share in zip(table.index, shares, strict=True)]
         heading = f"{scale.measure} over all lags"
-        response = Cells.of(
-            f"{term.exposure} (percentile)", scale, {heading: table.set_axis(labels)}
+        overall = Cells.of(
+            f"{term.variable} (percentile)", scale, {heading: table.set_axis(labels)}
         )
     picture = Picture.of(
         lambda: plot_curves(fit, term.name, found[0].per, scale.level, scale.ratio, **place),
         f"{caption} Bands join the {scale.interval}s of single points.",
     )
-    return _TermSection(term.name, picture, response, [_curve(fit, each, scale) for each in found])
+    return _TermSection(term.name, picture, overall, [_curve(fit, each, scale) for each in found])
 
 
-def _curve(fit: "Fit", change: Change, scale: Scale) -> _Curve:
+def _curve(fit: Posterior, change: Change, scale: Scale) -> _Curve:
     settings = change.term.name, change.per, scale.level, scale.ratio
     by_lag = {
-        scale.measure: fit.curve(*settings, **change.place),
-        "Cumulative": fit.cumulative(*settings, **change.place),
+        scale.measure: curve(fit, *settings, **change.place),
+        "Cumulative": cumulative(fit, *settings, **change.place),
     }
     return _Curve(change.words, list(answers(fit, change, scale)), Cells.of("Lag", scale, by_lag))
 
 
-def _parameters(fit: "Fit", scale: Scale) -> tuple[Cells, list[str]]:
+def _parameters(fit: Posterior, scale: Scale) -> tuple[Cells, list[str]]:
     """The table of all but the lag terms, and the variables that are too long for it."""
     shown, omitted = [], []
     for name, variable in fit.posterior.items():
@@ -139,21 +144,21 @@ def _parameters(fit: "Fit", scale: Scale) -> tuple[Cells, list[str]]:
         shown += [not (is_term or is_long)] * len(labels)
         if is_long and not is_term:
             omitted.append(f"the {len(labels):,} coefficients of {name}")
-    table = fit.summary(scale.level)[shown]
+    table = summary(fit, scale.level)[shown]
     return Cells.of("Parameter", scale, {"Estimate": table}, are_effects=False), omitted
 
 
-def _estimate_pictures(fit: "Fit", scale: Scale) -> list[Picture]:
-    if fit.terms:
+def _estimate_pictures(fit: Posterior, scale: Scale) -> list[Picture]:
+    if fit.lag_terms:
         return []
     caption = f"Posterior draws, with their means and {scale.interval}s."
-    return [Picture.of(lambda: fit.plot_posterior(level=scale.level), caption)]
+    return [Picture.of(lambda: plot_posterior(fit, None, scale.level), caption)]
 
 
-def _check_pictures(fit: "Fit", scale: Scale) -> list[Picture]:
+def _check_pictures(fit: Posterior, scale: Scale) -> list[Picture]:
     caption = "The chains' draws. They should overlap, with no drift."
-    pictures = [Picture.of(fit.plot_trace, caption)]
-    if FAMILIES[fit.family].counts and not isinstance(fit, Pooled):
+    pictures = [Picture.of(lambda: plot_trace(fit, None, True), caption)]
+    if fit.family.is_discrete and not isinstance(fit, PooledPosterior):
         caption = "How often each count was seen, and how often the model expects it."
-        pictures.append(Picture.of(lambda: fit.plot_counts(level=scale.level), caption))
+        pictures.append(Picture.of(lambda: plot_counts(fit, scale.level), caption))
     return pictures

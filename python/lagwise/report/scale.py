@@ -2,18 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from lagwise.families import FAMILIES
-from lagwise.report.logarithms import logged_outcome, outcome_name
+from lagwise.report.logarithms import logged_outcome
 from lagwise.report.numbers import Texts, plain_texts, ratio_texts
 from lagwise.results.intervals import tail_shares
+from lagwise.results.posterior import Posterior
 from lagwise.terms.exposure_basis import locate
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
 
 _LARGEST_IN_PERCENT = 1000  # a ratio further from 1 is clearer as a factor
 
@@ -34,7 +31,7 @@ class Scale:
 
     @staticmethod
     def of(
-        fit: "Fit",
+        fit: Posterior,
         per: float = 1,
         level: float = 0.95,
         ratio: bool | None = None,
@@ -43,24 +40,19 @@ class Scale:
     ) -> "Scale":
         """By default, effects are ratios wherever their exponentials have a meaning."""
         check_scale(per, level, at, reference)
-        if (at is not None or reference is not None) and not any(t.basis for t in fit.terms):
+        if (at is not None or reference is not None) and not any(t.basis for t in fit.lag_terms):
             raise ValueError("at and reference are for a dl() term with a non-linear shape=")
-        link, name = FAMILIES[fit.family].link, outcome_name(fit)
-        logged = logged_outcome(fit) if link == "identity" else None
-        if logged and logged.unit != 1 and any(term.basis for term in fit.terms):
+        family, name = fit.family, fit.outcome_name
+        logged = logged_outcome(fit) if family.is_additive else None
+        if logged and logged.unit != 1 and any(term.basis for term in fit.lag_terms):
             logged = None  # a surface's ratios are always powers of e
-        unit = 1.0 if link != "identity" else logged.unit if logged else None
+        unit = 1.0 if not family.is_additive else logged.unit if logged else None
         if ratio is None:
             ratio = unit is not None
+        outcome, measure = family.effect_on.format(name), "Effect"
         if ratio:
-            outcome, measure = {
-                "identity": (logged.quantity if logged else f"exp({name})", "Ratio"),
-                "log": (f"the expected count of {name}", "Relative risk"),
-                "logit": (f"the odds of {name}", "Odds ratio"),
-            }[link]
-        else:
-            forms = {"identity": "{}", "log": "the log mean of {}", "logit": "the log odds of {}"}
-            outcome, measure = forms[link].format(name), "Effect"
+            outcome = logged.quantity if logged else family.ratio_of.format(name)
+            measure = family.ratio_name
         exposures = () if at is None else tuple(np.ravel(np.array(at, dtype=object)))
         return Scale(per, level, ratio, outcome, measure, exposures, reference, unit)
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from lagwise.api.pooled import Pooled
 from lagwise.plots.forest import WordedComparison, plot_forest
+from lagwise.pooling.posterior import PooledPosterior
 from lagwise.pooling.totals import Comparison, Question, compare_sites, exposure_change
 from lagwise.report.changes import EXTREMES, linear_change
 from lagwise.report.parts import Cells, Picture
 from lagwise.report.scale import Scale
+from lagwise.results.questions import total
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,14 @@ class SiteSection:
     modifiers: Cells | None
 
 
-def site_comparisons(pooled: Pooled, scale: Scale) -> list[Comparison]:
+def site_comparisons(pooled: PooledPosterior, scale: Scale) -> list[Comparison]:
     """Percentiles stay as they were given, since each site has its own."""
-    linear = {t.name: linear_change(pooled, t, scale) for t in pooled.terms if t.basis is None}
+    linear = {t.name: linear_change(t, scale) for t in pooled.lag_terms if t.basis is None}
     questions = [
         Question(term.name, linear[term.name].per, scale.level, scale.ratio)
         if term.basis is None
         else Question(term.name, 1, scale.level, scale.ratio, at, scale.reference)
-        for term in pooled.terms
+        for term in pooled.lag_terms
         for at in ([None] if term.basis is None else scale.at or EXTREMES)
     ]
     comparisons = [
@@ -42,7 +43,7 @@ def site_comparisons(pooled: Pooled, scale: Scale) -> list[Comparison]:
     return [each for each in comparisons if each.improved["sd"].any()] or comparisons
 
 
-def site_sections(pooled: Pooled, scale: Scale) -> Iterator[SiteSection]:
+def site_sections(pooled: PooledPosterior, scale: Scale) -> Iterator[SiteSection]:
     for comparison in site_comparisons(pooled, scale):
         asked, improved = comparison.question, comparison.improved
         labels = list(map(str, improved.index))
@@ -64,12 +65,12 @@ def site_sections(pooled: Pooled, scale: Scale) -> Iterator[SiteSection]:
         )
 
 
-def _modifiers(pooled: Pooled, asked: Question, scale: Scale) -> Cells | None:
+def _modifiers(pooled: PooledPosterior, asked: Question, scale: Scale) -> Cells | None:
     if not (names := [predictor.name for predictor in pooled.hierarchy.predictors]):
         return None
     term = pooled.term(asked.term)
     place: Any = exposure_change(pooled, term, asked.per, asked.at, asked.reference)[1]
     settings = asked.term, asked.per, asked.level, asked.ratio
-    totals = pd.concat([pooled.modifier(name).total(*settings, **place) for name in names])
+    totals = pd.concat([total(pooled.modifier(name), *settings, **place) for name in names])
     heading = f"{'Factor on' if asked.ratio else 'Change in'} this, for one more unit"
     return Cells.of("Predictor", scale, {heading: totals.set_axis(names)})

@@ -1,31 +1,32 @@
 """What `print(fit)` shows."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
-from lagwise.families import FAMILIES
+from lagwise.base.notes import worded
+from lagwise.checks.chains import convergence_problems
+from lagwise.checks.verdict import Diagnostics
 from lagwise.mcmc.variables import flatten
+from lagwise.results.curves import curve
 from lagwise.results.effects import LagEffects, feedback_statement
 from lagwise.results.intervals import summarise
+from lagwise.results.posterior import PlainPosterior, Posterior
+from lagwise.results.questions import total
+from lagwise.results.surfaces import minimum, response
 from lagwise.terms.lags import LagTerm
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
 
 _MOST_LAGS = 11
 _MOST_COLUMNS = 12
 _PERCENTILES = ["1%", "10%", "50%", "90%", "99%"]
 
 
-def describe(fit: "Fit") -> str:
+def describe(fit: Posterior) -> str:
     sizes = fit.posterior.sizes
     lines = [
         _title(fit),
         str(fit.rows),
         f"{sizes['chain']} chains of {sizes['draw']:,} draws, seed {fit.sampling.seed}",
     ]
-    for term in fit.terms:
+    for term in fit.lag_terms:
         lines += ["", *_describe_term(fit, term)]
     short = [
         name
@@ -35,36 +36,23 @@ def describe(fit: "Fit") -> str:
     if short:
         names, draws = flatten(fit.posterior[short])
         lines += ["", _table(summarise(draws.reshape(len(names), -1).T, pd.Index(names), 0.95))]
-    lines += ["", *feedback_statement(fit), *fit.remarks]
+    lines += ["", *feedback_statement(fit), *worded(fit.notes)]
     if not fit.sampling.check:
         lines.append("Convergence was not checked; diagnostics() does that.")
-    elif fit.convergence_problems:
-        lines += ["THE FIT DID NOT CONVERGE.", *fit.convergence_problems]
+    elif convergence_problems(fit):
+        lines += ["THE FIT DID NOT CONVERGE.", *convergence_problems(fit)]
     else:
-        lines += ["The chains converged.", *fit.diagnostics().problems]
+        lines += ["The chains converged.", *Diagnostics(fit).problems]
     return "\n".join(lines)
 
 
-def counts_given_past(family: str) -> str:
-    """The distribution of a count under ar=1, whose uncertain level is overdispersion."""
-    if family == "binomial":
-        return "beta-binomial"
-    return "zero-inflated " * (FAMILIES[family].side == "zero") + "negative binomial"
-
-
-def serial_dependence(family: str, order: int) -> str:
-    return f"AR({order}) {'level' if FAMILIES[family].counts else 'errors'}"
-
-
-def _title(fit: "Fit") -> str:
-    parts = [f"{FAMILIES[fit.family].title} model"]
-    if fit.recipe is None:
+def _title(fit: Posterior) -> str:
+    family, model, parts = fit.family, fit.model, [f"{fit.family.title} model"]
+    if isinstance(fit, PlainPosterior):
         return parts[0]
-    model = fit.recipe.specification
-    if model.ar:
-        parts.append(serial_dependence(fit.family, model.ar))
-        if FAMILIES[fit.family].counts and not FAMILIES[fit.family].shape:
-            parts[-1] += f" ({counts_given_past(fit.family)} given the past)"
+    if order := fit.plan.order:
+        given_past = f" ({family.given_past} given the past)" * bool(family.given_past)
+        parts.append(family.serial_name(order) + given_past)
     clauses = [
         (" by ".join(model.strata), "conditioned on strata of {}"),
         (model.group, "grouped by {}"),
@@ -78,28 +66,28 @@ def _title(fit: "Fit") -> str:
     return f"{model.formula}\n{', '.join(parts)}"
 
 
-def _describe_term(fit: "Fit", term: LagTerm) -> list[str]:
+def _describe_term(fit: Posterior, term: LagTerm) -> list[str]:
     if term.basis is not None:
         return _describe_surface(fit, term)
-    curve = fit.curve(term.name)
-    shown = curve.loc[curve["mean"].abs().nlargest(_MOST_LAGS).index.sort_values()]
-    which = "by lag" if len(shown) == len(curve) else "at the lags where it is largest"
-    total = fit.total(term.name).rename(index="total {}".format)
+    by_lag = curve(fit, term.name)
+    shown = by_lag.loc[by_lag["mean"].abs().nlargest(_MOST_LAGS).index.sort_values()]
+    which = "by lag" if len(shown) == len(by_lag) else "at the lags where it is largest"
+    summed = total(fit, term.name).rename(index="total {}".format)
     return [
         f"Effect of one unit of {term.name} {which}, with 95% intervals:",
-        _table(pd.concat([shown, total])),
+        _table(pd.concat([shown, summed])),
     ]
 
 
-def _describe_surface(fit: "Fit", term: LagTerm) -> list[str]:
-    response, least = fit.response(term.name, _PERCENTILES), fit.minimum(term.name)
-    labels = [f"{x:.4g} ({share})" for x, share in zip(response.index, _PERCENTILES, strict=True)]
+def _describe_surface(fit: Posterior, term: LagTerm) -> list[str]:
+    table, least = response(fit, term.name, _PERCENTILES), minimum(fit, term.name)
+    labels = [f"{x:.4g} ({share})" for x, share in zip(table.index, _PERCENTILES, strict=True)]
     least_risk = "Exposure of least risk: {mean:.4g}, with 95% interval {lower:.4g} to {upper:.4g}."
     is_long_run = LagEffects.of(fit, term.name, None).is_long_run
     span = "in the long run" if is_long_run else f"over lags {term.min_lag} to {term.max_lag}"
     return [
         f"Effect of {term.name} {span}, with 95% intervals:",
-        _table(response.set_axis(labels)),
+        _table(table.set_axis(labels)),
         least.attrs.get("remark") or least_risk.format_map(least.iloc[0]),
     ]
 

@@ -2,28 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from lagwise.base.arrays import Floats, slices
-from lagwise.families import FAMILIES
-from lagwise.model.design import Design
 from lagwise.results.effects import noting, noting_held_outcomes
 from lagwise.results.intervals import summarise
+from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.predictor import Predictor
-from lagwise.results.surfaces import Exposure, Surface, term_windows
-from lagwise.terms.lags import Windows
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
+from lagwise.results.surfaces import Exposure, Surface
+from lagwise.terms.windows import Windows
 
 _EVERYWHERE = (-np.inf, np.inf)
 
 
 def attributable(
-    fit: "Fit",
+    fit: Posterior,
     term: str | None = None,
     reference: Exposure = None,
     level: float = 0.95,
@@ -45,12 +42,14 @@ def attributable(
     """
     if direction not in ("backward", "forward"):
         raise ValueError(f"direction must be 'backward' or 'forward', not {direction!r}")
-    if fit.design is None or not FAMILIES[fit.family].counts:
-        raise ValueError("attributable() needs the rows of a fit to counts or binomial outcomes")
+    if not isinstance(fit, RegressionPosterior) or fit.family.is_additive:
+        raise ValueError(
+            "attributable() needs the rows of a fit with a log or logit link, such as one to counts"
+        )
     surface = Surface.of(fit, term)
-    windows = term_windows(fit, surface.term)
+    windows = fit.design.windows_of(surface.term)
     events = fit.design.observed * (1 if windows.active is None else windows.active)
-    risks = _risks(fit, fit.design)
+    risks = _risks(fit)
     if risks is not None and direction == "forward":
         raise ValueError("binomial outcomes have only direction='backward'")
 
@@ -76,7 +75,7 @@ def attributable(
                 totals[chosen, column] += weights @ shares
 
     index = pd.Index(["total"] * (between is None) + [*ranges])
-    everything = _all_events(fit.design, surface.term.name, events) if number else 1
+    everything = fit.design.events[surface.term.name] if number else 1
     table = summarise(everything * totals / events.sum(), index, level)
     table.attrs["reference"] = base
     stated = f"reference: the minimum, near {base:.4g}" if is_drawn else f"reference {base:.4g}"
@@ -84,19 +83,6 @@ def attributable(
         table.attrs["events"] = everything
         stated += f"; of {everything:,.0f} events"
     return noting_held_outcomes(noting(table, stated), surface.effects.holds_outcomes)
-
-
-def _all_events(design: Design, term: str, used: Floats) -> float:
-    """A file of format 1 has only the used rows' events, so the other rows get their mean."""
-    if design.events is not None:
-        return design.events[term]
-    without_events = (
-        "outside the subset",
-        f"missing {design.outcome_name}",
-        "in a stratum with only zeros",
-    )
-    rows = design.rows.total - sum(design.rows.lost.get(cause, 0) for cause in without_events)
-    return float(used.sum() * rows / design.rows.used)
 
 
 def _ranges(surface: Surface, between: Any, reference: float) -> dict[str, tuple[float, float]]:
@@ -113,14 +99,10 @@ def _ranges(surface: Surface, between: Any, reference: float) -> dict[str, tuple
     return {f"{low:.4g} to {high:.4g}": (low, high)}
 
 
-def _risks(fit: "Fit", design: Design) -> Floats | None:
+def _risks(fit: RegressionPosterior) -> Floats | None:
     """Each row's probability, where the effects are odds ratios and the baseline is known."""
-    if FAMILIES[fit.family].link != "logit" or design.strata is not None:
-        return None
-    mean = fit.posterior.mean(("chain", "draw"), keepdims=True, keep_attrs=True)
-    predictor = Predictor.of(mean, design)
-    log_odds = np.concatenate([predictor.mean(rows)[:, 0] for rows in predictor.blocks()])
-    return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2))
+    is_known = fit.family.link == "logit" and fit.design.strata is None
+    return expit(Predictor.at_mean(fit).whole()) if is_known else None
 
 
 def _changes(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,24 +10,29 @@ from scipy.special import log_expit
 
 from lagwise.base.arrays import Flags, Floats
 from lagwise.base.errors import DataError
-from lagwise.families import FAMILIES
+from lagwise.formula.parsing import display
 from lagwise.model.design import Design
 from lagwise.model.feedback import Feedback
 from lagwise.results.dynamics import Dynamics, Follower
 from lagwise.results.effects import dynamics_of, noting, noting_held_outcomes
 from lagwise.results.intervals import summarise, summarise_ratios
 from lagwise.results.likelihood import Likelihood
-from lagwise.results.prediction import COLUMNS, NO_BASELINE, by_row, new_design, within_time_spans
+from lagwise.results.posterior import Posterior
+from lagwise.results.prediction import (
+    COLUMNS,
+    NO_BASELINE,
+    by_row,
+    new_design,
+    with_formula,
+    within_time_spans,
+)
 from lagwise.tables.table import as_frame
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
 
 _Pair = Callable[[slice], tuple[Floats, Floats]]  # the two scenarios' means, as (rows, draws)
 
 
 def contrast(
-    fit: "Fit",
+    fit: Posterior,
     table: Any,
     baseline: Any,
     level: float = 0.95,
@@ -41,18 +46,18 @@ def contrast(
     The tables are two scenarios for the same rows. `total` compares their sums over the rows. With
     a lagged outcome, each row's difference is passed on to later rows, unless `feedback=False`.
     """
-    has_strata = fit.design is not None and fit.design.strata is not None
+    has_strata = (fit := with_formula(fit)).design.strata is not None
     if has_strata and (total or not ratio):
         raise ValueError(NO_BASELINE)
     frame, other = as_frame(table), as_frame(baseline)
     if not frame.index.equals(other.index):
         raise DataError("the two scenarios must have the same rows, with the same index")
-    link = FAMILIES[fit.family].link
+    link = fit.family.link
     is_log_ratio = ratio and not total and (link == "log" or has_strata)
     designs = _paired(new_design(fit, frame), new_design(fit, other))
     cancels = _same_times(*designs) & (is_log_ratio or (link == "identity" and not ratio))
     designs = _paired(*(within_time_spans(design, cancels) for design in designs))
-    first, second = (Likelihood(fit.posterior, design, fit.family) for design in designs)
+    first, second = (Likelihood(fit, design) for design in designs)
 
     def means(rows: slice) -> tuple[Floats, Floats]:
         return first.expected(rows), second.expected(rows)
@@ -92,6 +97,9 @@ def _same_times(first: Design, second: Design) -> Flags:
         for block, span in one.spans():
             if any(name in block.name for name in names):
                 same &= abs(one.matrix[:, span] - other.matrix[:, span]).sum(axis=1) == 0
+    for term, mine, theirs in zip(first.terms, first.windows, second.windows, strict=True):
+        if display(term.text) in names:
+            same &= np.all(mine.histories() == theirs.histories(), axis=1)
     return same
 
 
@@ -116,7 +124,6 @@ def _require_same_outcomes(feedback: Feedback, first: Design, second: Design) ->
 
 def _passing_on(means: _Pair, dynamics: Dynamics, design: Design) -> _Pair:
     """The result must be given the rows in order."""
-    assert design.keys is not None
     follower, gaps = Follower(dynamics), np.diff(design.keys, prepend=design.keys[:1]) - 1
 
     def pair(rows: slice) -> tuple[Floats, Floats]:

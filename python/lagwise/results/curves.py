@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,9 @@ import pandas as pd
 from lagwise.base.arrays import Floats
 from lagwise.results.effects import LagEffects, noting_held_outcomes
 from lagwise.results.intervals import summarise_effects
+from lagwise.results.posterior import Posterior
 from lagwise.results.surfaces import Exposure, Surface
 from lagwise.terms.lags import LagTerm
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Curve:
 
     @staticmethod
     def of(
-        fit: "Fit",
+        fit: Posterior,
         term: str | None = None,
         per: float = 1,
         at: Exposure = None,
@@ -63,7 +61,7 @@ class Curve:
 
 
 def curve_draws(
-    fit: "Fit",
+    fit: Posterior,
     term: str | None = None,
     per: float = 1,
     at: Exposure = None,
@@ -75,7 +73,7 @@ def curve_draws(
 
 
 def curve(
-    fit: "Fit",
+    fit: Posterior,
     term: str | None = None,
     per: float = 1,
     level: float = 0.95,
@@ -97,7 +95,7 @@ def curve(
 
 
 def cumulative(
-    fit: "Fit",
+    fit: Posterior,
     term: str | None = None,
     per: float = 1,
     level: float = 0.95,

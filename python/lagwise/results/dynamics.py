@@ -39,7 +39,9 @@ class Dynamics:
             for lag, weight in weights.items()
         ]
         for term in (term for term in design.terms if term.name in feedback.terms):
-            curve = zip(term.lags, pooled(term_variable(posterior, term.name)).T, strict=True)
+            curve = zip(
+                term.labels["lag"], pooled(term_variable(posterior, term.name)).T, strict=True
+            )
             weights = feedback.terms[term.name].items()
             parts += [(at + lag, weight * draws) for at, draws in curve for lag, weight in weights]
         lags = np.unique([lag for lag, _ in parts])

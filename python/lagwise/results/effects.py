@@ -1,7 +1,7 @@
 """The draws of a term's effect at each lag, with what a lagged outcome passes on."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,10 @@ import pandas as pd
 from lagwise.base.arrays import Floats
 from lagwise.mcmc.variables import pooled
 from lagwise.results.dynamics import Dynamics
+from lagwise.results.intervals import summarise_effects
+from lagwise.results.posterior import Posterior, RegressionPosterior, once_for_each
 from lagwise.results.predictor import term_variable
 from lagwise.terms.lags import LagTerm
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
 
 HELD_FIXED = "past outcomes held fixed"
 
@@ -29,7 +28,7 @@ class LagEffects:
     holds_outcomes: bool = False
 
     @staticmethod
-    def of(fit: "Fit", name: str | None, feedback: bool | None) -> "LagEffects":
+    def of(fit: Posterior, name: str | None, feedback: bool | None) -> "LagEffects":
         term = fit.term(name)
         draws = pooled(term_variable(fit.posterior, term.name))
         draws = draws[:, None] if term.basis is None else draws
@@ -47,18 +46,31 @@ class LagEffects:
         )
 
 
-def dynamics_of(fit: "Fit", feedback: bool | None) -> Dynamics | None:
+def dynamics_of(fit: Posterior, feedback: bool | None) -> Dynamics | None:
     """`feedback` is a question's argument, which overrides that of the fit."""
     if feedback not in (None, True, False):
         raise ValueError(f"feedback must be True or False, not {feedback!r}")
-    if feedback is None and fit.recipe is not None:
-        feedback = fit.recipe.specification.feedback
-    return fit.dynamics if feedback else None
+    return _dynamics(fit) if (fit.model.feedback if feedback is None else feedback) else None
 
 
-def feedback_statement(fit: "Fit") -> list[str]:
+@once_for_each
+def _dynamics(fit: Posterior) -> Dynamics | None:
+    if fit.feedback is None or not isinstance(fit, RegressionPosterior):
+        return None
+    return Dynamics.of(fit.feedback, fit.posterior, fit.design)
+
+
+def effect_table(
+    fit: Posterior, draws: Floats, index: "pd.Index[Any]", level: float, ratio: bool
+) -> pd.DataFrame:
+    """Of effects that leave any feedback out."""
+    table = summarise_effects(draws, index, level, ratio)
+    return noting_held_outcomes(table, fit.feedback is not None)
+
+
+def feedback_statement(fit: Posterior) -> list[str]:
     """What the effects mean, if the model has a lagged outcome."""
-    if fit.feedback is None or not fit.terms:
+    if fit.feedback is None or not fit.lag_terms:
         return []
     if (dynamics := dynamics_of(fit, None)) is not None:
         unstable = int(np.sum(~dynamics.is_stable))
@@ -67,11 +79,11 @@ def feedback_statement(fit: "Fit") -> list[str]:
             + f" They leave out {unstable:,} draws in which that has no limit." * (unstable > 0)
         ]
     cause = "the feedback may be unstable, and then has no long-run effect"
-    if fit.design is None:
+    if not isinstance(fit, RegressionPosterior):
         cause = "pooling uses the sites' direct effects"
     elif not fit.feedback.is_linear:
         cause = "the feedback is not linear"
-    elif fit.dynamics is not None:
+    elif _dynamics(fit) is not None:
         cause = "of feedback=False"
     return [f"The effects are direct ones, with {HELD_FIXED}, because {cause}."]
 

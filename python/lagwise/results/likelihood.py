@@ -1,6 +1,6 @@
 """The distribution of each row's outcome in each draw, from the core's families."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import Any
 
@@ -10,10 +10,8 @@ import xarray as xr
 from lagwise.base.arrays import Floats
 from lagwise.base.native import core
 from lagwise.engines.observations import Observations, Selection, log_scale_offsets
-from lagwise.families import FAMILIES
-from lagwise.families.parameters import log_odds, unconstrained
-from lagwise.mcmc.variables import pooled
 from lagwise.model.design import Design
+from lagwise.results.posterior import RegressionPosterior
 from lagwise.results.predictor import Predictor
 
 
@@ -26,35 +24,6 @@ class Quantity(IntEnum):
     DRAW = 3
 
 
-def describe_rows(
-    observations: Observations,
-    quantity: Quantity,
-    mean: Floats,
-    side: Floats | None = None,
-    scalars: Sequence[Floats] = (),
-    *,
-    given_past: bool = True,
-    history: Floats | None = None,
-    rng: np.random.Generator | None = None,
-) -> tuple[Floats, Floats]:
-    """The quantity as (rows, draws), and the history for the rows that follow.
-
-    `mean` is (rows, draws) on the link scale, and `side` broadcasts to that.
-    """
-    nothing = np.zeros((0, mean.shape[1]))
-    result, after = core.describe_rows(
-        observations,
-        quantity,
-        given_past,
-        mean,
-        nothing if side is None else np.broadcast_to(side, mean.shape),
-        np.array(scalars) if scalars else nothing,
-        nothing if history is None else history,
-        [0] if rng is None else rng.integers(2**32, size=4).tolist(),
-    )
-    return result, after
-
-
 class Likelihood:
     """Each method takes one of `blocks()` and returns (rows, draws).
 
@@ -62,20 +31,27 @@ class Likelihood:
     Taking the blocks in order is fastest, since each then starts where the last one stopped.
     """
 
-    def __init__(self, posterior: xr.Dataset, design: Design, family: str) -> None:
-        """`design` may be that of other rows, with no outcome."""
-        names = ("sigma", "theta", "shape", "nu", "ar", "ar_share")
-        named = {name: pooled(posterior[name]) for name in names if name in posterior}
-        order = named["ar"][0].size if "ar" in named else 0
-        self.design, self.predictor = design, Predictor.of(posterior, design)
-        self.observations = Observations.of(design, family, order)
-        self._scalars = unconstrained(named, FAMILIES[family], order)
+    def __init__(
+        self,
+        fit: RegressionPosterior,
+        design: Design | None = None,
+        posterior: xr.Dataset | None = None,
+    ) -> None:
+        """By default at the fit's own rows and draws. Other rows need no outcome."""
+        self.design = design = design or fit.design
+        posterior = fit.posterior if posterior is None else posterior
+        self.predictor = Predictor.of(posterior, design)
+        self.observations = Observations.of(design, fit.family, fit.plan.order)
+        named = self.observations.parameters
+        self._scalars = np.reshape(named.free(posterior), (-1, self.predictor.draw_count))
+        self._side = named.side.free(posterior).T if named.side and not design.side else None
         self._side_offsets = log_scale_offsets(design)
-        self._constant_side = None
-        if "sigma" in named or "theta" in named:
-            is_scale = "sigma" in named
-            self._constant_side = np.log(named["sigma"]) if is_scale else log_odds(named["theta"])
         self._histories: dict[bool, dict[int, Floats]] = {True: {}, False: {}}
+
+    def side(self, rows: Any) -> Floats | None:
+        """The log odds of a structural zero, or log sigma."""
+        side = self.predictor.side(rows) if self._side is None else self._side
+        return None if side is None else side + self._side_offsets[rows, None]
 
     def blocks(self) -> Iterator[Selection]:
         """Selections of the rows that keep each result small: slices, or with strata, the row
@@ -137,14 +113,16 @@ class Likelihood:
         history: Floats | None,
         rng: np.random.Generator | None,
     ) -> tuple[Floats, Floats]:
-        side = self.predictor.side(rows) if self._constant_side is None else self._constant_side
-        return describe_rows(
+        """The quantity, and the history for the rows that follow."""
+        mean, side = self.predictor.mean(rows), self.side(rows)
+        result, after = core.describe_rows(
             self.observations.select(rows),
             quantity,
-            self.predictor.mean(rows),
-            None if side is None else side + self._side_offsets[rows, None],
+            given_past,
+            mean,
+            mean[:0] if side is None else side,
             self._scalars,
-            given_past=given_past,
-            history=history,
-            rng=rng,
+            mean[:0] if history is None else history,
+            [0] if rng is None else rng.integers(2**32, size=4).tolist(),
         )
+        return result, after

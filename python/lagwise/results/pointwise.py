@@ -1,44 +1,34 @@
-"""A fit's log likelihood, row by row, whether or not it has a design."""
+"""Any fit that holds its data as a regression, and its log likelihood row by row."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from lagwise.base.arrays import Floats, slices
-from lagwise.engines.observations import Observations
-from lagwise.families.parameters import log_odds
-from lagwise.mcmc.variables import pooled
-from lagwise.results.likelihood import Likelihood, Quantity, describe_rows
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
+from lagwise.base.arrays import Floats
+from lagwise.formula.covariates import Covariate, Covariates, indicators
+from lagwise.model.design import Design
+from lagwise.results.likelihood import Likelihood
+from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior
+from lagwise.tables.rows import Rows
 
 
-def log_likelihood_blocks(fit: "Fit") -> Iterator[Floats]:
-    """Small (rows, draws) arrays. The rows are the design's, or its strata, or for `fit_zip` the
-    distinct counts."""
-    if fit.design is not None:
-        likelihood = Likelihood(fit.posterior, fit.design, fit.family)
-        yield from map(likelihood.log_likelihood, likelihood.blocks())
-        return
-    assert fit.frequencies is not None
-    counts = fit.frequencies["count"].values.astype(float)
-    log_rate = np.log(np.maximum(pooled(fit.posterior["lambda"]), np.finfo(float).tiny))
-    side = log_odds(pooled(fit.posterior["theta"]))
-    for block in slices(len(counts), len(log_rate)):
-        observations = Observations.independent("zip", counts[block])
-        mean = np.tile(log_rate, (len(observations.outcome), 1))
-        yield describe_rows(observations, Quantity.LOG_LIKELIHOOD, mean, side)[0]
+def as_regression(fit: Posterior, counts: Floats | None = None) -> RegressionPosterior:
+    """Plain counts become a row for each of `counts`, or for each distinct one."""
+    if isinstance(fit, RegressionPosterior):
+        return fit
+    if not isinstance(fit, PlainPosterior):
+        raise ValueError("this fit does not hold its data")
+    counts = (fit.frequencies["count"].values if counts is None else counts).astype(float)
+    rows, level = np.arange(len(counts)), Covariate("Intercept", ("Intercept",), "baseline")
+    ones = Covariates(indicators(0 * rows, 1), (level,))
+    rate: Any = np.log(fit.posterior["lambda"].clip(np.finfo(float).tiny))
+    draws = fit.posterior.assign(Intercept=rate.assign_attrs(predictor="mean", columns=0))
+    design = Design(Rows(len(rows), {}), rows, 2 * rows, False, "counts", counts, ones)
+    return RegressionPosterior.of(design, **fit.shared(posterior=draws))
 
 
-def predicted_zeros(fit: "Fit", posterior: xr.Dataset) -> float:
-    """The expected number of zeros, averaged over these draws."""
-    if fit.design is None:
-        theta, rate = pooled(posterior["theta"]), pooled(posterior["lambda"])
-        return fit.rows.used * float(np.mean(theta + (1 - theta) * np.exp(-rate)))
-    likelihood = Likelihood(posterior, fit.design, fit.family)
-    return float(
-        sum(likelihood.zero_probability(rows).sum(0).mean() for rows in likelihood.blocks())
-    )
+def log_likelihood_blocks(fit: RegressionPosterior) -> Iterator[Floats]:
+    """Small (rows, draws) arrays, of the design's rows or its strata."""
+    likelihood = Likelihood(fit)
+    return map(likelihood.log_likelihood, likelihood.blocks())

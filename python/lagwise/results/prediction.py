@@ -2,25 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from lagwise.base.arrays import Flags, Floats
 from lagwise.base.errors import DataError
-from lagwise.families import FAMILIES
 from lagwise.formula.covariates import Covariates
 from lagwise.model.build import build_design
 from lagwise.model.design import Design
 from lagwise.results.intervals import summarise, tail_shares
 from lagwise.results.likelihood import Likelihood
+from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.predictor import Predictor
 from lagwise.tables.table import as_frame
 from lagwise.terms.scaled_covariates import scale_covariates
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
 
 COLUMNS = ["mean", "lower", "upper"]
 NO_BASELINE = (
@@ -30,7 +27,7 @@ NO_BASELINE = (
 
 
 def predict(
-    fit: "Fit",
+    fit: Posterior,
     table: Any,
     level: float = 0.95,
     *,
@@ -49,11 +46,11 @@ def predict(
     """
     if interval not in ("mean", "observation"):
         raise ValueError(f"interval must be 'mean' or 'observation', not {interval!r}")
-    if fit.design is not None and fit.design.strata is not None:
+    if (fit := with_formula(fit)).design.strata is not None:
         raise ValueError(NO_BASELINE)
     frame = as_frame(table)
     design = within_time_spans(new_design(fit, frame, with_weights=interval == "observation"))
-    model = Likelihood(fit.posterior, design, fit.family)
+    model = Likelihood(fit, design)
     random = np.random.default_rng(fit.sampling.seed if seed is None else seed)
 
     def estimates(rows: slice) -> pd.DataFrame:
@@ -61,16 +58,20 @@ def predict(
         if interval == "mean":
             return summarise(means.T, pd.RangeIndex(len(means)), level)
         table = summarise(model.simulate(rows, random).T, pd.RangeIndex(len(means)), level)
-        if FAMILIES[fit.family].counts:
+        if fit.family.is_discrete:
             table = table.assign(lower=np.floor(table["lower"]), upper=np.ceil(table["upper"]))
         return table.assign(mean=means.mean(axis=1))
 
     return by_row(frame, model.predictor, estimates, level)
 
 
-def new_design(fit: "Fit", frame: pd.DataFrame, *, with_weights: bool = False) -> Design:
-    if fit.recipe is None or fit.design is None:
+def with_formula(fit: Posterior) -> RegressionPosterior:
+    if not isinstance(fit, RegressionPosterior):
         raise ValueError("this fit has no formula to predict with")
+    return fit
+
+
+def new_design(fit: RegressionPosterior, frame: pd.DataFrame, with_weights: bool = False) -> Design:
     design = build_design(
         fit.recipe, frame, scope={}, with_outcome=False, with_weights=with_weights
     )
@@ -136,11 +137,11 @@ def by_row(
 
 
 def _outside(design: Design, count: int) -> Flags:
-    """The caller's rows in which a non-linear term sees an exposure outside the fitted range."""
+    """The caller's rows in which a non-linear term sees a value outside the fitted range."""
     outside = np.zeros(count, bool)
     for term, windows in zip(design.terms, design.windows, strict=True):
-        if term.basis is not None:
-            before = np.append(0, np.cumsum(term.basis.is_outside(windows.series)))
+        if (is_outside := term.is_outside(windows.series)).any():
+            before = np.append(0, np.cumsum(is_outside))
             sees = before[windows.starts + windows.width] > before[windows.starts]
             outside[design.positions] |= sees if windows.active is None else sees & windows.active
     return outside

@@ -10,7 +10,8 @@ from lagwise.base.arrays import Floats, slices
 from lagwise.formula.covariates import Covariates
 from lagwise.mcmc.variables import pooled
 from lagwise.model.design import Design
-from lagwise.terms.lags import Windows
+from lagwise.results.posterior import RegressionPosterior
+from lagwise.terms.windows import Windows
 
 
 def term_variable(posterior: xr.Dataset, name: str) -> xr.DataArray:
@@ -33,7 +34,7 @@ class Predictor:
 
     design: Design
     covariates: Floats
-    windows: tuple[Windows, ...]  # of the exposure, or of a surface's functions of it
+    windows: tuple[Windows, ...]  # of each term's functions
     curves: tuple[Floats, ...]
     side_coefficients: Floats | None
 
@@ -44,20 +45,29 @@ class Predictor:
             design,
             coefficients(posterior, design.covariates, "mean"),
             tuple(
-                windows
-                if term.basis is None
-                else replace(windows, series=term.basis(windows.series))
+                replace(windows, series=term.functions(windows.series))
                 for term, windows in zip(design.terms, design.windows, strict=True)
             ),
             tuple(curve.reshape(len(curve), -1).T for curve in curves),
             coefficients(posterior, design.side, "side") if design.side else None,
         )
 
+    @staticmethod
+    def at_mean(fit: RegressionPosterior) -> "Predictor":
+        means = fit.posterior.mean(("chain", "draw"), keepdims=True, keep_attrs=True)
+        return Predictor.of(means, fit.design)
+
+    @property
+    def draw_count(self) -> int:
+        return int(self.covariates.shape[1])
+
     def blocks(self) -> Iterator[slice]:
         """Slices of the rows that keep each result small."""
-        return slices(
-            self.design.rows.used, max([self.covariates.shape[1], *map(len, self.curves)])
-        )
+        return slices(self.design.rows.used, max([self.draw_count, *map(len, self.curves)]))
+
+    def whole(self) -> Floats:
+        """Every row's mean in the first draw."""
+        return np.concatenate([self.mean(rows)[:, 0] for rows in self.blocks()])
 
     def mean(self, rows: slice) -> Floats:
         total: Floats = self.design.covariates.matrix[rows] @ self.covariates

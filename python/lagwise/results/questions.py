@@ -4,7 +4,7 @@ These are methods of `Fit`. Further keywords go to `Fit.curve_draws`.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,8 @@ from lagwise.base.arrays import Floats, Integers
 from lagwise.base.errors import whole_number
 from lagwise.results.curves import Curve
 from lagwise.results.intervals import summarise
+from lagwise.results.posterior import Posterior
 from lagwise.results.surfaces import Surface
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
 
 _EARLY_SHARE = 0.9
 _CLEAR = 3  # standard deviations from zero
@@ -38,7 +36,8 @@ class Displacement:
 
 
 def total(
-    fit: "Fit",
+    fit: Posterior,
+    /,
     term: str | None = None,
     per: float = 1,
     level: float = 0.95,
@@ -65,7 +64,7 @@ def total(
 
 
 def peak_lag(
-    fit: "Fit", term: str | None = None, level: float = 0.95, **options: Any
+    fit: Posterior, /, term: str | None = None, level: float = 0.95, **options: Any
 ) -> pd.DataFrame:
     """The lag of the largest effect, in the direction in which the mean curve goes farthest."""
     lags, draws = _without_leads(curve := Curve.of(fit, term, **options))
@@ -75,7 +74,12 @@ def peak_lag(
 
 
 def duration(
-    fit: "Fit", term: str | None = None, share: float = 0.9, level: float = 0.95, **options: Any
+    fit: Posterior,
+    /,
+    term: str | None = None,
+    share: float = 0.9,
+    level: float = 0.95,
+    **options: Any,
 ) -> pd.DataFrame:
     """The lag by which the effect is over.
 
@@ -92,7 +96,8 @@ def duration(
 
 
 def displacement(
-    fit: "Fit",
+    fit: Posterior,
+    /,
     term: str | None = None,
     per: float = 1,
     level: float = 0.95,
@@ -124,7 +129,8 @@ def displacement(
 
 
 def difference(
-    fit: "Fit",
+    fit: Posterior,
+    /,
     first: object,
     second: object,
     per: float = 1,
@@ -153,8 +159,8 @@ def difference(
     return curve.table(draws.cumsum(axis=1) if cumulative else draws, curve.lags, level, ratio)
 
 
-def _term_name(fit: "Fit", name: object) -> str:
-    matches = [term.name for term in fit.terms if str(name) in (term.name, term.subgroup)]
+def _term_name(fit: Posterior, name: object) -> str:
+    matches = [term.name for term in fit.lag_terms if str(name) in (term.name, term.subgroup)]
     return matches[0] if len(matches) == 1 else str(name)
 
 

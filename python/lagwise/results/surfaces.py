@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,23 +10,16 @@ import pandas as pd
 from lagwise.base.arrays import Floats
 from lagwise.results.effects import LagEffects, noting, noting_held_outcomes
 from lagwise.results.intervals import summarise, summarise_effects
+from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.terms.exposure_basis import ExposureBasis
-from lagwise.terms.lags import LagTerm, Windows
+from lagwise.terms.lags import LagTerm
 from lagwise.terms.shapes import linear_basis
-
-if TYPE_CHECKING:
-    from lagwise.api.fit import Fit
 
 Exposure = float | str | None  # a number, or a percentile such as "99%"
 
 _GRID = 241  # exposures among which the minimum is sought
 _U_SHAPED = 0.8  # the probability that the minimum is not at an edge
 _CLEAR = 3  # standard deviations, for the rise from the lowest point to the highest
-
-
-def term_windows(fit: "Fit", term: LagTerm) -> Windows:
-    assert fit.design is not None
-    return fit.design.windows[[each.name for each in fit.terms].index(term.name)]
 
 
 @dataclass(frozen=True)
@@ -37,13 +30,13 @@ class Surface:
     basis: ExposureBasis
 
     @staticmethod
-    def of(fit: "Fit", name: str | None, feedback: bool | None = None) -> "Surface":
+    def of(fit: Posterior, name: str | None, feedback: bool | None = None) -> "Surface":
         term, effects = fit.term(name), LagEffects.of(fit, name, feedback)
         if term.basis is not None:
             return Surface(effects, term.basis)
-        if fit.design is None:
+        if not isinstance(fit, RegressionPosterior):
             raise ValueError(f"{term.name!r} is linear, and this fit has no exposures: use curve()")
-        return Surface(effects, linear_basis(term_windows(fit, term).seen()))
+        return Surface(effects, linear_basis(fit.design.windows_of(term).seen()))
 
     @property
     def term(self) -> LagTerm:
@@ -126,7 +119,7 @@ class Surface:
 
 
 def response(
-    fit: "Fit",
+    fit: Posterior,
     term: str | None = None,
     at: Any = None,
     reference: Exposure = None,
@@ -144,11 +137,11 @@ def response(
     base = surface.reference(reference)
     exposures = surface.basis.span(101) if at is None else surface.basis.locate(at, "at")
     draws = surface.totals @ surface.against(exposures, base).T
-    table = summarise_effects(draws, pd.Index(exposures, name=surface.term.exposure), level, ratio)
+    table = summarise_effects(draws, pd.Index(exposures, name=surface.term.variable), level, ratio)
     return surface.stated(table, exposures, base)
 
 
-def minimum(fit: "Fit", term: str | None = None, level: float = 0.95) -> pd.DataFrame:
+def minimum(fit: Posterior, term: str | None = None, level: float = 0.95) -> pd.DataFrame:
     """The exposure of least risk, between the 1st and 99th percentiles.
 
     If it may lie at the edge of that range, the header and `attrs["remark"]` say so.

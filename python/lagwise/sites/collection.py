@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
-from lagwise.api.fit import Fit
+from lagwise.api.fit import Fit, warn_unless_converged
 from lagwise.api.pooled import Pooled
 from lagwise.formula.specification import Specification
 from lagwise.mcmc.sampling import Sampling, SamplingOptions
 from lagwise.pooling.names import listed, text, unknown_site
-from lagwise.pooling.pool import pool
+from lagwise.pooling.pool import FittedSites, pool
+from lagwise.results.pointwise import as_regression
+from lagwise.results.posterior import RegressionPosterior
 from lagwise.sites.folder import Folder
 from lagwise.sites.job import Finished, unpack
 from lagwise.tables.levels import Level
@@ -44,7 +46,8 @@ class Sites(Mapping[Level, Fit]):
         self.reused = [site for site, each in ended.items() if each.is_reused]
         self._names = {str(site): site for site in outcomes}
         outcomes.clear()  # so that each pickle is freed as its fit is made
-        self._fits = {site: unpack(ended.pop(site)) for site in self.summaries}
+        held = ((site, unpack(ended.pop(site))) for site in self.summaries)
+        self._fits = {site: Fit(data) for site, data in held if data}
 
     def _name(self, site: object) -> Level:
         if (name := self._names.get(text(site))) is None:
@@ -54,8 +57,11 @@ class Sites(Mapping[Level, Fit]):
         return name
 
     def __getitem__(self, site: Level) -> Fit:
-        if (fit := self._fits[name := self._name(site)]) is not None:
-            return fit
+        return self._fits.get(name := self._name(site)) or Fit(self._read(name))
+
+    def _read(self, name: Level) -> RegressionPosterior:
+        if fit := self._fits.get(name):
+            return as_regression(fit.data)
         assert self._folder is not None
         return self._folder.read(name, self.summaries[name].fingerprint)
 
@@ -92,7 +98,11 @@ class Sites(Mapping[Level, Fit]):
             extremes: As for `fit`, of the predictors. By default it is the run's.
             **options: Those of `fit` for sampling. The seed is the run's by default.
         """
-        return pool(self, predictors, percentiles, extremes or self.specification.extremes, options)
+        sites = FittedSites(self.specification, self.by, self.summaries, self.failures, self._read)
+        options["seed"] = self.seed if options.get("seed") is None else options["seed"]
+        data = pool(sites, predictors, percentiles, extremes or sites.model.extremes, options)
+        warn_unless_converged(data)
+        return Pooled(data)
 
     def __repr__(self) -> str:
         reused = f" ({len(self.reused):,} by an earlier run)" * bool(self.reused)

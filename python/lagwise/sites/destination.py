@@ -13,7 +13,7 @@ from lagwise.base.atomic import remove_abandoned
 from lagwise.base.errors import DataError
 from lagwise.sites.folder import Folder
 from lagwise.sites.model_record import Record, first_difference, record_of_fit
-from lagwise.storage.netcdf import load
+from lagwise.storage.netcdf import read
 from lagwise.tables.levels import Level
 
 # What the command line writes beside the sites.
@@ -100,6 +100,6 @@ class Destination:
             return first_difference(kept, model)
         for path in paths:
             with suppress(DataError):  # a damaged fit is no result
-                if difference := first_difference(record_of_fit(load(path), model), model):
+                if difference := first_difference(record_of_fit(read(path), model), model):
                     return difference
         return None

@@ -9,12 +9,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from lagwise.api.fit import Fit
 from lagwise.base.atomic import replacing
 from lagwise.base.errors import DataError
 from lagwise.pooling.summaries import SiteSummary
+from lagwise.results.posterior import RegressionPosterior
 from lagwise.sites.model_record import Record
-from lagwise.storage.netcdf import file_image, load
+from lagwise.storage.netcdf import file_image, read
 from lagwise.tables.levels import Level
 
 _FIT_NAME = re.compile(r"\w+-[0-9a-f]{12}\.nc")
@@ -77,12 +77,12 @@ class Folder:
             digest.update(content[:-_HASH_BYTES])
             if digest.digest() != content[-_HASH_BYTES:]:
                 return None
-            summary: SiteSummary = load(_summary_path(path))
+            summary: SiteSummary = read(_summary_path(path))
         except (FileNotFoundError, DataError):
             return None
         return summary if summary.fingerprint == fingerprint else None
 
-    def write(self, site: Level, fit: Fit, summary: SiteSummary) -> None:
+    def write(self, site: Level, fit: RegressionPosterior, summary: SiteSummary) -> None:
         path, whole, small = self.fit_path(site), file_image(fit), file_image(summary)
         (digest := hashlib.sha256(whole)).update(small)
         # The run has tidied the folder, which may be too large to list for each site.
@@ -93,8 +93,8 @@ class Folder:
             fit_scratch.write_bytes(whole)
             summary_scratch.write_bytes(bytes(small) + digest.digest())  # HDF5 ignores the end
 
-    def read(self, site: Level, fingerprint: str) -> Fit:
-        fit: Fit = load(self.fit_path(site))
+    def read(self, site: Level, fingerprint: str) -> RegressionPosterior:
+        fit: RegressionPosterior = read(self.fit_path(site))
         if self.finished(site, fingerprint) is None:
             raise DataError(
                 f"another run has replaced {self.fit_path(site)}, or it is damaged; "

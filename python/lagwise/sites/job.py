@@ -10,7 +10,6 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from lagwise.api.fit import Fit
 from lagwise.api.fitting import fit_specification
 from lagwise.base.version import __version__
 from lagwise.formula.recipe import Recipe
@@ -19,9 +18,10 @@ from lagwise.mcmc.sampling import Sampling, SamplingOptions
 from lagwise.model.build import build_design
 from lagwise.pooling.names import site_seed
 from lagwise.pooling.summaries import SiteSummary
+from lagwise.results.posterior import RegressionPosterior
 from lagwise.sites.folder import Folder
 from lagwise.sites.sources import Source
-from lagwise.storage.encoding import Encoder
+from lagwise.storage.encoding import Writer
 from lagwise.tables.levels import Level
 
 
@@ -81,17 +81,17 @@ class Job:
     def _fingerprint(self, table: Any, scope: Mapping[str, Any], subset: Any) -> str:
         """Of the numbers that the model sees. So a change to a function that the formula calls
         counts, and a change to an unused column does not."""
-        recipe, encoder = Recipe(self.specification), Encoder()
+        recipe, writer = Recipe(self.specification), Writer()
         design = build_design(recipe, table, scope=scope, subset=subset)
         sampling = replace(self.sampling, threads=1, progress=None)
-        settings = encoder.encode([__version__, self.specification, recipe.step, sampling, design])
+        settings = writer.encode([__version__, self.specification, recipe.step, sampling, design])
         digest = hashlib.sha256(json.dumps(settings).encode())
-        for values in encoder.arrays().values():
+        for values in writer.arrays().values():
             digest.update(values)
         return digest.hexdigest()
 
 
-def unpack(finished: Finished) -> Fit | None:
+def unpack(finished: Finished) -> RegressionPosterior | None:
     return None if finished.fit is None else pickle.loads(finished.fit)
 
 

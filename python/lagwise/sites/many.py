@@ -12,9 +12,8 @@ from typing import Any
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from lagwise.api.fitting import check_specification
 from lagwise.base.errors import ConvergenceWarning, DataError
-from lagwise.engines import choice as engines
+from lagwise.engines import choice
 from lagwise.formula.specification import Specification
 from lagwise.mcmc.sampling import Sampling
 from lagwise.pooling.names import listed
@@ -96,7 +95,7 @@ def fit_sites(
     destination: Destination | None,
 ) -> Sites:
     """`fit_many`, with the model's arguments gathered, the input opened and `out` locked."""
-    check_specification(specification)
+    specification.check()
     if not isinstance(by, str):
         raise ValueError(f"by= must name a column, not {by!r}")
     executor = None if executor is None else running.as_executor(executor)
@@ -104,7 +103,7 @@ def fit_sites(
     packed = reads.packed_variables()
     if destination and options.get("seed") is None:
         options = {**options, "seed": destination.folder.last_seed()}
-    sampling = Sampling.of(options, engines.warmups(specification))
+    sampling = Sampling.of(options, choice.warmups(specification))
     model = model_record(specification, by, subset, reads.constants)
     working = destination.start(sampling.seed, model) if destination else None
 

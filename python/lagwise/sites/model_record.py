@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.api.fit import Fit
-from lagwise.families import FAMILIES
 from lagwise.formula.recipe import is_plain
 from lagwise.formula.specification import Specification
+from lagwise.results.posterior import Posterior
 
 Record = dict[str, Any]
 
@@ -27,13 +26,10 @@ def model_record(
     return _as_json({**asdict(specification), **settings, "constants": _small(constants)})
 
 
-def record_of_fit(fit: Fit, asked: Record) -> Record:
+def record_of_fit(fit: Posterior, asked: Record) -> Record:
     """For a folder that has no record. A fit knows only part of what was asked, and the rest is
     taken from `asked`."""
-    assert fit.recipe is not None
-    found = asdict(fit.recipe.specification)
-    if asked["ar"] is None and _may_have_default_order(fit, found["ar"]):
-        found["ar"] = None
+    found = asdict(fit.model) | ({"ar": asked["ar"]} if asked["ar"] == fit.plan.order else {})
     kept = _small(fit.recipe.constants)
     constants = {text: kept.get(text, value) for text, value in asked["constants"].items()}
     return _as_json({**asked, **found, "constants": constants})
@@ -47,15 +43,6 @@ def first_difference(kept: Record, asked: Record) -> str | None:
         if _unspaced(was := kept.get(name)) != _unspaced(now := asked.get(name)):
             return f"{name} was {was!r}, and is now {now!r}"
     return None
-
-
-def _may_have_default_order(fit: Fit, order: int) -> bool:
-    """By the rules of the release that wrote no record."""
-    if fit.design is None or not fit.design.is_time_series or fit.design.strata is not None:
-        return order == 0
-    if FAMILIES[fit.family].counts:
-        return order <= 1
-    return order == 1 or (order == 6 and bool(fit.rows.filled))
 
 
 def _small(constants: Mapping[str, Any]) -> dict[str, Any]:

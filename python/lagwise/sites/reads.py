@@ -14,6 +14,7 @@ from lagwise.formula.parsing import display, hide_awkward_names, parse
 from lagwise.formula.recipe import is_plain
 from lagwise.formula.specification import Specification
 from lagwise.formula.syntax import free_names
+from lagwise.terms.term import CALLS
 
 _Chain = list[ast.Attribute | ast.Subscript]  # the steps of such as `settings["lags"].longest`
 
@@ -63,7 +64,7 @@ def find_reads(
                     chains[node.id].append([])  # as in dl(x, lag)
             elif name in columns and not is_called:
                 reads.columns.add(name)
-            elif node.id in scope:
+            elif node.id in scope and not (is_called and node.id in CALLS):
                 chains[node.id].append(_chain(node, parents))
             elif not is_called and node.id not in BUILTINS:
                 reads.unknown.append(name)
@@ -74,16 +75,12 @@ def find_reads(
 
 def _expressions(spec: Specification, subset: Any, columns: Collection[str]) -> Iterator[ast.expr]:
     def hide(text: Any) -> str:
-        if not isinstance(text, str):
-            raise ValueError(f"a formula must be text, not {type(text).__name__}")
         return hide_awkward_names(text, columns, FUNCTION_NAMES)
 
     formulas = [parse(hide(spec.formula), with_outcome=True)]
     if spec.side_formula is not None:
         formulas.append(parse(hide(spec.side_formula), with_outcome=False))
-    texts = [
-        text for f in formulas for text in (f.outcome, *f.lags, *f.offsets, *f.factors) if text
-    ]
+    texts = [text for f in formulas for text in (f.outcome, *f.expressions) if text]
     others = [spec.trials, spec.weights, *spec.strata]
     texts += [hide(text) for text in others if isinstance(text, str) and text not in columns]
     texts += [hide(subset)] if isinstance(subset, str) else []

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from lagwise.mcmc.sampling import progress_bar
+from lagwise.base.progress import progress_bar
 from lagwise.sites.job import Finished, Job, cause, is_full_disk
 from lagwise.sites.sources import Source
 from lagwise.tables.levels import Level

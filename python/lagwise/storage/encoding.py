@@ -1,10 +1,9 @@
-"""Turns a result into JSON, flat arrays and datasets, and back.
+"""Turns a result into JSON, flat arrays and datasets, and back. docs/format.md has the schema.
 
 Numbers, text, None and lists are themselves in the JSON. All else is `{kind: content}`.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,11 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from lagwise.formula.recipe import Recipe
-from lagwise.storage.classes import CLASSES
+from lagwise.base.records import BY_KIND, BY_TYPE, UnknownPart
+from lagwise.formula.recipe import Unsaved
 
 
-class Encoder:
+class Writer:
     """Collects the numbers that its JSON refers to."""
 
     def __init__(self) -> None:
@@ -48,6 +47,8 @@ class Encoder:
                 return {"labels": self.encode(value.tolist())}
             case np.ndarray() if value.dtype.kind in "biuf":
                 return {"array": self._array(value)}
+            case np.ndarray() if value.dtype.kind == "M":
+                return {"dates": self._array(value.astype("M8[us]").view(np.int64))}
             case sparse.csr_array():
                 parts = [value.data, value.indices, value.indptr, value.shape]
                 return {"sparse": self.encode(parts)}
@@ -58,13 +59,11 @@ class Encoder:
                 return {"variable": [self._dataset(dataset, name), name, value.name]}
             case Mapping():
                 return {"mapping": [self.encode(list(pair), name) for pair in value.items()]}
-            case Recipe():
-                value = value.for_saving()
-        kind = type(value).__name__
-        if CLASSES.get(kind) is not type(value):
-            raise TypeError(f"cannot save {name!r}, which holds a {kind}")
-        names = [field.name for field in fields(value) if field.metadata.get("saved", True)]
-        return {kind: {field: self.encode(getattr(value, field), field) for field in names}}
+        if (record := BY_TYPE.get(type(value))) is None:
+            raise TypeError(f"cannot save {name!r}, which holds a {type(value).__name__}")
+        value = value.for_saving() if hasattr(value, "for_saving") else value
+        fields = record.attributes.items()
+        return {record.kind: {key: self.encode(getattr(value, each), key) for key, each in fields}}
 
     def _array(self, values: Any) -> Any:
         if id(values) not in self._known:  # the subgroups of a term share their exposure
@@ -85,7 +84,7 @@ class Encoder:
         return [group, variables, self.encode(dataset.attrs)]
 
 
-class Decoder:
+class Reader:
     """`read(group, name)` gives a variable of the file. `names` fill in what was not saved."""
 
     def __init__(
@@ -111,6 +110,8 @@ class Decoder:
             case "array":
                 dtype, first, shape = content
                 return self._arrays[dtype][first : first + np.prod(shape, dtype=int)].reshape(shape)
+            case "dates":
+                return self.decode({"array": content}).view("M8[us]")
             case "sparse":
                 data, indices, row_starts, shape = self.decode(content)
                 matrix = sparse.csr_array((data, indices, row_starts), shape=shape)
@@ -122,8 +123,13 @@ class Decoder:
                 return self._dataset(*content[0])[content[1]].rename(content[2])
             case "mapping":
                 return dict(self.decode(content))
-        result = CLASSES[kind](**{field: self.decode(item) for field, item in content.items()})
-        return result.loaded(self._names) if isinstance(result, Recipe) else result
+        if (record := BY_KIND.get(kind)) is None:
+            raise UnknownPart(f"a record of the kind {kind!r}")
+        for key in content.keys() - record.attributes.keys():
+            raise UnknownPart(f"the field {key!r} of {kind!r}")
+        fields = {record.attributes[key]: self.decode(item) for key, item in content.items()}
+        result = getattr(record.type, "from_saved", record.type)(**fields)
+        return self._names.get(result.name, result) if isinstance(result, Unsaved) else result
 
     def _dataset(self, group: str, variables: list[Any], attrs: Any) -> xr.Dataset:
         data: dict[str, Any] = {}

@@ -13,11 +13,16 @@ import numpy as np
 import xarray as xr
 
 from lagwise.base.atomic import replacing
+from lagwise.base.discovery import import_all
 from lagwise.base.errors import DataError
+from lagwise.base.records import UnknownPart
 from lagwise.base.version import __version__
-from lagwise.storage.encoding import Decoder, Encoder
+from lagwise.storage.encoding import Reader, Writer
+from lagwise.storage.format_1 import migrate
 
-FORMAT = 1
+FORMAT = 2
+# These packages, with what they import, declare every record and note.
+_WITH_RECORDS = "lagwise.engines", "lagwise.pooling"
 _OWN_GROUP = "lagwise"
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable."  # netCDF's own mark
 _NOT_IN_NAMES = re.compile(r"[/%\x00-\x1f\x7f]|^[^\w\x80-\U0010ffff]| $")
@@ -33,54 +38,50 @@ def file_image(result: object) -> memoryview:
     """The file's content. It is made in memory, since HDF5 crashes after a write has failed."""
     import h5py
 
-    encoder = Encoder()
-    description = np.frombuffer(json.dumps(encoder.encode(result)).encode(), np.uint8)
-    arrays = {"description": description, **encoder.arrays()}
+    writer = Writer()
+    description = np.frombuffer(json.dumps(writer.encode(result)).encode(), np.uint8)
+    arrays = {"description": description, **writer.arrays()}
     own = xr.Dataset({name: (f"{name}_place", values) for name, values in arrays.items()})
     with h5py.File(image := io.BytesIO(), "w", track_order=True) as file:
         file.attrs["lagwise_format"] = FORMAT
         file.attrs["lagwise_version"] = __version__
-        for name, dataset in {**encoder.datasets, _OWN_GROUP: own}.items():
+        for name, dataset in {**writer.datasets, _OWN_GROUP: own}.items():
             _write_group(file.create_group(name, track_order=True), dataset)
     return image.getbuffer()
 
 
-def load(path: str | os.PathLike[str], names: Mapping[str, Any] | None = None) -> Any:
-    """Read what `save` wrote. No code from the file is run.
-
-    Args:
-        path: The file.
-        names: Your own functions that the formula calls. A file cannot hold them, and only
-            `predict` needs them.
-    """
+def read(path: str | os.PathLike[str], names: Mapping[str, Any] | None = None) -> Any:
+    """What `save` wrote. `names` has the caller's functions, which no file holds."""
     import h5py
 
     source, shown = Path(path).expanduser(), repr(os.fspath(path))
     source.open("rb").close()  # a missing or unreadable file gets Python's usual error
     if not h5py.is_hdf5(source):
         raise DataError(f"{shown} is not a fit saved by lagwise: it is not a netCDF-4 file")
+    for package in _WITH_RECORDS:
+        import_all(package)
     try:
         with h5py.File(source, "r") as file:
-            _check_format(file.attrs.get("lagwise_format"), shown)
-            read = partial(_read_variable, file)
+            if (found := file.attrs.get("lagwise_format")) is None:
+                raise DataError(f"{shown} is not a fit saved by lagwise: it has no format version")
+            writer = file.attrs.get("lagwise_version")
+            if (version := np.asarray(found).item()) not in range(1, FORMAT + 1):
+                raise UnknownPart(f"format {version}")
+            variable = partial(_read_variable, file)
             stored = (name for name in file[_OWN_GROUP] if not name.endswith("_place"))
-            arrays = {name: read(_OWN_GROUP, name) for name in stored}
+            arrays = {name: variable(_OWN_GROUP, name) for name in stored}
             description = json.loads(arrays["description"].tobytes())
-            return Decoder(arrays, read, names or {}).decode(description)
+            decode = Reader(arrays, variable, names or {}).decode
+            return decode(migrate(description, decode, arrays) if version == 1 else description)
+    except UnknownPart as error:
+        raise DataError(
+            f"{shown} was saved by lagwise {writer}, and has {error}, which lagwise {__version__} "
+            "does not know. It may come from a newer release, so upgrade lagwise"
+        ) from None
     except DataError:
         raise
     except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
         raise DataError(f"{shown} is cut off or damaged ({error})") from error
-
-
-def _check_format(found: Any, shown: str) -> None:
-    if found is None:
-        raise DataError(f"{shown} is not a fit saved by lagwise: it has no format version")
-    if (version := np.asarray(found).item()) != FORMAT:
-        raise DataError(
-            f"{shown} has format {version}, and lagwise {__version__} reads format {FORMAT}; "
-            "upgrade lagwise"
-        )
 
 
 def _stored_name(name: object) -> str:

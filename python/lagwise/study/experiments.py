@@ -14,7 +14,8 @@ from lagwise.api.simulation import CURVES, simulate
 from lagwise.base import limits
 from lagwise.base.arrays import Floats
 from lagwise.base.errors import whole_number
-from lagwise.mcmc.sampling import available_cores, progress_bar
+from lagwise.base.progress import progress_bar
+from lagwise.mcmc.sampling import available_cores
 
 MODELS = {
     "adaptive": "default",

@@ -1,5 +1,6 @@
 """The rows in time order, and which of them lie a given number of steps apart."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from lagwise.base.arrays import Flags, Integers
 from lagwise.base.errors import DataError
 from lagwise.tables.closures import refuse_unclear_closures
 from lagwise.tables.dates import read_times
-from lagwise.tables.levels import as_levels
+from lagwise.tables.levels import Level, as_levels
 from lagwise.tables.spacing import LONGEST_CLOSURE, count_steps
 from lagwise.tables.steps import Step
 from lagwise.tables.table import Table
@@ -31,6 +32,28 @@ class Calendar:
     step: Step
     times: "pd.Series[Any] | None"
     is_step_found: bool = False  # from these times, and neither given nor kept from a fit
+    group_names: Sequence[Level] = ()
+
+    @property
+    def positions(self) -> Integers:
+        """In the caller's table."""
+        return np.arange(len(self.keys)) if self.table.positions is None else self.table.positions
+
+    def places(self, rows: Integers) -> dict[str, Any]:
+        """Where and when these rows are, as the fields of a design."""
+        found: dict[str, Any] = {"positions": self.positions[rows], "keys": self.keys[rows]}
+        if self.group_names:
+            codes, groups = np.unique(self.groups[rows], return_inverse=True)
+            found |= {"groups": groups, "group_names": tuple(self.group_names[c] for c in codes)}
+        if (times := self.times) is None:
+            return found
+        if isinstance(times.dtype, pd.PeriodDtype):
+            times = times.dt.start_time
+        if isinstance(times.dtype, pd.DatetimeTZDtype):
+            found["time_zone"], times = str(times.dt.tz), times.dt.tz_convert(None)
+        return found | {
+            "times": times.to_numpy("M8[us]" if times.dtype.kind == "M" else float)[rows]
+        }
 
     def rows_at(self, lag: int) -> Integers:
         """For each row, the row `lag` steps before it, or -1."""
@@ -106,7 +129,7 @@ def build_calendar(
         return Calendar(table, np.arange(len(table)), np.zeros(1, np.int64), Step(1, "row"), None)
     groups, is_step_found = np.zeros(len(table), np.int64), time is not None and step is None
     if group is not None:
-        groups = as_levels(table.column(group)).codes.astype(np.int64)
+        groups = (levels := as_levels(table.column(group))).codes.astype(np.int64)
     times = None if time is None else read_times(table, time)
     placed = np.flatnonzero((groups >= 0) & (True if times is None else times.notna().to_numpy()))
     if placed.size == 0:
@@ -129,7 +152,8 @@ def build_calendar(
         table, keys, groups = table.select(order), keys[order], groups[order]
         times = _take(times, order)
     group_starts = np.append(0, np.flatnonzero(groups[1:] != groups[:-1]) + 1)
-    calendar = Calendar(table, keys, group_starts, step, times, is_step_found)
+    names = [] if group is None else levels.categories[groups[group_starts]].tolist()
+    calendar = Calendar(table, keys, group_starts, step, times, is_step_found, names)
     if time is not None:
         _check_spacing(calendar, time, group)
     return calendar

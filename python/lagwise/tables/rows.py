@@ -6,8 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lagwise.base.arrays import Flags
+from lagwise.base.records import saved
+
+OUTSIDE_SUBSET = "outside the subset"
 
 
+@saved("account", "used lost filled")
 @dataclass(frozen=True)
 class Rows:
     """How many rows the fit used, and how many it lost to each cause.
@@ -18,6 +22,10 @@ class Rows:
     used: int
     lost: Mapping[str, int]
     filled: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def has_subset(self) -> bool:
+        return OUTSIDE_SUBSET in self.lost
 
     @property
     def total(self) -> int:

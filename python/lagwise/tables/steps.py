@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, field
 from numbers import Real
 
+from lagwise.base.records import saved
+
 DAY_SECONDS = 86_400
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _WEEKDAYS = tuple(day[:3].lower() for day in WEEKDAYS)
@@ -47,6 +49,7 @@ _SPELLINGS = {
 }
 
 
+@saved("step", "count unit weekdays given")
 @dataclass(frozen=True)
 class Step:
     """`count` of a unit: row, number, second, day, business day, trading day or month.

@@ -1,31 +1,33 @@
-"""Lag terms made free of units, and the way back."""
+"""All that the core sees of a term: its columns, free of units, and its prior. And the way back."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from lagwise.base.arrays import Floats, Integers
-from lagwise.priors import build_prior
-from lagwise.priors.lag_prior import LagPrior, repeated
-from lagwise.tables.magnitudes import require_variation
+from lagwise.priors.prior import Prior
 from lagwise.terms.columns import LagColumns
-from lagwise.terms.lags import LagTerm, Windows
-from lagwise.terms.scaled_covariates import ScaledCovariates, spread
 from lagwise.terms.wide_windows import WIDE, window_sums
 
 
 @dataclass(frozen=True)
-class ScaledTerm:
-    """A linear term has one series. A surface has one for each function of the exposure, all with
-    the same windows and lag basis."""
+class Block:
+    """Each series has the same windows and the prior's basis. A surface has a series for each
+    function of the exposure."""
 
-    term: LagTerm
-    prior: LagPrior
+    name: str
+    labels: dict[str, Any]
+    prior: Prior
     series: tuple[Floats, ...]
     starts: Integers
-    centre: float
-    spread: float
-    baseline: Floats  # covariates' coefficients that add one to each of the term's rows
+    spread: float = 1.0
+    centre: float = 0.0
+    baseline: Floats | None = None  # covariates' coefficients that add one to each of its rows
+
+    @property
+    def width(self) -> int:
+        return len(self.prior.basis)
 
     @property
     def size(self) -> int:
@@ -41,33 +43,15 @@ class ScaledTerm:
         written = (window_sums(series, self.starts, longest_first) for series in self.series)
         return [LagColumns(each.ravel(), size * np.arange(rows), np.eye(size)) for each in written]
 
-    def curve(self, coefficients: Floats) -> Floats:
-        """The effect at each lag of one of the user's units, or of each function of a surface."""
-        if self.term.basis is not None:
+    def unscaled(self, coefficients: Floats) -> Floats:
+        """The term's coefficients in the user's units, with an axis for each of its labels."""
+        if len(self.labels) > 1:
             coefficients = coefficients.reshape(*coefficients.shape[:-1], len(self.series), -1)
         return np.tensordot(coefficients, self.prior.basis.T / self.spread, 1)
 
     def uncentre(self, curve: Floats, covariates: Floats) -> None:
-        """Add what the covariates' coefficients gain when the exposure is no longer centred."""
-        if self.centre:
+        """Add what the covariates' coefficients gain when the variable is no longer centred."""
+        if self.centre and self.baseline is not None:
             columns = np.flatnonzero(self.baseline)
             shift = self.centre * curve.sum(axis=-1)
             covariates[..., columns] -= shift[..., None] * self.baseline[columns]
-
-
-def scale_term(term: LagTerm, windows: Windows, covariates: ScaledCovariates) -> ScaledTerm:
-    prior, baseline = build_prior(term.prior, term.lags, term.options), covariates.baseline
-    if term.basis is not None:
-        prior, centre, scale = repeated(prior, term.basis), 0.0, 1.0
-        series = list(np.ascontiguousarray(term.basis(windows.series).T))
-    else:
-        seen = windows.seen()
-        require_variation(term.name, seen)
-        centre, scale = float(seen.mean()) if covariates.can_centre else 0.0, spread(seen)
-        series = [(windows.series - centre) / scale]
-    starts = windows.starts
-    if windows.active is not None:
-        starts = np.where(windows.active, starts, len(windows.series))
-        series = [np.append(each, np.zeros(windows.width)) for each in series]
-        baseline = covariates.to_original(covariates.least_squares(windows.active.astype(float)))
-    return ScaledTerm(term, prior, tuple(series), starts, centre, scale, baseline)

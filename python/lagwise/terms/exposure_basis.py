@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.base.arrays import Flags, Floats
+from lagwise.base.records import saved
 
 
+@saved("spline", "knots coefficients degree groups percentiles threshold")
 @dataclass(frozen=True, eq=False)
 class ExposureBasis:
     """Splines, given as SciPy's `BSpline` takes them, that continue as lines beyond the data."""

@@ -1,78 +1,170 @@
-"""Turns a call to `dl` into curves to estimate, and the exposures that each row needs."""
+"""Reads `dl(...)`: the curves to estimate, and the exposures that each row needs."""
 
 import ast
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from lagwise.base import limits
 from lagwise.base.arrays import Flags, Floats, Integers
-from lagwise.base.errors import DataError
-from lagwise.formula.evaluation import Evaluator
+from lagwise.base.errors import DataError, whole_number
+from lagwise.formula.covariates import CovariateEncoder
 from lagwise.formula.parsing import alias, argument, display
-from lagwise.tables.calendar import Calendar
 from lagwise.tables.filling import fill_gaps
-from lagwise.tables.rows import RowFilter
-from lagwise.terms.lags import LagRequest, LagTerm, Windows, covered
+from lagwise.tables.levels import as_levels
+from lagwise.terms.lags import LagTerm
+from lagwise.terms.term import Call, Reading, Term
+from lagwise.terms.windows import Windows, covered
+
+_LONGEST_DEFAULT_LAG = 60
 
 
-@dataclass(frozen=True)
-class Source:
-    """A call to `dl`, with its exposure as numbers: a series, or a history with lag 0 first."""
+def dl(
+    x: Any,
+    max_lag: int | None = None,
+    min_lag: int = 0,
+    prior: str = "adaptive",
+    shape: str = "linear",
+    by: Any = None,
+    name: str | None = None,
+    **options: Any,
+) -> tuple[Any, Any, int | None, LagTerm]:
+    """The exposure, the subgroups, the longest lag if it was given, and the rest of the term."""
+    min_lag = whole_number(min_lag, "min_lag", -limits.LAG, limits.LAG)
+    if max_lag is not None:
+        max_lag = whole_number(max_lag, "max_lag", min_lag, limits.LAG)
+    if not isinstance(name, str | None):
+        raise ValueError(f"name must be text, not {type(name).__name__}")
+    return x, by, max_lag, LagTerm(name or "", "", "", min_lag, min_lag, prior, shape, options)
 
-    name: str
-    request: LagRequest
-    values: Floats
-    by: str | None  # the factor of the subgroups
 
-    def subgroup_name(self, level: object) -> str:
-        return f"{self.name}[{level}]"
+class LagCall(Call):
+    function = "dl"
 
-    @property
-    def is_history(self) -> bool:
-        return self.values.ndim == 2
+    def __init__(self, text: str, reading: Reading) -> None:
+        super().__init__(text, reading)
+        exposure, by, self._max_lag, asked = reading.evaluator.value(text, dl)
+        name, self._values = self._numbers(exposure)
+        name, self.has_lags = reading.unique(asked.name or name), self._values.ndim == 1
+        self._term: LagTerm = replace(
+            asked, name=name, text=text, variable=name, is_history=not self.has_lags
+        )
+        self._is_filled: Flags | None = None
+        if by is not None:  # without its own intercept, a subgroup's curve would absorb that
+            source = alias(by) if isinstance(by, str) else ast.unparse(argument(text, "by", 5))
+            self.covariates = (source if source.startswith("C(") else f"C({source})",)
+
+    def _numbers(self, exposure: Any) -> tuple[str, Floats]:
+        """The exposure's name, and a series, or a history with lag 0 first."""
+        evaluator, table = self.reading.evaluator, self.reading.evaluator.table
+
+        def numbers(name: str, values: Any) -> Floats:
+            if isinstance(values, str):
+                name, values = values, evaluator.amounts(values, table.column(values))
+            series = table.numbers(name, values)
+            table.require(name, ~np.isinf(series), series, "an exposure must be finite")
+            return series
+
+        node = argument(self.text, "x", 0)
+        if isinstance(exposure, np.ndarray) and exposure.ndim == 2:
+            exposure = list(exposure.T)
+        if not isinstance(exposure, list | tuple):
+            name = exposure if isinstance(exposure, str) else display(ast.unparse(node))
+            return name, numbers(name, exposure)
+        if not 0 < len(exposure) <= limits.LAG + 1:
+            raise DataError(f"a history needs 1 to {limits.LAG + 1:,} lags, not {len(exposure):,}")
+        name = _history_name(node)
+        labels = [display(ast.unparse(part)) for part in getattr(node, "elts", [])]
+        if len(labels) != len(exposure):
+            labels = [f"{name}[{lag}]" for lag in range(len(exposure))]
+        return name, np.column_stack(list(map(numbers, labels, exposure)))
 
     @property
     def blank(self) -> Flags:
-        missing = np.isnan(self.values)
-        return np.asarray(missing.all(axis=1)) if self.is_history else missing
+        missing = np.isnan(self._values)
+        return missing if self.has_lags else np.asarray(missing.all(axis=1))
 
+    def drop_unusable(self) -> None:
+        self._windows = windows = self._of_series() if self.has_lags else self._of_history()
+        if (missing := np.isnan(windows.series)).any():
+            before = np.append(0, np.cumsum(missing))
+            ends = np.minimum(windows.starts + windows.width, len(missing))
+            cause = f"missing {self._term.name} at some lag"
+            self.reading.rows.drop(before[ends] > before[windows.starts], cause)
+        for factor in self.covariates:
+            self.reading.factor(factor)
 
-def read_source(
-    expression: str, request: LagRequest, evaluator: Evaluator, taken: Collection[str]
-) -> Source:
-    """The term is named after its exposure. `taken` has the names of earlier terms."""
-    table = evaluator.table
+    def _of_history(self) -> Windows:
+        first, longest = self._term.min_lag, self._values.shape[1] - 1
+        last = longest if self._max_lag is None else self._max_lag
+        if not 0 <= first <= last <= longest:
+            raise DataError(
+                f"the history {self._term.name!r} has lags 0 to {longest}, not {first} to {last}"
+            )
+        series, width = self._values[:, first : last + 1][:, ::-1].ravel(), last - first + 1
+        return Windows(series, np.arange(len(self._values)) * width, width)
 
-    def numbers(name: str, values: Any) -> Floats:
-        if isinstance(values, str):
-            name, values = values, evaluator.amounts(values, table.column(values))
-        series = table.numbers(name, values)
-        table.require(name, ~np.isinf(series), series, "an exposure must be finite")
-        return series
+    def _of_series(self) -> Windows:
+        """A row that lacks one of its lags starts at -1."""
+        reading, calendar, first = self.reading, self.reading.evaluator.calendar, self._term.min_lag
+        last = max(self._default_max_lag(), first) if self._max_lag is None else self._max_lag
+        if ast.unparse(argument(self.text, "x", 0)) == reading.outcome and first <= 0 <= last:
+            raise DataError("lag 0 of the outcome is the outcome itself; give dl() min_lag=1")
+        series, keys, positions = self._values, calendar.keys, calendar.positions
+        if reading.outcome and reading.evaluator.recipe.specification.missing == "fill":
+            filled = fill_gaps(self._term.name, series, calendar)
+            series, keys, self._is_filled = filled.series, filled.keys, filled.is_filled
+            positions = np.full(len(keys), -1)
+            positions[np.searchsorted(keys, calendar.keys)] = calendar.positions
+        starts = calendar.window_starts(first, last, keys)
+        reading.rows.drop(calendar.near_ends(first, last), "without enough history")
+        hint = " (step='trading day' skips holidays)" * (calendar.step.unit == "business day")
+        reading.rows.drop(starts < 0, f"with a missing date among their lags{hint}")
+        return Windows(series, starts, last - first + 1, None, positions)
 
-    node, exposure = argument(expression, "x", 0), request.exposure
-    name = exposure if isinstance(exposure, str) else display(ast.unparse(node))
-    if isinstance(exposure, np.ndarray) and exposure.ndim == 2:
-        exposure = list(exposure.T)
-    if isinstance(exposure, list | tuple):
-        if not 0 < len(exposure) <= limits.LAG + 1:
-            raise DataError(f"a history needs 1 to {limits.LAG + 1:,} lags, not {len(exposure):,}")
-        labels = [display(ast.unparse(part)) for part in getattr(node, "elts", [])]
-        name = _history_name(node)
-        if len(labels) != len(exposure):
-            labels = [f"{name}[{lag}]" for lag in range(len(exposure))]
-        values = np.column_stack([numbers(*pair) for pair in zip(labels, exposure, strict=True)])
-    else:
-        values = numbers(name, exposure)
-    name = first = request.name or name
-    for repeat in range(2, len(taken) + 2):
-        name = f"{first}_{repeat}" if name in taken else name
-    return Source(name, request, values, _subgroup_factor(expression, request))
+    def _default_max_lag(self) -> int:
+        evaluator = self.reading.evaluator
+        if (lag := evaluator.recipe.default_max_lag) is None:
+            present = ~evaluator.functions.blank
+            stretch = evaluator.calendar.longest_stretch(_LONGEST_DEFAULT_LAG, present)
+            lag = evaluator.recipe.default_max_lag = min(stretch // 5, _LONGEST_DEFAULT_LAG)
+        return lag
+
+    def _seen(self, used: Integers) -> Flags:
+        return covered(self._windows.starts[used], self._windows.width, len(self._windows.series))
+
+    def filled(self, used: Integers) -> dict[str, int]:
+        count = 0 if self._is_filled is None else int(self._is_filled[self._seen(used)].sum())
+        return {self._term.name: count} if count else {}
+
+    def terms(self, used: Integers, encoder: CovariateEncoder) -> Iterator[tuple[Term, Windows]]:
+        """One curve, or one for each subgroup."""
+        series = np.where(self._seen(used), self._windows.series, 0.0)
+        windows = replace(self._windows, series=series, starts=self._windows.starts[used])
+        term = replace(self._term, max_lag=self._term.min_lag + windows.width - 1)
+        if not self.covariates:
+            yield term, windows
+        for by in self.covariates:
+            subgroups = encoder.levels(display(by), self.reading.factor(by).values)
+            if (count := len(subgroups.categories)) > limits.SUBGROUPS:
+                raise DataError(
+                    f"by= makes {count:,} curves of {term.name}, and the limit is "
+                    f"{limits.SUBGROUPS}"
+                )
+            for code, level in enumerate(subgroups.categories):
+                part = replace(term, name=f"{term.name}[{level}]", subgroup=str(level))
+                yield part, replace(windows, active=subgroups.codes == code)
+
+    def events(self, outcome: Floats) -> dict[str, float]:
+        for by in self.covariates:
+            levels = as_levels(self.reading.factor(by).values)
+            sums = np.bincount(levels.codes.astype(int) + 1, outcome)[1:].tolist()
+            names = (f"{self._term.name}[{level}]" for level in levels.categories)
+            return dict(zip(names, sums, strict=True))
+        return {self._term.name: float(outcome.sum())}
 
 
 def _history_name(node: ast.expr) -> str:
@@ -82,95 +174,3 @@ def _history_name(node: ast.expr) -> str:
         return display(node.id) if isinstance(node, ast.Name) else "history"
     first = display(min(names, key=lambda name: name.col_offset).id)
     return re.sub(r"[\d_. -]+$", "", first) or first
-
-
-def _subgroup_factor(expression: str, request: LagRequest) -> str | None:
-    if request.by is None:
-        return None
-    if isinstance(request.by, str):
-        return f"C({alias(request.by)})"
-    by = ast.unparse(argument(expression, "by", 5))
-    return by if by.startswith("C(") else f"C({by})"
-
-
-@dataclass(frozen=True)
-class Exposure:
-    """A term's exposure for every row of the calendar, before rows are dropped."""
-
-    source: Source
-    min_lag: int
-    max_lag: int
-    series: Floats
-    starts: Integers  # -1 where the calendar lacks one of the lags
-    positions: Integers | None = None  # as in Windows
-    is_filled: Flags | None = None
-
-    @staticmethod
-    def of(source: Source, calendar: Calendar, default_max_lag: int, *, fill: bool) -> "Exposure":
-        first, last = source.request.min_lag, source.request.max_lag
-        if source.is_history:
-            rows, longest = source.values.shape[0], source.values.shape[1] - 1
-            last = longest if last is None else last
-            if not 0 <= first <= last <= longest:
-                raise DataError(
-                    f"the history {source.name!r} has lags 0 to {longest}, not {first} to {last}"
-                )
-            series = source.values[:, first : last + 1][:, ::-1].ravel()
-            return Exposure(source, first, last, series, np.arange(rows) * (last - first + 1))
-        last = max(default_max_lag, first) if last is None else last
-        positions = calendar.table.positions
-        positions = np.arange(len(source.values)) if positions is None else positions
-        if not fill:
-            starts = calendar.window_starts(first, last)
-            return Exposure(source, first, last, source.values, starts, positions)
-        filled = fill_gaps(source.name, source.values, calendar)
-        starts = calendar.window_starts(first, last, filled.keys)
-        places = np.full(len(filled.keys), -1)
-        places[np.searchsorted(filled.keys, calendar.keys)] = positions
-        return Exposure(source, first, last, filled.series, starts, places, filled.is_filled)
-
-    @property
-    def width(self) -> int:
-        return self.max_lag - self.min_lag + 1
-
-    def drop_incomplete(self, calendar: Calendar, rows: RowFilter) -> None:
-        if not self.source.is_history:
-            rows.drop(calendar.near_ends(self.min_lag, self.max_lag), "without enough history")
-            is_business = calendar.step.unit == "business day"
-            hint = " (step='trading day' skips holidays)" if is_business else ""
-            rows.drop(self.starts < 0, f"with a missing date among their lags{hint}")
-        if (missing := np.isnan(self.series)).any():
-            before = np.append(0, np.cumsum(missing))
-            ends = np.minimum(self.starts + self.width, len(missing))
-            cause = f"missing {self.source.name} at some lag"
-            rows.drop(before[ends] > before[self.starts], cause)
-
-    def filled_count(self, used: Integers) -> int:
-        if self.is_filled is None:
-            return 0
-        return int(self.is_filled[covered(self.starts[used], self.width, len(self.series))].sum())
-
-    def curves(
-        self, used: Integers, subgroups: "pd.Categorical[Any] | None"
-    ) -> Iterator[tuple[LagTerm, Windows]]:
-        """One curve, or one for each subgroup."""
-        name, request, starts = self.source.name, self.source.request, self.starts[used]
-        seen = covered(starts, self.width, len(self.series))
-        windows = Windows(
-            np.where(seen, self.series, 0.0), starts, self.width, None, self.positions
-        )
-        term = LagTerm(
-            name, name, self.min_lag, self.max_lag, request.prior, request.shape, request.options
-        )
-        if subgroups is None:
-            yield term, windows
-            return
-        if (count := len(subgroups.categories)) > limits.SUBGROUPS:
-            raise DataError(
-                f"by= makes {count:,} curves of {name}, and the limit is {limits.SUBGROUPS}"
-            )
-        for code, level in enumerate(subgroups.categories):
-            yield (
-                replace(term, name=self.source.subgroup_name(level), subgroup=str(level)),
-                replace(windows, active=subgroups.codes == code),
-            )

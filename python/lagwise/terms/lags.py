@@ -1,61 +1,36 @@
-"""Lag terms: what `dl(...)` asks for, and the windows of exposure that each row sees."""
+"""A curve over the lags of an exposure, or a surface over lags and exposures."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from lagwise.base import limits
 from lagwise.base.arrays import Flags, Floats, Integers
-from lagwise.base.errors import whole_number
+from lagwise.base.records import saved
+from lagwise.priors import build_prior, prior_in_words
+from lagwise.priors.adaptive import sparse_knots
+from lagwise.priors.prior import Prior, repeated
+from lagwise.tables.magnitudes import require_variation
+from lagwise.terms.block import Block
 from lagwise.terms.exposure_basis import ExposureBasis
+from lagwise.terms.scaled_covariates import ScaledCovariates, spread
+from lagwise.terms.shapes import choose_basis
+from lagwise.terms.term import Term
+from lagwise.terms.windows import Windows
 
 
+@saved("lags", "name text variable min_lag max_lag prior shape options is_history subgroup basis")
 @dataclass(frozen=True)
-class LagRequest:
-    """The value of `dl(...)` in a formula."""
+class LagTerm(Term):
+    """The subgroups of one `by=` share their `variable`."""
 
-    exposure: Any
-    max_lag: int | None
-    min_lag: int
-    prior: str
-    shape: str
-    by: Any
-    name: str | None
-    options: dict[str, Any]
-
-    @staticmethod
-    def of(
-        x: Any,
-        max_lag: int | None = None,
-        min_lag: int = 0,
-        prior: str = "adaptive",
-        shape: str = "linear",
-        by: Any = None,
-        name: str | None = None,
-        **options: Any,
-    ) -> "LagRequest":
-        min_lag = whole_number(min_lag, "min_lag", -limits.LAG, limits.LAG)
-        if max_lag is not None:
-            max_lag = whole_number(max_lag, "max_lag", min_lag, limits.LAG)
-        if not isinstance(name, str | None):
-            raise ValueError(f"name must be text, not {type(name).__name__}")
-        return LagRequest(x, max_lag, min_lag, prior, shape, by, name, options)
-
-
-@dataclass(frozen=True)
-class LagTerm:
-    """One curve or surface of the model."""
-
-    name: str
-    exposure: str  # the name that the subgroups of a `by=` term share
     min_lag: int
     max_lag: int
     prior: str
     shape: str
     options: Mapping[str, Any]
+    is_history: bool = False  # each row came with its own lags
     subgroup: str | None = None
     basis: ExposureBasis | None = None  # of a non-linear term
 
@@ -68,41 +43,58 @@ class LagTerm:
         """The lags of the total. Leads are a placebo test, unless there is nothing else."""
         return (self.lags >= 0) | (self.max_lag < 0)
 
+    @property
+    def labels(self) -> dict[str, Any]:
+        functions = {"function": np.arange(self.basis.size)} if self.basis else {}
+        return {**functions, "lag": self.lags}
 
-@dataclass(frozen=True)
-class Windows:
-    """Row t sees series[starts[t] : starts[t] + width], longest lag first, in the user's units.
+    def settled(self, windows: Windows) -> Self:
+        return self if self.shape == "linear" or self.basis else self.with_basis(windows.seen())
 
-    Entries that no row sees are zero. Rows outside `active` belong to another subgroup.
-    """
+    def with_basis(self, exposures: Floats) -> Self:
+        """With a basis for these exposures, and only its prior's options left."""
+        options = dict(self.options)
+        basis = choose_basis(self.name, self.shape, options, exposures)
+        if self.prior == "adaptive" and basis.size > 2 and "lag_knots" not in options:
+            options["lag_knots"] = sparse_knots(self.lags).tolist()
+        return replace(self, basis=basis, options=options)
 
-    series: Floats
-    starts: Integers
-    width: int
-    active: Flags | None = None
-    positions: Integers | None = None  # of the entries in the caller's table, or -1
+    def lacks_knots(self, prior: str) -> bool:
+        return self.prior == prior and self.options.get("lag_knots") is None
 
-    def histories(self, rows: slice = slice(None)) -> Floats:
-        """The series at each lag, shortest first along the last axis, for each of `rows`."""
-        if len(self.series) < self.width:  # then no row is usable
-            return np.empty((0, *self.series.shape[1:], self.width))
-        return sliding_window_view(self.series, self.width, axis=0)[self.starts[rows], ..., ::-1]
+    def with_knots(self, knots: Any) -> Self:
+        return replace(self, options={**self.options, "lag_knots": knots})
 
-    def effect(self, rows: slice, curves: Floats) -> Floats:
-        """(rows, draws). `curves` has a column for each draw, and if the series has several
-        columns, their curves one below another."""
-        effects: Floats = self.histories(rows).reshape(-1, len(curves)) @ curves
-        return effects if self.active is None else effects * self.active[rows, None]
+    def functions(self, series: Floats) -> Floats:
+        return series if self.basis is None else self.basis(series)
 
-    def seen(self) -> Floats:
-        """The values that some row of the term sees, each once."""
-        starts = self.starts if self.active is None else self.starts[self.active]
-        return self.series[covered(starts, self.width, len(self.series))]
+    def is_outside(self, series: Floats) -> Flags:
+        return np.zeros(len(series), bool) if self.basis is None else self.basis.is_outside(series)
 
+    def block_prior(self) -> Prior:
+        prior = build_prior(self.prior, self.lags, self.options)
+        return repeated(prior, self.basis.groups, self.basis.is_adaptive) if self.basis else prior
 
-def covered(starts: Integers, width: int, size: int) -> Flags:
-    """Which entries of a series lie in some window."""
-    opened = np.zeros(size + width, dtype=np.int32)
-    opened[starts + width] = 1
-    np.cumsum(opened, out=opened)
-    return opened[width:] > opened[:-width]
+    def block(self, windows: Windows, covariates: ScaledCovariates) -> Block:
+        prior, baseline, centre, scale = self.block_prior(), covariates.baseline, 0.0, 1.0
+        if self.basis is not None:
+            series = list(np.ascontiguousarray(self.basis(windows.series).T))
+        else:
+            require_variation(self.name, seen := windows.seen())
+            centre, scale = float(seen.mean()) if covariates.can_centre else 0.0, spread(seen)
+            series = [(windows.series - centre) / scale]
+        starts = windows.starts
+        if (active := windows.active) is not None:
+            starts = np.where(active, starts, len(windows.series))
+            series = [np.append(each, np.zeros(windows.width)) for each in series]
+            baseline = covariates.to_original(covariates.least_squares(active.astype(float)))
+        return Block(self.name, self.labels, prior, tuple(series), starts, scale, centre, baseline)
+
+    def prior_in_words(self, kind: str = "") -> str:
+        settings = ", ".join(f"{name}={value}" for name, value in self.options.items())
+        kind += f"non-linear ({self.shape}) " * (self.basis is not None)
+        each = ", estimated separately in each subgroup," * (self.subgroup is not None)
+        return (
+            f"The {kind}effect of {self.variable} over lags {self.min_lag} to {self.max_lag}{each} "
+            f"had {prior_in_words(self.prior)}{f' ({settings})' * bool(settings)}."
+        )

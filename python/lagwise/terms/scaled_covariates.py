@@ -9,9 +9,13 @@ from lagwise.base import limits
 from lagwise.base.arrays import Floats, Integers
 from lagwise.base.errors import DataError
 from lagwise.base.native import core
+from lagwise.base.notes import Note, Wording
 from lagwise.formula.covariates import Covariates, indicators
 from lagwise.tables.magnitudes import as_covariate
 from lagwise.terms.columns import Columns
+
+_COLLINEAR = Wording("collinear", "Collinear with other covariates, so left out: {columns}.")
+_ABSORBED = Wording("absorbed", "Absorbed by the strata, so left out: {columns}.")
 
 
 @dataclass(frozen=True)
@@ -53,17 +57,11 @@ class ScaledCovariates:
             return self.least_squares(np.ones(self.matrix.shape[0]))
         return self.baseline[self.sources]
 
-    def remarks(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """Name the redundant columns. A spline's are no news: gaps in the rows cause them."""
-        redundant, labels = set(self.redundant.tolist()), self.original.labels
-        cause = (
-            "Collinear with other covariates" if self.strata is None else "Absorbed by the strata"
-        )
-        names = []
+        redundant, labels, names = set(self.redundant.tolist()), self.original.labels, []
         for block, span in self.original.spans():
-            lost = [
-                labels[column] for column in range(span.start, span.stop) if column in redundant
-            ]
+            lost = [labels[each] for each in range(span.start, span.stop) if each in redundant]
             if block.kind == "baseline" or not lost:
                 continue
             if len(lost) == len(block.labels):
@@ -72,7 +70,8 @@ class ScaledCovariates:
                 names.append(f"{len(lost)} of the {len(block.labels)} columns of {block.name}")
             else:
                 names += lost if len(lost) <= 12 else [f"{len(lost)} columns of {block.name}"]
-        return [f"{cause}, so left out: {', '.join(names)}."] if names else []
+        wording = _COLLINEAR if self.strata is None else _ABSORBED
+        return [wording(columns=", ".join(names))] if names else []
 
 
 def with_strata(matrix: sparse.csr_array, banded_size: int, strata: Integers | None) -> Columns:

@@ -8,11 +8,8 @@ import numpy as np
 
 from lagwise.base.arrays import Floats
 from lagwise.base.errors import DataError, whole_number
-from lagwise.model.design import Design
-from lagwise.priors.adaptive import sparse_knots
 from lagwise.tables.magnitudes import require_variation
 from lagwise.terms.exposure_basis import ExposureBasis, locate
-from lagwise.terms.lags import LagTerm
 
 _THRESHOLDS = ("above", "below", "outside")
 SHAPES = ("linear", "spline", "bs", "ns", *_THRESHOLDS)
@@ -22,36 +19,24 @@ _MOST_X_KNOTS = 50
 _SHARES = (np.arange(1000) + 0.5) / 1000
 
 
-def with_exposure_bases(design: Design) -> Design:
-    """Gives each non-linear term its functions of the exposure."""
-    terms = (
-        term if term.shape == "linear" or term.basis else with_basis(term, windows.seen())
-        for term, windows in zip(design.terms, design.windows, strict=True)
-    )
-    return replace(design, terms=tuple(terms))
-
-
-def with_basis(term: LagTerm, exposures: Floats) -> LagTerm:
-    """The term with a basis for these exposures, and only its prior's options left."""
-    if not isinstance(term.shape, str) or term.shape not in SHAPES:
-        raise ValueError(f"shape must be one of {', '.join(SHAPES)}, not {term.shape!r}")
-    options, exposures = dict(term.options), np.sort(exposures)
-    require_variation(term.name, exposures)
+def choose_basis(
+    name: str, shape: str, options: dict[str, Any], exposures: Floats
+) -> ExposureBasis:
+    """Takes the options that it reads out of `options`."""
+    if not isinstance(shape, str) or shape not in SHAPES:
+        raise ValueError(f"shape must be one of {', '.join(SHAPES)}, not {shape!r}")
+    require_variation(name, exposures := np.sort(exposures))
     if len(distinct := np.unique(exposures)) < 3:
         raise DataError(
-            f"the exposure {term.name!r} has {len(distinct)} distinct values in the rows used, "
-            f"and shape={term.shape!r} needs at least 3"
+            f"the exposure {name!r} has {len(distinct)} distinct values in the rows used, "
+            f"and shape={shape!r} needs at least 3"
         )
-    degree = options.pop("x_degree", 3) if term.shape == "bs" else 3
+    degree = options.pop("x_degree", 3) if shape == "bs" else 3
     if (given := options.pop("x_knots", None)) is not None:
-        basis = _fixed(term, exposures, _inner_knots(given, exposures, term.shape), degree)
-    elif term.shape == "spline":
-        basis = _adaptive(exposures)
-    else:
-        raise ValueError(f"shape={term.shape!r} needs x_knots=, as exposures or such as '90%'")
-    if term.prior == "adaptive" and basis.size > 2 and "lag_knots" not in options:
-        options["lag_knots"] = sparse_knots(term.lags).tolist()
-    return replace(term, basis=basis, options=options)
+        return _fixed(shape, exposures, _inner_knots(given, exposures, shape), degree)
+    if shape != "spline":
+        raise ValueError(f"shape={shape!r} needs x_knots=, as exposures or such as '90%'")
+    return _adaptive(exposures)
 
 
 def linear_basis(exposures: Floats) -> ExposureBasis:
@@ -77,20 +62,20 @@ def _inner_knots(given: object, exposures: Floats, shape: str) -> Floats:
     return knots
 
 
-def _fixed(term: LagTerm, exposures: Floats, inner: Floats, degree: object) -> ExposureBasis:
+def _fixed(shape: str, exposures: Floats, inner: Floats, degree: object) -> ExposureBasis:
     from scipy.interpolate import BSpline, make_interp_spline
 
     knots = np.r_[exposures[0], inner, exposures[-1]]
-    if term.shape in _THRESHOLDS:
-        if len(inner) != (needed := 2 if term.shape == "outside" else 1):
-            raise ValueError(f"shape={term.shape!r} needs {needed} x_knots=, not {len(inner)}")
+    if shape in _THRESHOLDS:
+        if len(inner) != (needed := 2 if shape == "outside" else 1):
+            raise ValueError(f"shape={shape!r} needs {needed} x_knots=, not {len(inner)}")
         ends = {"below": {"low": 0}, "above": {"high": -1}, "outside": {"low": 0, "high": -1}}
-        spline = make_interp_spline(knots, np.eye(len(knots))[:, [*ends[term.shape].values()]], 1)
+        spline = make_interp_spline(knots, np.eye(len(knots))[:, [*ends[shape].values()]], 1)
         sample = np.quantile(exposures, _SHARES)
         mixing = np.diag(1 / np.maximum(spline(sample).std(axis=0), 1e-3))
-        groups = dict.fromkeys(ends[term.shape], 1)
+        groups = dict.fromkeys(ends[shape], 1)
         return replace(_mixed(spline, mixing, groups, exposures), threshold=float(inner[0]))
-    if term.shape == "bs":
+    if shape == "bs":
         order = whole_number(degree, "x_degree", 1, 3)
         spline = BSpline(np.pad(knots, order, "edge"), np.eye(len(knots) + order - 1), order)
     else:

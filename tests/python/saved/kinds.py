@@ -1,7 +1,7 @@
 """A small fit of every kind, and the questions that its saved file must go on answering.
 
-`python kinds.py` writes the folder of the current format. Run it once for each new format: the
-folders of earlier formats stay as they are, since they show that users' old files still load.
+`python kinds.py` adds to the folder of the current format the kinds that it lacks. Files that are
+there stay as they are, since they show that users' old files still load.
 """
 
 import json
@@ -130,15 +130,16 @@ def answers(kind, fit):
 
 
 def write(folder):
-    folder.mkdir()
-    found = {}
-    for kind in KINDS:
+    folder.mkdir(exist_ok=True)
+    found = json.loads(path.read_text()) if (path := folder / "answers.json").exists() else {}
+    for kind in (kind for kind in KINDS if kind not in found):
         (made := fit(kind)).save(folder / f"{kind}.nc")
         found[kind] = answers(kind, made)
-    sites = fit_sites(POOLED["pooled"], out=folder / "run")
-    found["run"] = {site: answers("site", sites[site]) for site in sites}
+    if "run" not in found:
+        sites = fit_sites(POOLED["pooled"], out=folder / "run")
+        found["run"] = {site: answers("site", sites[site]) for site in sites}
     lines = (f"{json.dumps(kind)}: {json.dumps(each)}" for kind, each in found.items())
-    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":

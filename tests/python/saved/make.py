@@ -1,15 +1,9 @@
-"""Writes the file of the current format, and what it answers. Run it once for each new format.
-
-The files of earlier formats stay as they are: they show that users' old files still load.
-"""
+"""The table and questions of format_1.nc, a released file with awkward names and constants."""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-
-import lagwise as lw
-from lagwise.storage.netcdf import FORMAT
 
 FOLDER = Path(__file__).parent
 FORMULA = (
@@ -31,12 +25,3 @@ def table():
 def answers(fit):
     parts = [fit.curve("µg/m³[a/b]"), fit.summary(), fit.predict(table()[50:70])]
     return pd.concat(parts)[["mean", "lower", "upper"]]
-
-
-if __name__ == "__main__":
-    longest = 3
-    fit = lw.fit(
-        FORMULA, table(), time="date", group="site", chains=2, draws=10, seed=1, check=False
-    )
-    fit.save(FOLDER / f"format_{FORMAT}.nc")
-    answers(fit).to_csv(FOLDER / f"format_{FORMAT}.csv")

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+import lagwise
 from lagwise.cli.console import exit_unless_converged, show, show_csv
-from lagwise.cli.options import load_fit, option
+from lagwise.cli.options import option
 
 
 def command(
@@ -16,10 +17,8 @@ def command(
     csv: Annotated[bool, option("Output", "Print the table as CSV.", "--csv")] = False,
 ) -> None:
     """Rank saved fits by how well they predict a row that was left out, best first."""
-    from lagwise.checks.comparison import compare
-
-    fits = {str(path): load_fit(path) for path in files}
-    table = compare(fits)
+    fits = {str(path): lagwise.load(path) for path in files}
+    table = lagwise.compare(fits)
     if csv:
         show_csv(table)
     else:

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
+import lagwise
 from lagwise.cli.console import exit_unless_converged, note, show_csv
-from lagwise.cli.options import FitFile, Level, Reading, TableFile, load_fit, option
+from lagwise.cli.options import FitFile, Level, Reading, TableFile, option
 
 
 def command(
@@ -31,7 +32,7 @@ def command(
         raise ValueError("--ratio and --total need --baseline")
     if baseline is not None and interval != "mean":
         raise ValueError("a contrast compares means, so it takes no --interval")
-    fit, table = load_fit(saved), reading.read(file)
+    fit, table = lagwise.load(saved), reading.read(file)
     if baseline is None:
         result = fit.predict(table, level, interval=interval)
     else:
@@ -40,8 +41,8 @@ def command(
             other = other.set_axis(table.index)  # a title in one file shifts its lines
         result = fit.contrast(table, other, level, ratio, total=total)
     note(result.attrs["rows"])
-    if fit.recipe and not total:
-        model = fit.recipe.specification
+    if not total:
+        model = fit.data.model
         for name in (model.time, model.group):
             if name and name in table:
                 result.insert(0, name, table[name], allow_duplicates=True)

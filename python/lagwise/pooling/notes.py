@@ -1,0 +1,41 @@
+"""The remarks of a pooled fit."""
+
+from lagwise.base.notes import Wording
+from lagwise.pooling.names import listed
+
+FEWEST_EVENTS = 20
+
+POOLED = Wording(
+    "pooled",
+    lambda count, has_predictors: (
+        f"Pooled over {count:,} sites{', at the means of their predictors' * has_predictors}."
+    ),
+)
+RANKED = Wording(
+    "matched_by_percentile",
+    "The sites are matched by percentile of {term}. Its pooled values are the sites' means at each "
+    "percentile.",
+)
+FAILED = Wording(
+    "failed_sites", lambda sites: f"Left out, because they have no fit: {listed(sites)}."
+)
+UNCONVERGED = Wording(
+    "unconverged_sites",
+    lambda sites: (
+        f"The separate fits did not converge at {listed(sites)}. Pooling takes from them "
+        "only the noise, and the place at which it expands the likelihood."
+    ),
+)
+SPARSE = Wording(
+    "sparse_sites",
+    lambda sites: (
+        f"Fewer than {FEWEST_EVENTS} rows have an event at {listed(sites)}. That is too "
+        "sparse for the normal summary of a site's likelihood, so their own intervals are rough."
+    ),
+)
+COARSE = Wording(
+    "coarse_deviations",
+    "The sites differ in finer detail than the pooled model allows, so a site's intervals may be "
+    "too narrow. Compare them with its own fit.",
+)
+WILD = Wording("wild_site", "At {site!r}: {fault}.", is_problem=True)

@@ -1,0 +1,122 @@
+"""What a kind of term must supply: a `Call` that reads it from a formula, and its `Term`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from lagwise.base.arrays import Flags, Floats, Integers
+from lagwise.base.errors import DataError
+from lagwise.formula.covariates import CovariateEncoder
+from lagwise.formula.evaluation import Evaluator, is_missing
+from lagwise.formula.parsing import display, factor_column
+from lagwise.tables.rows import RowFilter
+from lagwise.terms.block import Block
+from lagwise.terms.scaled_covariates import ScaledCovariates
+from lagwise.terms.windows import Windows
+
+CALLS: dict[str, type["Call"]] = {}
+
+
+@dataclass(frozen=True)
+class Term(ABC):
+    """What the fitted rows decided for one term. It holds none of them.
+
+    Its part of a row's predictor is `functions` of the row's window, times its coefficients.
+    """
+
+    name: str
+    text: str  # its call in the formula, with awkward names hidden
+    variable: str
+
+    def settled(self, windows: Windows) -> Self:
+        """With whatever it takes from the rows that are used, such as knots."""
+        return self
+
+    @abstractmethod
+    def block(self, windows: Windows, covariates: ScaledCovariates) -> Block: ...
+
+    @property
+    @abstractmethod
+    def labels(self) -> dict[str, Any]:
+        """Of its coefficients, by dimension."""
+
+    @abstractmethod
+    def functions(self, series: Floats) -> Floats:
+        """The series itself, or its functions along a new last axis."""
+
+    @abstractmethod
+    def is_outside(self, series: Floats) -> Flags:
+        """The values at which it is extrapolated, and says so."""
+
+    @abstractmethod
+    def prior_in_words(self) -> str:
+        """A sentence for the methods paragraph."""
+
+    def weights(self, at: Any) -> tuple["pd.Index[Any]", Floats]:
+        """For `Fit.effect`: some values of the variable, and each one's row of weights."""
+        raise ValueError(f"{self.name!r} has lags, so use curve() or response()")
+
+
+@dataclass
+class Reading:
+    """The table that a formula's calls are being read from, and the rows that are left of it."""
+
+    evaluator: Evaluator
+    rows: RowFilter
+    outcome: str | None  # its source; None for a table to predict
+    factors: dict[str, Any] = field(default_factory=dict)  # their values, by source
+    names: set[str] = field(default_factory=set)
+
+    def factor(self, expression: str) -> Any:
+        """Its value in every row. The rows that lack one are dropped."""
+        if expression not in self.factors:
+            self.factors[expression] = value = self.evaluator.value(expression)
+            if (missing := is_missing(value)).shape != self.rows.kept.shape:
+                raise DataError(f"{display(expression)!r} must give one value for each row")
+            self.rows.drop(missing, f"missing {factor_column(expression)}")
+        return self.factors[expression]
+
+    def unique(self, wanted: str) -> str:
+        repeats = (f"{wanted}_{number}" for number in range(2, len(self.names) + 2))
+        self.names.add(name := next(n for n in (wanted, *repeats) if n not in self.names))
+        return name
+
+
+class Call(ABC):
+    """One call of `function` in a formula, on every row of a table. All are made, then each drops
+    the rows that it cannot serve, and then each gives its terms."""
+
+    function: ClassVar[str]
+    has_lags = False  # it takes the rows as a series
+    covariates: tuple[str, ...] = ()  # factors that it adds, unless the formula has them
+
+    def __init_subclass__(cls) -> None:
+        CALLS[cls.function] = cls
+
+    def __init__(self, text: str, reading: Reading) -> None:
+        self.text, self.reading = text, reading
+
+    @property
+    def blank(self) -> Flags:
+        """Rows in which it has nothing for other rows to use."""
+        return np.ones_like(self.reading.rows.kept)
+
+    @abstractmethod
+    def drop_unusable(self) -> None: ...
+
+    @abstractmethod
+    def terms(
+        self, used: Integers, encoder: CovariateEncoder
+    ) -> Iterator[tuple[Term, Windows]]: ...
+
+    def filled(self, used: Integers) -> dict[str, int]:
+        """How many values it supplied itself."""
+        return {}
+
+    def events(self, outcome: Floats) -> dict[str, float]:
+        """The sum of the outcome over all the rows that each of its terms is about."""
+        return {}

@@ -1,0 +1,49 @@
+"""What each row sees of a term's variable."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from lagwise.base.arrays import Flags, Floats, Integers
+from lagwise.base.records import saved
+
+
+@saved("windows", "series starts width active positions")
+@dataclass(frozen=True)
+class Windows:
+    """Row t sees series[starts[t] : starts[t] + width], longest lag first, in the user's units.
+
+    Entries that no row sees are zero. Rows outside `active` belong to another subgroup.
+    """
+
+    series: Floats
+    starts: Integers
+    width: int
+    active: Flags | None = None
+    positions: Integers | None = None  # of the entries in the caller's table, or -1
+
+    def histories(self, rows: slice = slice(None)) -> Floats:
+        """The series at each lag, shortest first along the last axis, for each of `rows`."""
+        if len(self.series) < self.width:  # then no row is usable
+            return np.empty((0, *self.series.shape[1:], self.width))
+        return sliding_window_view(self.series, self.width, axis=0)[self.starts[rows], ..., ::-1]
+
+    def effect(self, rows: slice, curves: Floats) -> Floats:
+        """(rows, draws). `curves` has a column for each draw, and if the series has several
+        columns, their curves one below another."""
+        effects: Floats = self.histories(rows).reshape(-1, len(curves)) @ curves
+        return effects if self.active is None else effects * self.active[rows, None]
+
+    def seen(self) -> Floats:
+        """The values that some row of the term sees, each once."""
+        starts = self.starts if self.active is None else self.starts[self.active]
+        return self.series[covered(starts, self.width, len(self.series))]
+
+
+def covered(starts: Integers, width: int, size: int) -> Flags:
+    """Which entries of a series lie in some window."""
+    opened = np.zeros(size + width, dtype=np.int32)
+    opened[starts + width] = 1
+    np.cumsum(opened, out=opened)
+    return opened[width:] > opened[:-width]
