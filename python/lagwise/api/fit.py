@@ -92,6 +92,7 @@ class Fit:
     displacement = method(questions.displacement)
     difference = method(questions.difference)
     effective_dimension = method(estimates.effective_dimension)
+    effect = method(estimates.effect)
     summary = method(estimates.summary)
     predict = method(prediction.predict)
     contrast = method(contrast.contrast)
@@ -123,11 +124,18 @@ class Fit:
         reference: surfaces.Exposure = None,
     ) -> "Figure":
         """Each linear term's curve and its running sum, with intervals. A non-linear term gets its
-        response, its curves at the exposures `at`, and a heat map. Without terms, histograms."""
+        response, its curves at the exposures `at`, and a heat map. A term without lags is drawn if
+        it is named, or the fit has no other kind. Without terms, histograms."""
         from lagwise.plots.curves import plot_curves
+        from lagwise.plots.effects import plot_effects
 
         if not self.data.terms and term is None:
             return self.plot_posterior(level=level)
+        others = self.data.other_terms
+        if term is not None and others:
+            others = tuple(each for each in others if each is estimates.named_term(self.data, term))
+        if others and (term or not self.terms):
+            return plot_effects(self.data, others, level, ratio, at, reference)
         return plot_curves(self.data, term, per, level, ratio, at, reference)
 
     def plot_smoothness(self, term: str | None = None, level: float = 0.95) -> "Figure":

@@ -6,7 +6,7 @@ from functools import partial
 
 from lagwise.engines import general
 from lagwise.engines.draws import Draws
-from lagwise.engines.exact_fits import EXACT, is_exact, order_without_noise
+from lagwise.engines.exact_fits import EXACT, is_exact, order_without_noise, require_noise_in_logs
 from lagwise.engines.far_lags import add_far_knots
 from lagwise.engines.gaussian import sample_gaussian
 from lagwise.engines.gibbs import sample_gibbs
@@ -58,6 +58,8 @@ def sample(
     else:
         if any("sigma_squared" in getattr(term, "options", ()) for term in design.terms):
             raise ValueError("sigma_squared= needs family='gaussian', without scale= or weights=")
+        if not (family.is_additive or family.is_discrete):
+            require_noise_in_logs(problem)
         regression = Regression.of(problem, family, order)
         if is_serial and not order and is_autocorrelated(regression):
             regression = regression.with_order(order := 1)

@@ -62,6 +62,13 @@ def require_noise(problem: Problem, regression: Regression) -> None:
             _refuse(problem, "many rows", remedy)
 
 
+def require_noise_in_logs(problem: Problem) -> None:
+    """Of a continuous outcome with a log link."""
+    logged = replace(problem.design, outcome=np.log(problem.design.observed))
+    if is_exact(replace(problem, design=logged)):
+        _refuse(problem, "the rows used", "its logarithm with family='gaussian'")
+
+
 def _refuse(problem: Problem, where: str, remedy: str) -> NoReturn:
     name = problem.design.outcome_name
     raise DataError(

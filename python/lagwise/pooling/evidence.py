@@ -38,7 +38,7 @@ def evidence(
 
     `terms` take the places of the fit's own, and may have other bases.
     """
-    others = [term for term in fit.terms if not isinstance(term, LagTerm)]
+    others = fit.other_terms
     windows = tuple(map(fit.design.windows_of, [*terms, *others]))
     problem = Problem.of(replace(fit.design, terms=(*terms, *others), windows=windows))
     curves = [

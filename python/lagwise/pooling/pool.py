@@ -1,4 +1,4 @@
-"""Fits the hierarchical model (see cpp/models/pooling.hpp) to the sites' evidence."""
+"""Fits the hierarchical model (see cpp/tiers/grouped.hpp) to the sites' evidence."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence

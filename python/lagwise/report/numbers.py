@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+import pandas as pd
+
 Texts = tuple[str, str, str]  # of a mean and the two ends of its interval
 
 
@@ -35,3 +38,12 @@ def ratio_texts(mean: float, lower: float, upper: float, *, percent: bool = Fals
         return rounded(100 * (ratio - 1), 100 * width, "+") if percent else rounded(ratio, width)
 
     return text(mean), text(lower), text(upper)
+
+
+def some_rows(table: pd.DataFrame, most: int) -> pd.DataFrame:
+    """Evenly spaced rows of a table of effects, with short labels."""
+    rows = table.iloc[np.unique(np.linspace(0, len(table) - 1, most).round().astype(int))]
+    if isinstance(rows.index, pd.DatetimeIndex):
+        is_long = rows.index[-1] - rows.index[0] > pd.Timedelta(days=most)
+        return rows.set_axis(rows.index.round("D" if is_long else "min").astype(str))
+    return rows.rename(index=lambda value: f"{value:.5g}" if isinstance(value, float) else value)

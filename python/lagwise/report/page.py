@@ -12,19 +12,22 @@ from lagwise.mcmc.variables import parameter_names
 from lagwise.plots.chains import plot_posterior, plot_trace
 from lagwise.plots.counts import plot_counts
 from lagwise.plots.curves import plot_curves
+from lagwise.plots.effects import plot_effects
 from lagwise.pooling.posterior import PooledPosterior
 from lagwise.report.answers import answers
 from lagwise.report.changes import Change, changes
 from lagwise.report.conclusions import conclusions
 from lagwise.report.methods import methods
+from lagwise.report.numbers import some_rows
 from lagwise.report.parts import Cells, Picture
 from lagwise.report.scale import Scale
 from lagwise.report.sites import site_sections
 from lagwise.results.curves import cumulative, curve
-from lagwise.results.estimates import summary
+from lagwise.results.estimates import effect, summary
 from lagwise.results.posterior import PlainPosterior, Posterior
 from lagwise.results.surfaces import response
 from lagwise.terms.lags import LagTerm
+from lagwise.terms.term import Term
 
 _PERCENTILES = (1, 10, 25, 50, 75, 90, 99)
 _LONGEST_BLOCK = 25  # a spline's or a large factor's coefficients mean little one by one
@@ -77,6 +80,7 @@ def _render(fit: Posterior, scale: Scale) -> str:
         finding=conclusions(fit, scale),
         diagnostics=Diagnostics(fit),
         sections=[_term_section(fit, term, scale) for term in fit.lag_terms],
+        effects=[_effect_section(fit, term, scale) for term in fit.other_terms],
         sites=list(site_sections(fit, scale)) if isinstance(fit, PooledPosterior) else [],
         parameters=parameters,
         omitted=omitted,
@@ -126,6 +130,15 @@ def _term_section(fit: Posterior, term: LagTerm, scale: Scale) -> _TermSection:
     return _TermSection(term.name, picture, overall, [_curve(fit, each, scale) for each in found])
 
 
+def _effect_section(fit: Posterior, term: Term, scale: Scale) -> _TermSection:
+    caption = f"{scale.measure} against the average, with {scale.interval}s of single points."
+    picture = Picture.of(lambda: plot_effects(fit, [term], scale.level, scale.ratio), caption)
+    table = some_rows(effect(fit, term.name, None, None, scale.ratio, scale.level), _LONGEST_BLOCK)
+    return _TermSection(
+        term.name, picture, Cells.of(term.variable, scale, {scale.measure: table}), []
+    )
+
+
 def _curve(fit: Posterior, change: Change, scale: Scale) -> _Curve:
     settings = change.term.name, change.per, scale.level, scale.ratio
     by_lag = {
@@ -149,7 +162,7 @@ def _parameters(fit: Posterior, scale: Scale) -> tuple[Cells, list[str]]:
 
 
 def _estimate_pictures(fit: Posterior, scale: Scale) -> list[Picture]:
-    if fit.lag_terms:
+    if fit.terms:
         return []
     caption = f"Posterior draws, with their means and {scale.interval}s."
     return [Picture.of(lambda: plot_posterior(fit, None, scale.level), caption)]

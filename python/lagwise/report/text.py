@@ -6,8 +6,10 @@ from lagwise.base.notes import worded
 from lagwise.checks.chains import convergence_problems
 from lagwise.checks.verdict import Diagnostics
 from lagwise.mcmc.variables import flatten
+from lagwise.report.numbers import some_rows
 from lagwise.results.curves import curve
 from lagwise.results.effects import LagEffects, feedback_statement
+from lagwise.results.estimates import effect
 from lagwise.results.intervals import summarise
 from lagwise.results.posterior import PlainPosterior, Posterior
 from lagwise.results.questions import total
@@ -16,6 +18,7 @@ from lagwise.terms.lags import LagTerm
 
 _MOST_LAGS = 11
 _MOST_COLUMNS = 12
+_MOST_VALUES = 6
 _PERCENTILES = ["1%", "10%", "50%", "90%", "99%"]
 
 
@@ -28,6 +31,9 @@ def describe(fit: Posterior) -> str:
     ]
     for term in fit.lag_terms:
         lines += ["", *_describe_term(fit, term)]
+    for other in fit.other_terms:
+        shown = _table(some_rows(effect(fit, other.name), _MOST_VALUES))
+        lines += ["", f"{other.name}, against its average, with 95% intervals:", shown]
     short = [
         name
         for name, variable in fit.posterior.items()

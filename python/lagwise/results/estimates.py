@@ -1,11 +1,13 @@
 """Tables of the parameters, and of the terms that have no lags. Methods of `Fit`."""
 
+from typing import Any
+
 import pandas as pd
 
-from lagwise.mcmc.variables import flatten
-from lagwise.results.intervals import summarise
+from lagwise.mcmc.variables import flatten, pooled
+from lagwise.results.intervals import summarise, summarise_effects
 from lagwise.results.posterior import Posterior
-from lagwise.terms.lags import LagTerm
+from lagwise.results.predictor import term_variable
 from lagwise.terms.term import Term
 
 
@@ -18,15 +20,42 @@ def summary(fit: Posterior, level: float = 0.95) -> pd.DataFrame:
 
 def named_term(fit: Posterior, name: str | None) -> Term:
     """By its name or, if no other term shares that, its variable. A lone lag term needs neither."""
-    others = [term for term in fit.lag_terms if not isinstance(term, LagTerm)]
+    others = fit.other_terms
     matches = [term for term in others if name in (term.name, None)]
     matches = matches or [term for term in others if name == term.variable]
     if len(matches) == 1 and (name or not fit.lag_terms):
         return matches[0]
-    if others and name not in [None, *(term.name for term in fit.lag_terms)]:
-        names = ", ".join(repr(term.name) for term in fit.lag_terms)
+    if others and (name or not fit.lag_terms) and name not in [t.name for t in fit.lag_terms]:
+        names = ", ".join(repr(term.name) for term in fit.terms)
         raise ValueError(f"term must be one of {names}, not {name!r}")
     return fit.term(name)
+
+
+def effect(
+    fit: Posterior,
+    term: str | None = None,
+    at: Any = None,
+    reference: Any = None,
+    ratio: bool = False,
+    level: float = 0.95,
+) -> pd.DataFrame:
+    """A term without lags, such as `s(x)`, over a grid or `at` values of its variable.
+
+    It is measured from its average over the fitted rows, or from its value at `reference`.
+    """
+    if term is None and len(fit.other_terms) == 1:
+        term = fit.other_terms[0].name
+    found = named_term(fit, term) if term or fit.other_terms or fit.lag_terms else None
+    if found is None:
+        raise ValueError("this fit has no term such as s(x); summary() has its coefficients")
+    index, weights = found.weights(at)
+    draws = pooled(term_variable(fit.posterior, found.name)).reshape(fit.draw_count, -1).T
+    effects = weights @ draws
+    if reference is not None:
+        if len(origin := found.weights(reference)[1] @ draws) != 1:
+            raise ValueError(f"reference must be one value, not {len(origin)}")
+        effects -= origin
+    return summarise_effects(effects.T, index, level, ratio)
 
 
 def effective_dimension(fit: Posterior, term: str | None = None) -> float:

@@ -66,6 +66,10 @@ class Posterior:
         return tuple(term for term in self.terms if isinstance(term, LagTerm))
 
     @property
+    def other_terms(self) -> tuple[Term, ...]:
+        return tuple(term for term in self.terms if not isinstance(term, LagTerm))
+
+    @property
     def draw_count(self) -> int:
         return self.posterior.sizes["chain"] * self.posterior.sizes["draw"]
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.errors import DataError
@@ -56,7 +57,7 @@ class Term(ABC):
     def prior_in_words(self) -> str:
         """A sentence for the methods paragraph."""
 
-    def weights(self, at: Any) -> tuple["pd.Index[Any]", Floats]:
+    def weights(self, at: Any) -> tuple["pd.Index[Any]", sparse.csr_array]:
         """For `Fit.effect`: some values of the variable, and each one's row of weights."""
         raise ValueError(f"{self.name!r} has lags, so use curve() or response()")
 
