@@ -114,6 +114,14 @@ class Functions:
             series = pd.Series(known_levels(self._table, "its column", series, levels, cause))
         return Categories(series, contrasts)
 
+    def as_axis(self, name: str, values: Any, are_times: bool = False) -> tuple[Floats, bool]:
+        """Numbers, or dates as days; and whether they were dates."""
+        is_read, values = values is self._calendar.times, self._column(values)
+        if not is_read and (are_times or values.dtype.kind == "O"):
+            values = read_times(Table(values.to_frame(name).set_axis(self._table.index)), name)
+        is_date = is_dates(values)
+        return as_days(values) if is_date else self._table.numbers(name, values), is_date
+
     def _ns(
         self,
         values: Any,
@@ -123,15 +131,12 @@ class Functions:
         *,
         _state: dict[str, Any],
     ) -> Spline:
-        is_time, values = values is self._calendar.times, self._column(values)
-        if not is_time and (per_year is not None or values.dtype.kind == "O"):
-            frame = values.to_frame("its column").set_axis(self._table.index)
-            values = read_times(Table(frame), "its column")
-        if per_year is not None and not is_dates(values):
+        is_time = values is self._calendar.times
+        numbers, is_date = self.as_axis("its column", values, per_year is not None)
+        if per_year is not None and not is_date:
             raise ValueError("per_year= needs a column of dates; use df= for numbers")
-        numbers = as_days(values) if is_dates(values) else self._table.numbers("its column", values)
         if "knots" not in _state:
-            is_time = is_time or is_dates(values)
+            is_time = is_time or is_date
             present = numbers[~self.blank] if is_time else numbers
             _state["knots"] = choose_knots(
                 present, is_time=is_time, df=df, per_year=per_year, knots=knots

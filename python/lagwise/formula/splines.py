@@ -1,4 +1,4 @@
-"""Natural cubic splines, as sparse matrices."""
+"""Natural and periodic cubic splines, as sparse matrices."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -40,6 +40,18 @@ def natural_basis(values: Floats, knots: Floats) -> sparse.csr_array:
         distances = np.column_stack([np.minimum(beyond, 0), np.maximum(beyond, 0)])
         basis = basis + sparse.csr_array(distances) @ sparse.csr_array(slopes)
     return sparse.csr_array(basis @ natural)
+
+
+def periodic_basis(values: Floats, period: float, size: int) -> sparse.csr_array:
+    """Cubic B-splines on `size` even knots around a circle, the first at zero."""
+    from scipy.interpolate import BSpline
+
+    if len(values) == 0:
+        return sparse.csr_array((0, size))
+    splines = BSpline.design_matrix(values / period % 1 * size, np.arange(-3.0, size + 4), 3)
+    return sparse.csr_array(
+        splines @ sparse.eye_array(size, format="csr")[np.arange(size + 3) % size]
+    )
 
 
 @dataclass(frozen=True)

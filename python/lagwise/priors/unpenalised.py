@@ -46,7 +46,7 @@ def almon(lags: Integers, degree: int | None = None) -> Prior:
 def free(lags: Integers) -> Prior:
     """One unconstrained coefficient for each lag."""
     limits.require_lag_coefficients(len(lags))
-    return _wide(np.eye(len(lags)))
+    return wide(np.eye(len(lags)))
 
 
 def _given_knots(given: object, lags: Integers) -> Floats:
@@ -65,8 +65,8 @@ def _spanning(functions: Floats) -> Prior:
     """An orthonormal basis, so that the prior depends only on which curves the functions span.
     Several knots between the same two lags add functions that span nothing new."""
     directions, sizes, _ = np.linalg.svd(functions, full_matrices=False)
-    return _wide(directions[:, sizes > 1e-10 * sizes[0]])
+    return wide(directions[:, sizes > 1e-10 * sizes[0]])
 
 
-def _wide(basis: Floats) -> Prior:
+def wide(basis: Floats) -> Prior:
     return Prior(basis, {"kind": "fixed", "size": basis.shape[1], "variance": _PRIOR_SD**2})

@@ -38,6 +38,8 @@ MODELS = {
     "panel": ("y ~ dl(x, 3) + z + I(2 * z)", {"group": "site"}),
     "lagged_outcome": ("y ~ dl(x, 3) + lag(y, 1)", {"ar": 0}),
     "regression": ("n ~ z * half", {"family": "negbin", "time": None}),
+    "gamma": ("w ~ dl(x, 3)", {"family": "gamma", "ar": 1}),
+    "smooth": ("y ~ dl(x, 3) + s(z, k=6) + s(dow, cyclic=7) + s(date, k=4)", {}),
     "unidentified": ("y ~ dl(x, 3) + rolling(x, 0, 3)", {}),
 }
 POOLED = {"pooled": "y ~ dl(x, 3) + z", "pooled_surface": "y ~ dl(x, 2, shape='spline')"}
@@ -96,6 +98,8 @@ def _tables(kind, fit):
         yield "predict", fit.predict(rows_of(kind)[10:25])
         return
     yield from _effects(fit)
+    for term in fit.data.other_terms:
+        yield f"effect {term.name}", fit.effect(term.name)[::10]
     if kind in POOLED:
         place = {} if kind == "pooled" else {"at": "90%", "reference": "20%"}
         yield "totals alone", fit.totals(alone=True, **place)
