@@ -89,7 +89,7 @@ def test_it_agrees_with_arviz_on_the_export(table, outcome, options):
         theirs = arviz_stats.loo(fit.to_arviz(), reff=1)
         assert theirs.n_data_points == (40 if "strata" in options else 240)
         expected = [theirs.elpd, theirs.se, theirs.p]
-        np.testing.assert_allclose(ours.loc[name, ["elpd", "se", "p_loo"]], expected)
+        np.testing.assert_allclose(ours[["elpd", "se", "p_loo"]].loc[name], expected)
     assert ours.index[0] == "x"
 
 

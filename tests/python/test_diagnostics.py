@@ -237,4 +237,5 @@ def test_arviz_accepts_the_export(lag_fit):
 def test_the_export_takes_any_name_and_can_be_saved(tmp_path):
     tree = with_draws(**{"I(a / b)": autoregression(1, 0, 2, 50, 3)}).to_arviz()
     tree.to_netcdf(tmp_path / "fit.nc", engine="h5netcdf")
-    assert xr.load_datatree(tmp_path / "fit.nc").posterior.equals(tree.posterior)
+    with xr.open_datatree(tmp_path / "fit.nc") as saved:
+        assert saved.posterior.equals(tree.posterior)

@@ -87,7 +87,7 @@ class _Column:
         else:
             distinct = self._labels()
         if distinct.dtype == TEXT:
-            distinct = distinct.astype(str)  # whatever this pandas holds text in
+            distinct = distinct.astype(pd.Series([""]).dtype)  # whatever this pandas holds text in
         return distinct.reindex(self.codes).reset_index(drop=True)
 
     def _is_codes(self) -> bool:

@@ -86,7 +86,7 @@ def read_each_once(values: "pd.Series[Any]", read: Callable[["pd.Series[Any]"], 
     """`read` sees only the distinct values. Missing ones, and those that it omits, stay missing."""
     codes, distinct = pd.factorize(values)
     try:
-        return read(pd.Series(distinct)).reindex(codes).set_axis(values.index)
+        return read(pd.Series(distinct, dtype=distinct.dtype)).reindex(codes).set_axis(values.index)
     except UnreadableDates as error:
         raise UnreadableDates(values.index[np.isin(codes, error.labels)], str(error)) from None
 
