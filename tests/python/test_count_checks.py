@@ -22,7 +22,7 @@ def test_blank_days_are_named_and_the_remedy_finds_the_effect(blank):
     assert "too few zeros" in problem
     assert "blank" in problem
     mended = paste(problem, table=blank)
-    assert fit.total()["upper"].item() < 0.36
+    assert fit.total()["upper"].item() < 0.4  # the truth
     assert mended.total()["mean"].item() == pytest.approx(0.4, abs=0.05)
     assert failures(mended).empty
 

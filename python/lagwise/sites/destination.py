@@ -45,7 +45,10 @@ def locked(out: str | os.PathLike[str] | None, overwrite: bool) -> Iterator["Des
         destination = Destination(folder.root.parent, folder, overwrite)
         for place in (destination.out, destination.out / "pooled", folder.root):
             remove_abandoned(place)
-        yield destination
+        try:
+            yield destination
+        finally:
+            remove_abandoned(folder.root)  # one worker's failure stops the others as they write
 
 
 @dataclass(frozen=True)
