@@ -15,7 +15,7 @@ from lagwise.plots.style import COLOUR, literal, new_figure
 from lagwise.results.intervals import tail_shares
 from lagwise.results.posterior import Posterior
 
-Parameters = str | Sequence[str] | None
+Names = str | Sequence[str] | None
 
 _DEFAULT_PANELS = 6
 _MOST_PANELS = 64
@@ -24,7 +24,7 @@ _MOST_POINTS = 4000  # in one chain's trace
 _RANK_BINS = 20
 
 
-def plot_trace(fit: Posterior, parameters: Parameters, warmup: bool) -> Figure:
+def plot_trace(fit: Posterior, parameters: Names, warmup: bool) -> Figure:
     kept = fit.warmup_posterior if warmup else None
     burn_in = dict(zip(*flatten(kept), strict=True)) if kept else {}
     figure, panels = _panels(fit, parameters, "Draw", "")
@@ -38,7 +38,7 @@ def plot_trace(fit: Posterior, parameters: Parameters, warmup: bool) -> Figure:
     return _with_legend(figure)
 
 
-def plot_autocorrelation(fit: Posterior, parameters: Parameters, max_lag: int) -> Figure:
+def plot_autocorrelation(fit: Posterior, parameters: Names, max_lag: int) -> Figure:
     figure, panels = _panels(fit, parameters, "Draws apart", "Autocorrelation")
     for _, draws, axes in panels:
         noise = 1.96 / np.sqrt(draws.shape[1])
@@ -50,7 +50,7 @@ def plot_autocorrelation(fit: Posterior, parameters: Parameters, max_lag: int) -
     return _with_legend(figure)
 
 
-def plot_ranks(fit: Posterior, parameters: Parameters) -> Figure:
+def plot_ranks(fit: Posterior, parameters: Names) -> Figure:
     figure, panels = _panels(fit, parameters, "Rank among all chains' draws", "Draws in the bin")
     for _, draws, axes in panels:
         band = binom.interval(0.95, draws.shape[1], 1 / _RANK_BINS)
@@ -63,7 +63,7 @@ def plot_ranks(fit: Posterior, parameters: Parameters) -> Figure:
     return _with_legend(figure)
 
 
-def plot_posterior(fit: Posterior, parameters: Parameters, level: float) -> Figure:
+def plot_posterior(fit: Posterior, parameters: Names, level: float) -> Figure:
     shares = tail_shares(level)
     figure, panels = _panels(fit, parameters, "", "Draws")
     for _, draws, axes in panels:
@@ -93,7 +93,7 @@ def _extremes(values: Floats) -> Integers:
 
 
 def _panels(
-    fit: Posterior, parameters: Parameters, across: str, up: str
+    fit: Posterior, parameters: Names, across: str, up: str
 ) -> tuple[Figure, list[tuple[str, Floats, Axes]]]:
     draws = dict(zip(*watched_draws(fit), strict=True))
     names = _default_parameters(fit) if parameters is None else _expand(fit, parameters, [*draws])

@@ -1,6 +1,6 @@
 """The forest plot."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -20,21 +20,15 @@ _LONGEST_NAME = 30
 _GREY, _RED = "0.6", "#b5482a"
 
 
-@dataclass(frozen=True)
-class WordedComparison(Comparison):
-    change: str  # such as "a rise of 1% in price"
-
-
 def plot_forest(fit: PooledPosterior, comparison: Comparison) -> Figure:
-    term, per, level, ratio, at, reference = astuple(comparison.question)
+    term, per, level, ratio, at, reference, words = astuple(comparison.question)
     found, improved, alone = fit.term(term), comparison.improved, comparison.alone
     order = np.argsort(improved["mean"].to_numpy())
     improved, alone, count = improved.iloc[order], alone.iloc[order], len(order)
     overall, stated = total_draws(fit, found.name, per, at, reference)
     new, _ = total_draws(fit.new_site(), found.name, per, at, stated.get("reference"))
-    summary = effect_table(
-        fit, np.c_[overall, new], pd.Index(["Pooled", "A new site"]), level, ratio
-    )
+    labels = pd.Index(["Pooled", "A new site"])
+    summary = effect_table(fit, np.c_[overall, new], labels, level, ratio)
     improved, alone, summary = (drawable(table, ratio) for table in (improved, alone, summary))
 
     rows = count if (is_named := count <= _MOST_NAMED) else _UNNAMED_ROWS
@@ -44,9 +38,8 @@ def plot_forest(fit: PooledPosterior, comparison: Comparison) -> Figure:
     if ratio:
         axes.set_xscale("log")
         label_ratios(axes.xaxis)
-    thin = (
-        {"markersize": 3.5, "linewidth": 1.2} if is_named else {"markersize": 1, "linewidth": 0.4}
-    )
+    size, width = (3.5, 1.2) if is_named else (1, 0.4)
+    thin = {"markersize": size, "linewidth": width}
     _intervals(axes, alone, places + 0.18 * is_named, _GREY, "o", label="Alone", **thin)
     _intervals(axes, improved, places - 0.18 * is_named, COLOUR, "o", label="Improved", **thin)
     _intervals(axes, summary, [-1.5, -2.5], _RED, "D", markersize=5, linewidth=2)
@@ -58,17 +51,14 @@ def plot_forest(fit: PooledPosterior, comparison: Comparison) -> Figure:
     axes.set_ylim(-3.3, places[-1] + 0.8)
     if not is_named:
         axes.set_ylabel(f"{count:,} sites")
-    change = f"a change of {per:+g} in {found.name}"
-    if isinstance(comparison, WordedComparison):
-        change = comparison.change
-    elif found.basis is not None:
+    change = words or f"a change of {per:+g} in {found.name}"
+    if found.basis is not None:
         is_minimum = reference is None and Surface.of(fit, found.name).refers_to_minimum
         base = "each site's reference" + " (its least risk)" * is_minimum
         change = f"{found.name} at {at} against {base if reference is None else reference}"
     measure = "Ratio" if ratio else "Effect"
-    axes.set_xlabel(
-        literal(f"{measure} over all lags, with {100 * level:g}% intervals, for\n{change}")
-    )
+    label = f"{measure} over all lags, with {100 * level:g}% intervals, for\n{change}"
+    axes.set_xlabel(literal(label))
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure
 

@@ -53,9 +53,8 @@ def draw_band(
     if len(table) == 1:
         axes.vlines(table.index, table["lower"], table["upper"], color=colour)
     axes.fill_between(table.index, table["lower"], table["upper"], color=colour, alpha=0.22, lw=0)
-    axes.plot(
-        table["mean"], color=colour, marker="o" if len(table) <= 25 else "", ms=3, label=label
-    )
+    marker = "o" if len(table) <= 25 else ""
+    axes.plot(table["mean"], color=colour, marker=marker, ms=3, label=label)
 
 
 def draw_no_effect(axes: Axes, ratio: bool) -> None:

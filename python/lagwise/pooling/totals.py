@@ -19,7 +19,7 @@ from lagwise.terms.lags import LagTerm
 
 @dataclass(frozen=True)
 class Question:
-    """The arguments of `PooledPosterior.totals`."""
+    """The arguments of `totals`."""
 
     term: str
     per: float
@@ -27,6 +27,7 @@ class Question:
     ratio: bool
     at: Exposure = None
     reference: Exposure = None
+    words: str = ""  # for `per`, such as "a rise of 1% in price"
 
 
 @dataclass(frozen=True)

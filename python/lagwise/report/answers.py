@@ -33,13 +33,9 @@ def answers(
     draws = curve.draws[:, curve.term.lags >= 0]
     if draws.shape[1] < 2 or not clear_signs(draws, scale.level).any():
         return
-    for question, table in (
-        ("Lag of the peak", peak_lag(fit, term.name, level=scale.level, **place)),
-        (
-            "Lag by which it is nine-tenths over",
-            duration(fit, term.name, _MOSTLY, scale.level, **place),
-        ),
-    ):
+    peak = peak_lag(fit, term.name, level=scale.level, **place)
+    end = duration(fit, term.name, _MOSTLY, scale.level, **place)
+    for question, table in ("Lag of the peak", peak), ("Lag by which it is nine-tenths over", end):
         mean, lower, upper = table.iloc[0][["mean", "lower", "upper"]]
         middle = f"{mean:.1f}" * bool(lower <= round(mean, 1) <= upper)  # stray draws can pull it
         yield question, scale.with_interval((middle, f"{lower:.0f}", f"{upper:.0f}"))

@@ -149,13 +149,9 @@ def _describe_timing(draws: Floats, lags: Integers, scale: Scale) -> Iterator[st
         yield "No single lag stands out clearly."
         return
     peak = int(np.argmax(np.abs(signs * draws.mean(axis=0))))
-    parts = [
-        f"{word} at {_listed(lags[signs == sign])}"
-        for sign, word in sorted(
-            [(1, "positive"), (-1, "negative")], key=lambda p: -p[0] * signs[peak]
-        )
-        if (signs == sign).any()
-    ]
+    words, first = {1: "positive", -1: "negative"}, int(signs[peak])
+    found = [sign for sign in (first, -first) if sign in signs]
+    parts = [f"{words[sign]} at {_listed(lags[signs == sign])}" for sign in found]
     rest = "" if signs.all() else "; the other lags, taken singly, are less certain"
     yield f"The change is clearly {', and '.join(parts)}{rest}."
     largest = ", the largest of these," if np.count_nonzero(signs) > 1 else ""
@@ -173,9 +169,8 @@ def _compare_subgroups(fit: Posterior, scale: Scale) -> Iterator[str]:
         for first, second in combinations(terms, 2):
             per = linear_change(first, scale).per
             one, other = (Curve.of(fit, term.name, per).totals for term in (first, second))
-            verdict = (
-                "differs" if _excludes_zero(other - one, scale.level) else "does not clearly differ"
-            )
+            is_clear = _excludes_zero(other - one, scale.level)
+            verdict = "differs" if is_clear else "does not clearly differ"
             yield (
                 f"The total for {exposure} in subgroup {second.subgroup} {verdict} from that in "
                 f"{first.subgroup}: the difference is {_change(other - one, scale)}."

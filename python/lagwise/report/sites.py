@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from lagwise.plots.forest import WordedComparison, plot_forest
+from lagwise.plots.forest import plot_forest
 from lagwise.pooling.posterior import PooledPosterior
 from lagwise.pooling.totals import Comparison, Question, compare_sites, exposure_change
 from lagwise.report.changes import EXTREMES, linear_change
@@ -25,20 +25,15 @@ class SiteSection:
 
 def site_comparisons(pooled: PooledPosterior, scale: Scale) -> list[Comparison]:
     """Percentiles stay as they were given, since each site has its own."""
-    linear = {t.name: linear_change(t, scale) for t in pooled.lag_terms if t.basis is None}
-    questions = [
-        Question(term.name, linear[term.name].per, scale.level, scale.ratio)
-        if term.basis is None
-        else Question(term.name, 1, scale.level, scale.ratio, at, scale.reference)
-        for term in pooled.lag_terms
-        for at in ([None] if term.basis is None else scale.at or EXTREMES)
-    ]
-    comparisons = [
-        WordedComparison(each.question, each.improved, each.alone, change.in_subgroup)
-        if (change := linear.get(each.question.term))
-        else each
-        for each in compare_sites(pooled, questions)
-    ]
+    questions = []
+    for term in pooled.lag_terms:
+        ask = partial(Question, term.name, level=scale.level, ratio=scale.ratio)
+        if term.basis is None:
+            change = linear_change(term, scale)
+            questions.append(ask(change.per, words=change.in_subgroup))
+        else:
+            questions += [ask(1, at=at, reference=scale.reference) for at in scale.at or EXTREMES]
+    comparisons = compare_sites(pooled, questions)
     # Below a threshold, say, the shape itself makes the effect zero.
     return [each for each in comparisons if each.improved["sd"].any()] or comparisons
 
@@ -50,9 +45,7 @@ def site_sections(pooled: PooledPosterior, scale: Scale) -> Iterator[SiteSection
         if asked.at is not None:
             pairs = zip(labels, improved["at"], improved["reference"], strict=True)
             labels = [f"{site} ({at:.4g} against {reference:.4g})" for site, at, reference in pairs]
-        change = f"of {asked.term} at {asked.at}"
-        if isinstance(comparison, WordedComparison):
-            change = f"for {comparison.change}"
+        change = f"for {asked.words}" if asked.words else f"of {asked.term} at {asked.at}"
         caption = (
             f"{scale.measure} {change}, over all lags: at each site alone and "
             "improved by the others, pooled, and at a new site."

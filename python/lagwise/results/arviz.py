@@ -40,9 +40,8 @@ def _data_groups(fit: Posterior, wanted: bool | None) -> dict[str, xr.Dataset]:
         coords = {each: fit.posterior[each].values for each in ("chain", "draw")} | units
         values = np.concatenate([*log_likelihood_blocks(regression)])
         values = values if repeats is None else values.repeat(repeats, axis=0)
-        groups["log_likelihood"] = xr.DataArray(
-            values.T.reshape(*map(len, coords.values())), coords
-        )
+        shape = [len(labels) for labels in coords.values()]
+        groups["log_likelihood"] = xr.DataArray(values.T.reshape(shape), coords)
     return {key: group.to_dataset(name=name) for key, group in groups.items()}
 
 

@@ -53,19 +53,16 @@ def attributable(
     if risks is not None and direction == "forward":
         raise ValueError("binomial outcomes have only direction='backward'")
 
+    follow = _backward if direction == "backward" else _forward
     base, is_drawn = surface.reference(reference), reference is None and surface.refers_to_minimum
     references = surface.minima if is_drawn else np.full(len(surface.draws), base)
     totals = np.zeros((len(references), 3 if between is None else 1))
     for value in np.unique(references):
         chosen = np.flatnonzero(references == value)
         ranges = _ranges(surface, between, value)
-        drawn = replace(surface.effects, draws=surface.draws[chosen], totals=surface.totals[chosen])
-        part = replace(surface, effects=drawn)
-        if direction == "backward":
-            effects = _backward(part, windows, events, value, [*ranges.values()])
-        else:
-            effects = _forward(part, windows, events, value, [*ranges.values()])
-        for rows, weights, by_range in effects:
+        part = replace(surface, draws=surface.draws[chosen], totals=surface.totals[chosen])
+        changes = _changes(surface, windows.series, value, [*ranges.values()])
+        for rows, weights, by_range in follow(part, windows, events, changes):
             if between is None:
                 by_range.insert(0, by_range[0] + by_range[1])
             for column, effect in enumerate(by_range):
@@ -82,7 +79,7 @@ def attributable(
     if number:
         table.attrs["events"] = everything
         stated += f"; of {everything:,.0f} events"
-    return noting_held_outcomes(noting(table, stated), surface.effects.holds_outcomes)
+    return noting_held_outcomes(noting(table, stated), surface.holds_outcomes)
 
 
 def _ranges(surface: Surface, between: Any, reference: float) -> dict[str, tuple[float, float]]:
@@ -113,36 +110,20 @@ def _changes(
     return [change * ((low <= exposures) & (exposures <= high))[:, None] for low, high in ranges]
 
 
-_Effects = Iterator[tuple[slice, Floats, list[Floats]]]  # rows, their events, and (rows, draws)
+_Parts = Iterator[tuple[slice, Floats, list[Floats]]]  # rows, their events, and (rows, draws)
 
 
-def _backward(
-    surface: Surface,
-    windows: Windows,
-    events: Floats,
-    reference: float,
-    ranges: list[tuple[float, float]],
-) -> _Effects:
+def _backward(surface: Surface, windows: Windows, events: Floats, changes: list[Floats]) -> _Parts:
     curves = (surface.draws * surface.term.counted).reshape(len(surface.draws), -1).T
-    changes = [
-        replace(windows, series=each)
-        for each in _changes(surface, windows.series, reference, ranges)
-    ]
+    histories = [replace(windows, series=change) for change in changes]
     for rows in slices(len(events), max(curves.shape), 1 << 18):
-        yield rows, events[rows], [change.effect(rows, curves) for change in changes]
+        yield rows, events[rows], [each.effect(rows, curves) for each in histories]
 
 
-def _forward(
-    surface: Surface,
-    windows: Windows,
-    events: Floats,
-    reference: float,
-    ranges: list[tuple[float, float]],
-) -> _Effects:
+def _forward(surface: Surface, windows: Windows, events: Floats, changes: list[Floats]) -> _Parts:
     """Each exposure answers for the mean of the events in the rows that it reaches."""
     width = int(surface.term.counted.sum())
     opened = np.bincount(windows.starts, events / width, len(windows.series))
     weights = np.convolve(opened, np.ones(width))[: len(opened)]
-    changes = _changes(surface, windows.series, reference, ranges)
     for rows in slices(len(weights), len(surface.draws), 1 << 18):
         yield rows, weights[rows], [change[rows] @ surface.totals.T for change in changes]

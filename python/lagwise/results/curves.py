@@ -44,8 +44,13 @@ class Curve:
             raise ValueError("per= suits only a linear term with no at=; give at= and reference=")
         else:
             surface = Surface.of(fit, term, feedback)
-            exposure, base = np.array([surface.exposure(at)]), surface.reference(reference)
-            effects, change = surface.effects, surface.against(exposure, base)[0]
+            if at is None:
+                raise ValueError(
+                    f"the lag curve of {surface.term.name!r} depends on the exposure: give at=, "
+                    "such as at='99%'; response() gives the effect over all lags"
+                )
+            exposure, base = np.array([surface.one(at, "at")]), surface.reference(reference)
+            effects, change = surface, surface.against(exposure, base)[0]
             stated = partial(surface.stated, at=exposure, reference=base)
         draws, totals = change @ effects.draws, effects.totals @ change
         return Curve(effects.term, draws, totals, effects.is_long_run, stated)

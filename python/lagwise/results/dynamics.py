@@ -39,9 +39,8 @@ class Dynamics:
             for lag, weight in weights.items()
         ]
         for term in (term for term in design.terms if term.name in feedback.terms):
-            curve = zip(
-                term.labels["lag"], pooled(term_variable(posterior, term.name)).T, strict=True
-            )
+            by_lag = pooled(term_variable(posterior, term.name)).T
+            curve = zip(term.labels["lag"], by_lag, strict=True)
             weights = feedback.terms[term.name].items()
             parts += [(at + lag, weight * draws) for at, draws in curve for lag, weight in weights]
         lags = np.unique([lag for lag, _ in parts])

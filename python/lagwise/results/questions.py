@@ -147,11 +147,8 @@ def difference(
     one, other = (fit.term(_term_name(fit, name)) for name in (first, second))
     if options.get("at") is not None:  # each term has its own percentiles and minimum
         surface = Surface.of(fit, one.name)
-        at, reference = (
-            surface.one(options["at"], "at"),
-            surface.reference(options.get("reference")),
-        )
-        options |= {"at": at, "reference": reference}
+        options["at"] = surface.one(options["at"], "at")
+        options["reference"] = surface.reference(options.get("reference"))
     curve, rival = (Curve.of(fit, term.name, per, **options) for term in (one, other))
     if not curve.lags.equals(rival.lags):
         raise ValueError(f"{one.name} and {other.name} have different lags")

@@ -12,7 +12,6 @@ from lagwise.results.effects import LagEffects, noting, noting_held_outcomes
 from lagwise.results.intervals import summarise, summarise_effects
 from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.terms.exposure_basis import ExposureBasis
-from lagwise.terms.lags import LagTerm
 from lagwise.terms.shapes import linear_basis
 
 Exposure = float | str | None  # a number, or a percentile such as "99%"
@@ -22,40 +21,26 @@ _U_SHAPED = 0.8  # the probability that the minimum is not at an edge
 _CLEAR = 3  # standard deviations, for the rise from the lowest point to the highest
 
 
-@dataclass(frozen=True)
-class Surface:
+@dataclass(frozen=True, kw_only=True)
+class Surface(LagEffects):
     """The effect at exposure x and each lag is basis(x) @ draws, up to a constant."""
 
-    effects: LagEffects
     basis: ExposureBasis
 
     @staticmethod
     def of(fit: Posterior, name: str | None, feedback: bool | None = None) -> "Surface":
-        term, effects = fit.term(name), LagEffects.of(fit, name, feedback)
+        term, effects = fit.term(name), vars(LagEffects.of(fit, name, feedback))
         if term.basis is not None:
-            return Surface(effects, term.basis)
+            return Surface(**effects, basis=term.basis)
         if not isinstance(fit, RegressionPosterior):
             raise ValueError(f"{term.name!r} is linear, and this fit has no exposures: use curve()")
-        return Surface(effects, linear_basis(fit.design.windows_of(term).seen()))
-
-    @property
-    def term(self) -> LagTerm:
-        return self.effects.term
-
-    @property
-    def draws(self) -> Floats:
-        return self.effects.draws
-
-    @property
-    def totals(self) -> Floats:
-        return self.effects.totals
+        return Surface(**effects, basis=linear_basis(fit.design.windows_of(term).seen()))
 
     @cached_property
     def grid(self) -> Floats:
         """From the 1st to the 99th percentile: beyond them the data are too thin for a minimum."""
-        return self.basis.span(
-            _GRID, trim=int(self.basis.percentiles[1] < self.basis.percentiles[99])
-        )
+        trim = int(self.basis.percentiles[1] < self.basis.percentiles[99])
+        return self.basis.span(_GRID, trim=trim)
 
     @cached_property
     def minima(self) -> Floats:
@@ -95,19 +80,6 @@ class Surface:
         """(exposures, functions)."""
         return self.basis(exposures) - self.basis(np.array([reference]))
 
-    def exposure(self, at: object) -> float:
-        if at is None:
-            raise ValueError(
-                f"the lag curve of {self.term.name!r} depends on the exposure: give at=, such as "
-                "at='99%'; response() gives the effect over all lags"
-            )
-        return self.one(at, "at")
-
-    def curves(self, at: object, reference: object) -> Floats:
-        """(draws, lags)."""
-        change = self.against(np.array([self.exposure(at)]), self.reference(reference))[0]
-        return np.asarray(change @ self.draws)
-
     def stated(self, table: pd.DataFrame, at: Floats, reference: float) -> pd.DataFrame:
         """The table with its reference in the header and `attrs`. If an exposure lies outside the
         data, the column `outside` says which rows rest on it."""
@@ -115,7 +87,7 @@ class Surface:
         table = table.assign(outside=np.resize(outside, len(table))) if outside.any() else table
         table.attrs["reference"] = reference
         table = noting(table, f"reference {reference:.4g}")
-        return noting_held_outcomes(table, self.effects.holds_outcomes)
+        return noting_held_outcomes(table, self.holds_outcomes)
 
 
 def response(
@@ -148,7 +120,7 @@ def minimum(fit: Posterior, term: str | None = None, level: float = 0.95) -> pd.
     """
     surface = Surface.of(fit, term)
     table = summarise(surface.minima[:, None], pd.Index([surface.term.name]), level)
-    table = noting_held_outcomes(table, surface.effects.holds_outcomes)
+    table = noting_held_outcomes(table, surface.holds_outcomes)
     table.attrs["edge_probability"] = surface.edge_share
     if surface.edge_share > 1 - _U_SHAPED:
         table.attrs["remark"] = (
