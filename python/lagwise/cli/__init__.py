@@ -1,4 +1,4 @@
-"""The command line. Nothing here imports a heavy library until a command runs."""
+"""The command line. No heavy library is imported until a command runs."""
 
 import os
 from typing import Annotated

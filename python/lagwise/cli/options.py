@@ -1,4 +1,4 @@
-"""The arguments and options that commands share. Each dataclass is a group of options."""
+"""The commands' arguments and options. Each dataclass is a group of options."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from lagwise.mcmc.sampling import SamplingOptions
 
 _FILE = "File (needed only where it is ambiguous)"
+_SITES = "Many sites"
 
 
 def option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
@@ -25,12 +26,12 @@ FitFile = Annotated[
     Path, typer.Argument(metavar="FIT", help="A saved fit, such as results/fit.nc.")
 ]
 Overwrite = Annotated[bool, option("Output", "Replace files that exist.", "--overwrite")]
-Level = Annotated[float, option("Output", "The probability in each interval.", metavar="P")]
+IntervalLevel = Annotated[float, option("Output", "The probability in each interval.", metavar="P")]
 Seed = Annotated[int | None, option("Sampling", "Makes the draws repeatable.", metavar="N")]
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileOptions:
     sheet: Annotated[str | None, option(_FILE, "The workbook's sheet.", metavar="NAME")] = None
     header: Annotated[
         int | None, option(_FILE, "The line that has the columns' names.", metavar="N")
@@ -89,3 +90,32 @@ class Sampler:
     def options(self) -> "SamplingOptions":
         """The keyword arguments of any fitting call."""
         return cast("SamplingOptions", asdict(self))
+
+
+@dataclass(frozen=True)
+class ManySites:
+    by: Annotated[
+        str | None,
+        option(
+            _SITES,
+            "Fit each site that this column names, then pool them. FILE may be a folder. With "
+            "--out, the same command resumes a run.",
+            metavar="COLUMN",
+        ),
+    ] = None
+    scheduler: Annotated[
+        str | None, option(_SITES, "Fit the sites on this Dask cluster.", metavar="ADDRESS")
+    ] = None
+    predictors: Annotated[
+        Path | None,
+        option(
+            _SITES, "A table with a row for each site, to explain how they differ.", metavar="FILE"
+        ),
+    ] = None
+    pool: Annotated[bool, option(_SITES, "Pool the sites once they are fitted.")] = True
+
+    def __post_init__(self) -> None:
+        if self.by is None and (self.scheduler or self.predictors or not self.pool):
+            raise ValueError("--scheduler, --predictors and --no-pool need --by")
+        if self.predictors and not self.pool:
+            raise ValueError("--predictors are for pooling, so they cannot go with --no-pool")

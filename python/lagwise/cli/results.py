@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from lagwise.cli.console import note, show, show_csv, show_paragraphs
-from lagwise.cli.options import Level, Overwrite, option
+from lagwise.cli.options import IntervalLevel, Overwrite, option
 from lagwise.cli.outputs import claim
 
 if TYPE_CHECKING:
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from lagwise.api.fit import Fit
     from lagwise.report.scale import Scale
 
-_REPORT, _FIT = "report.html", "fit.nc"
-_TABLES = ("summary.csv", "curve.csv", "cumulative.csv", "response.csv")
+REPORT, FIT = "report.html", "fit.nc"
+TABLES = ("summary.csv", "curve.csv", "cumulative.csv", "response.csv")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Effects:
             metavar="X",
         ),
     ] = 1
-    level: Level = 0.95
+    level: IntervalLevel = 0.95
     ratio: Annotated[
         bool | None,
         option(
@@ -97,6 +97,12 @@ class Effects:
             tables.append((name, table.rename_axis("exposure")))
         return _stacked(tables)
 
+    def tables(self, fit: "Fit") -> "dict[str, pd.DataFrame]":
+        """Those that the fit has, by the names of their files."""
+        curves = self.curves(fit), self.curves(fit, cumulative=True)
+        parts = fit.summary(self.level), *curves, self.responses(fit)
+        return {name: part for name, part in zip(TABLES, parts, strict=True) if part is not None}
+
     def report(self, fit: "Fit", path: Path) -> None:
         fit.report(path, self.per, self.level, self.ratio, at=self.at, reference=self.reference)
 
@@ -151,7 +157,7 @@ class ResultFolder:
 
     def claim(self, *, with_fit: bool = True) -> None:
         if self.out:
-            names = [_REPORT, *_TABLES] + [_FIT] * with_fit
+            names = [REPORT, *TABLES] + [FIT] * with_fit
             claim(*(self.out / name for name in names), overwrite=self.overwrite)
 
     def write(self, fit: "Fit", effects: Effects | None = None, *, with_fit: bool = True) -> None:
@@ -161,16 +167,14 @@ class ResultFolder:
         from lagwise.files.writing import write_csv
 
         effects = effects or Effects()
-        curves = effects.curves(fit), effects.curves(fit, cumulative=True)
-        parts = fit.summary(effects.level), *curves, effects.responses(fit)
-        tables = {name: t for name, t in zip(_TABLES, parts, strict=True) if t is not None}
-        with replacing_together(self.out, [_FIT] * with_fit + [*tables, _REPORT]) as scratch:
+        tables = effects.tables(fit)
+        with replacing_together(self.out, [FIT] * with_fit + [*tables, REPORT]) as scratch:
             self.claim(with_fit=with_fit)  # another run may have taken the folder meanwhile
             if with_fit:
-                fit.save(scratch[_FIT])
+                fit.save(scratch[FIT])
             for name, table in tables.items():
                 write_csv(table, scratch[name])
-            effects.report(fit, scratch[_REPORT])
-            for name in {*_TABLES} - {*tables}:
+            effects.report(fit, scratch[REPORT])
+            for name in {*TABLES} - {*tables}:
                 (self.out / name).unlink(missing_ok=True)  # it belongs to the fit being replaced
-        note(f"Wrote {self.out / _REPORT}, with the tables{' and the fit' * with_fit} beside it.")
+        note(f"Wrote {self.out / REPORT}, with the tables{' and the fit' * with_fit} beside it.")

@@ -1,5 +1,6 @@
 """What `fit_many` returns."""
 
+import pickle
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Unpack
@@ -13,7 +14,7 @@ from lagwise.pooling.pool import FittedSites, pool
 from lagwise.results.pointwise import as_regression
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.sites.folder import Folder
-from lagwise.sites.job import Finished, unpack
+from lagwise.sites.job import Finished
 from lagwise.tables.levels import Level
 
 _MOST_CAUSES = 10
@@ -46,8 +47,8 @@ class Sites(Mapping[Level, Fit]):
         self.reused = [site for site, each in ended.items() if each.is_reused]
         self._names = {str(site): site for site in outcomes}
         outcomes.clear()  # so that each pickle is freed as its fit is made
-        held = ((site, unpack(ended.pop(site))) for site in self.summaries)
-        self._fits = {site: Fit(data) for site, data in held if data}
+        held = ((site, ended.pop(site).fit) for site in self.summaries)
+        self._fits = {site: Fit(pickle.loads(pickled)) for site, pickled in held if pickled}
 
     def _name(self, site: object) -> Level:
         if (name := self._names.get(text(site))) is None:

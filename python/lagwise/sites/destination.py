@@ -12,15 +12,14 @@ from filelock import FileLock, Timeout
 from lagwise.base.atomic import remove_abandoned
 from lagwise.base.errors import DataError
 from lagwise.sites.folder import Folder
-from lagwise.sites.model_record import Record, first_difference, record_of_fit
+from lagwise.sites.model_record import ModelRecord, first_difference, record_of_fit
 from lagwise.storage.netcdf import read
 from lagwise.tables.levels import Level
 
 # What the command line writes beside the sites.
 STATUS, STATUS_COLUMNS = "sites.csv", ["status", "rows", "file", "cause"]
-TABLES = [f"pooled/{name}.csv" for name in ("summary", "curve", "cumulative", "response", "totals")]
-FIT, FOREST, REPORT = "pooled/fit.nc", "pooled/forest.png", "pooled/report.html"
-POOLED = (*TABLES, FIT, FOREST, REPORT)
+_TABLES = [f"{name}.csv" for name in ("summary", "curve", "cumulative", "response", "totals")]
+POOLED = [f"pooled/{name}" for name in (*_TABLES, "fit.nc", "forest.png", "report.html")]
 
 
 def sites_folder(out: str | os.PathLike[str]) -> Folder:
@@ -57,7 +56,7 @@ class Destination:
     folder: Folder
     overwrite: bool
 
-    def start(self, seed: int, model: Record) -> Folder:
+    def start(self, seed: int, model: ModelRecord) -> Folder:
         """Where the workers write. Another model's results stay until the new ones are complete."""
         difference = self._difference(model)
         if difference and not self.overwrite:
@@ -70,7 +69,9 @@ class Destination:
             working.record(seed, model)
         return working
 
-    def finish(self, working: Folder, seed: int, model: Record, fitted: Collection[Level]) -> None:
+    def finish(
+        self, working: Folder, seed: int, model: ModelRecord, fitted: Collection[Level]
+    ) -> None:
         if not fitted:
             if not working.fit_paths():
                 working.forget()
@@ -97,7 +98,7 @@ class Destination:
                 self.remove_pooled()
                 (self.out / STATUS).unlink()
 
-    def _difference(self, model: Record) -> str | None:
+    def _difference(self, model: ModelRecord) -> str | None:
         paths = self.folder.fit_paths()
         if paths and (kept := self.folder.last_model()):
             return first_difference(kept, model)

@@ -13,7 +13,7 @@ from lagwise.base.atomic import replacing
 from lagwise.base.errors import DataError
 from lagwise.pooling.summaries import SiteSummary
 from lagwise.results.posterior import RegressionPosterior
-from lagwise.sites.model_record import Record
+from lagwise.sites.model_record import ModelRecord
 from lagwise.storage.netcdf import file_image, read
 from lagwise.tables.levels import Level
 
@@ -41,13 +41,13 @@ class Folder:
         except (ValueError, LookupError, TypeError) as error:
             raise DataError(f"{self._run} is damaged ({error}); give the run's seed=") from None
 
-    def last_model(self) -> Record | None:
+    def last_model(self) -> ModelRecord | None:
         try:
             return dict(json.loads(self._run.read_bytes())["model"])
         except (FileNotFoundError, ValueError, LookupError, TypeError):
             return None
 
-    def record(self, seed: int, model: Record) -> None:
+    def record(self, seed: int, model: ModelRecord) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
         with replacing(self._run) as scratch:
             scratch.write_text(json.dumps({"seed": seed, "model": model}, indent=2) + "\n")

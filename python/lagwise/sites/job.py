@@ -18,7 +18,6 @@ from lagwise.mcmc.sampling import Sampling, SamplingOptions
 from lagwise.model.build import build_design
 from lagwise.pooling.names import site_seed
 from lagwise.pooling.summaries import SiteSummary
-from lagwise.results.posterior import RegressionPosterior
 from lagwise.sites.folder import Folder
 from lagwise.sites.sources import Source
 from lagwise.storage.encoding import Writer
@@ -56,21 +55,19 @@ class Job:
     def _fit(self, site: Level, source: Source) -> Finished:
         import cloudpickle
 
-        table, seed = source.read(), site_seed(self.sampling.seed, site)
+        table, subset, seed = source.read(), source.subset, site_seed(self.sampling.seed, site)
         scope = {name: pickle.loads(value) for name, value in self.scope.items()}
         fingerprint = ""
         if self.folder:
             self.folder.require_visible()
-            fingerprint = self._fingerprint(table, scope, source.subset)
+            fingerprint = self._fingerprint(table, scope, subset)
             if summary := self.folder.finished(site, fingerprint):
                 return Finished(summary, is_reused=True)
 
         # The caller gets one warning for all the sites that did not converge.
         quiet: Any = {"threads": self.sampling.threads, "progress": False, "check": False}
         options: Any = {**self.options, **quiet, "seed": seed}
-        fit = fit_specification(
-            self.specification, table, options, scope=scope, subset=source.subset
-        )
+        fit = fit_specification(self.specification, table, options, scope=scope, subset=subset)
         fit = replace(fit, sampling=replace(fit.sampling, check=self.sampling.check))
         summary = SiteSummary.of(fit, fingerprint)
         if self.folder is None:
@@ -89,10 +86,6 @@ class Job:
         for values in writer.arrays().values():
             digest.update(values)
         return digest.hexdigest()
-
-
-def unpack(finished: Finished) -> RegressionPosterior | None:
-    return None if finished.fit is None else pickle.loads(finished.fit)
 
 
 def is_full_disk(error: BaseException) -> bool:

@@ -12,7 +12,7 @@ from lagwise.formula.recipe import is_plain
 from lagwise.formula.specification import Specification
 from lagwise.results.posterior import Posterior
 
-Record = dict[str, Any]
+ModelRecord = dict[str, Any]
 
 _SPACE_OUTSIDE_QUOTES = re.compile(r"""("[^"]*"|'[^']*'|`[^`]*`)|\s+""")
 _LARGEST_CONSTANT = 1000  # a longer array is data
@@ -20,13 +20,13 @@ _LARGEST_CONSTANT = 1000  # a longer array is data
 
 def model_record(
     specification: Specification, by: str, subset: Any, constants: Mapping[str, Any]
-) -> Record:
+) -> ModelRecord:
     """`constants` are the caller's values that the model reads, by their text in it."""
     settings = {"by": by, "subset": subset if isinstance(subset, str) else None}
     return _as_json({**asdict(specification), **settings, "constants": _small(constants)})
 
 
-def record_of_fit(fit: Posterior, asked: Record) -> Record:
+def record_of_fit(fit: Posterior, asked: ModelRecord) -> ModelRecord:
     """For a folder that has no record. A fit knows only part of what was asked, and the rest is
     taken from `asked`."""
     found = asdict(fit.model) | ({"ar": asked["ar"]} if asked["ar"] == fit.plan.order else {})
@@ -35,7 +35,7 @@ def record_of_fit(fit: Posterior, asked: Record) -> Record:
     return _as_json({**asked, **found, "constants": constants})
 
 
-def first_difference(kept: Record, asked: Record) -> str | None:
+def first_difference(kept: ModelRecord, asked: ModelRecord) -> str | None:
     """A setting that is newer than the record had its default then."""
     known = (field for field in fields(Specification) if field.default is not MISSING)
     kept = _as_json({field.name: field.default for field in known}) | kept
@@ -50,7 +50,7 @@ def _small(constants: Mapping[str, Any]) -> dict[str, Any]:
     return {text: value for text, value in plain.items() if value.size <= _LARGEST_CONSTANT}
 
 
-def _as_json(record: Mapping[str, Any]) -> Record:
+def _as_json(record: Mapping[str, Any]) -> ModelRecord:
     def plain(value: Any) -> Any:
         return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 

@@ -4,9 +4,8 @@ import re
 
 from lagwise.cli.console import exit_unless_converged
 from lagwise.cli.model import Formula, Model
-from lagwise.cli.options import Reading, Sampler, TableFile
+from lagwise.cli.options import FileOptions, ManySites, Sampler, TableFile
 from lagwise.cli.results import Effects, ResultFolder
-from lagwise.cli.sites import ManySites
 
 
 def command(
@@ -16,7 +15,7 @@ def command(
     effects: Effects,
     folder: ResultFolder,
     sampler: Sampler,
-    reading: Reading,
+    reading: FileOptions,
     sites: ManySites,
 ) -> None:
     """Fit a distributed lag model to a table.
@@ -32,7 +31,9 @@ def command(
     if (effects.at or effects.reference) and "shape" not in formula:
         raise ValueError("--at and --reference need a term such as dl(x, 21, shape='spline')")
     if sites.by is not None:
-        return sites.run(file, formula, model, effects, folder, sampler, reading)
+        from lagwise.cli.sites import run_sites
+
+        return run_sites(sites, file, formula, model, effects, folder, sampler, reading)
     folder.claim()
     fit = model.fit(formula, reading.read(file), sampler)
     try:

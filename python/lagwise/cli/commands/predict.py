@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 
 import lagwise
 from lagwise.cli.console import exit_unless_converged, note, show_csv
-from lagwise.cli.options import FitFile, Level, Reading, TableFile, option
+from lagwise.cli.options import FileOptions, FitFile, IntervalLevel, TableFile, option
 
 
 def command(
     saved: FitFile,
     file: TableFile,
-    reading: Reading,
-    level: Level = 0.95,
+    reading: FileOptions,
+    level: IntervalLevel = 0.95,
     interval: Annotated[
         Literal["mean", "observation"],
         option("Output", "What the interval bounds.", metavar="mean|observation"),

@@ -8,7 +8,7 @@ import typer
 
 from lagwise.cli.console import exit_unless_converged, note, show, show_csv
 from lagwise.cli.model import Extremes
-from lagwise.cli.options import Reading, Sampler, option
+from lagwise.cli.options import FileOptions, Sampler, option
 from lagwise.cli.results import ResultFolder
 
 _HELP = "Counts separated by spaces or lines, or a table with a column of them."
@@ -16,7 +16,7 @@ _HELP = "Counts separated by spaces or lines, or a table with a column of them."
 
 def command(
     file: Annotated[Path, typer.Argument(metavar="FILE", help=_HELP)],
-    reading: Reading,
+    reading: FileOptions,
     sampler: Sampler,
     folder: ResultFolder,
     column: Annotated[
@@ -66,7 +66,7 @@ def command(
     exit_unless_converged(fit)
 
 
-def _read_counts(file: Path, column: str | None, reading: Reading) -> Any:
+def _read_counts(file: Path, column: str | None, reading: FileOptions) -> Any:
     from lagwise.files.counts import read_bare_counts
     from lagwise.tables.table import Table
 
