@@ -28,9 +28,8 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
         if not isinstance(fit, Fit):
             raise ValueError(f"{name!r} must be a fit, not {type(fit).__name__}")
     table = comparison_table({name: fit.data for name, fit in fits.items()})
-    if names := [
-        repr(k) for k, fit in fits.items() if fit.sampling.check and fit.convergence_problems
-    ]:
+    checked = {name: fit for name, fit in fits.items() if fit.sampling.check}
+    if names := [repr(name) for name, fit in checked.items() if fit.convergence_problems]:
         message = f"The comparison cannot be trusted: {', '.join(names)} did not converge."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return table

@@ -78,9 +78,8 @@ def fit_zip(
         if "accepted" in fields:
             draws.sample_stats.add(f"{name}_accepted", fields["accepted"][..., place] > 0)
     recipe, rows = Recipe(Specification("y ~ 1", "zip")), Rows(totals.size, {})
-    found = PlainPosterior(
-        recipe=recipe, rows=rows, frequencies=frequencies, **draws.parts(sampling)
-    )
+    parts = draws.parts(sampling)
+    found = PlainPosterior(recipe=recipe, rows=rows, frequencies=frequencies, **parts)
     warn_unless_converged(found)
     return Fit(found)
 

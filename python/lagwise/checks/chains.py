@@ -95,7 +95,6 @@ def _more_warmup(fit: Posterior) -> str:
     longer = f"draws={4 * sampling.draws}"
     if sampling.sampler == "exact":
         return f"try {longer}"
-    exact = ", or sampler='exact', which takes no tuning or starts" * isinstance(
-        fit, PlainPosterior
-    )
+    is_plain = isinstance(fit, PlainPosterior)
+    exact = ", or sampler='exact', which takes no tuning or starts" * is_plain
     return f"try warmup={max(4 * sampling.warmup, 1000)}, {longer}{exact}"

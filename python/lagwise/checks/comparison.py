@@ -34,9 +34,8 @@ def comparison_table(fits: Mapping[Any, Posterior]) -> pd.DataFrame:
 
     scores = {name: _leave_one_out(as_regression(fit))[orders[name]] for name, fit in fits.items()}
     weights = _repeats(first)[: len(scores[first_name])]
-    ranking = sorted(
-        fits, key=lambda name: -np.nan_to_num(weights @ scores[name][:, 0], nan=-np.inf)
-    )
+    totals = {name: np.nan_to_num(weights @ s[:, 0], nan=-np.inf) for name, s in scores.items()}
+    ranking = sorted(fits, key=lambda name: -totals[name])
     best, rows = scores[ranking[0]][:, 0], []
     for name in ranking:
         fit, (left_out, within, shapes) = fits[name], scores[name].T
@@ -48,9 +47,8 @@ def comparison_table(fits: Mapping[Any, Posterior]) -> pd.DataFrame:
             "p_loo": weights @ (within - left_out),
             "unreliable": int(weights @ ~(shapes <= psis.reliable_shape(fit.draw_count))),
         }
-        rows.append(
-            row | (_zeros(fit) if fit.family.is_discrete else {}) | {"errors": error_model(fit)}
-        )
+        zeros = _zeros(fit) if fit.family.is_discrete else {}
+        rows.append(row | zeros | {"errors": error_model(fit)})
     return pd.DataFrame(rows, pd.Index(ranking, name="model", tupleize_cols=False))
 
 
@@ -84,9 +82,8 @@ def _align(name: Any, fit: Posterior, first_name: Any, first: Posterior) -> Inte
     design, first_design = as_regression(fit).design, as_regression(first).design
     order: Integers | None
     if isinstance(fit, PlainPosterior):
-        order = np.searchsorted(design.observed, first_design.observed).clip(
-            0, design.rows.used - 1
-        )
+        order = np.searchsorted(design.observed, first_design.observed)
+        order = order.clip(0, design.rows.used - 1)
         is_same = np.array_equal(design.observed[order], first_design.observed)
         is_same &= np.array_equal(np.bincount(order, _repeats(first)), _repeats(fit))
         order = order if is_same else None

@@ -61,11 +61,8 @@ def _without_trials(fit: RegressionPosterior) -> dict[str, Any]:
         if "with no trials" in fit.rows.lost:
             trials = f"np.where(({trials}) > 0, {trials}, np.nan)"
         formula += f" + offset(log({trials}))"
-    return {
-        "formula": rewritten(fit.recipe, formula),
-        "family": fit.family.overdispersed,
-        "trials": None,
-    }
+    formula = rewritten(fit.recipe, formula)
+    return {"formula": formula, "family": fit.family.overdispersed, "trials": None}
 
 
 @check(rank=2)
@@ -94,9 +91,8 @@ def zeros(sample: Sample) -> Iterator[Finding]:
             f"There are too few zeros: {amounts}. If days (or other steps) with no case are blank "
             "or absent from the table, the estimates are biased; give each a row with a count of 0"
         )
-        filled = (
-            f"np.nan_to_num({fit.recipe.formula.outcome}) ~{fit.recipe.source.partition('~')[2]}"
-        )
+        predictors = fit.recipe.source.partition("~")[2]
+        filled = f"np.nan_to_num({fit.recipe.formula.outcome}) ~{predictors}"
         # A lagged outcome would keep its blanks, and no longer be the outcome.
         can_fill = has_blanks and fit.feedback is None
         changes = {"formula": rewritten(fit.recipe, filled)} if can_fill else {}

@@ -11,6 +11,7 @@ from lagwise.checks.finding import Finding, check
 from lagwise.checks.formula_text import as_term, covariate_sources, exposure_source, quoted, shown
 from lagwise.checks.lag_checks import lag_curves
 from lagwise.checks.replicates import Sample
+from lagwise.engines.lag_products import whitener
 from lagwise.formula.parsing import parse
 
 _FALSE_ALARMS = 0.003
@@ -103,9 +104,7 @@ def _basis(columns: Floats) -> Floats:
     columns = columns.reshape(len(columns), -1)
     columns = columns[:, np.ptp(columns, axis=0) > 0]
     columns = (columns - columns.mean(axis=0)) / np.ptp(columns, axis=0)
-    sizes, directions = np.linalg.eigh(columns.T @ columns)
-    kept = sizes > 1e-9 * sizes.max(initial=0)
-    return np.asarray(columns @ (directions[:, kept] / np.sqrt(sizes[kept])))
+    return np.asarray(columns @ whitener(columns.T @ columns, 1e-9))
 
 
 def _causes(sample: Sample) -> Iterator[tuple[str, Floats]]:

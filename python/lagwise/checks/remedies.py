@@ -46,6 +46,5 @@ def _table_name(fit: Posterior) -> str:
     if isinstance(fit, PlainPosterior):
         return "{'y': counts}"
     is_series = _FROM_FIT_SERIES.fullmatch(fit.model.formula)
-    return (
-        "{'x': x, 'y': y}" if is_series and {*_given(fit.model)} <= _SERIES_ARGUMENTS else "table"
-    )
+    fits_series = is_series and {*_given(fit.model)} <= _SERIES_ARGUMENTS
+    return "{'x': x, 'y': y}" if fits_series else "table"

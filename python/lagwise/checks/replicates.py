@@ -24,9 +24,8 @@ def spaced(count: int, most: int) -> Integers:
 
 def few_draws(posterior: xr.Dataset, count: int) -> xr.Dataset:
     """About `count` draws, from every chain."""
-    return posterior.isel(
-        draw=spaced(posterior.sizes["draw"], -(-count // posterior.sizes["chain"]))
-    )
+    per_chain = -(-count // posterior.sizes["chain"])
+    return posterior.isel(draw=spaced(posterior.sizes["draw"], per_chain))
 
 
 class Sample:

@@ -1,16 +1,23 @@
-"""What `fit.diagnostics()` returns."""
+"""What `fit.diagnostics()` returns. It runs the checks of the model."""
 
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
+from lagwise.base.discovery import import_all
 from lagwise.base.notes import worded
 from lagwise.checks import tables
 from lagwise.checks.chains import convergence_problems, divergences
-from lagwise.checks.running import check_model
+from lagwise.checks.finding import CHECKS, Finding
+from lagwise.checks.remedies import call
+from lagwise.checks.replicates import Sample
 from lagwise.mcmc.variables import flatten
-from lagwise.results.posterior import Posterior
+from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior, once_for_each
 
+_FEWEST_DRAWS = 40
+_MOST_DRAWS = 200
+_SIMULATED_COUNTS = 500_000
 _MOST_ROWS = 8
 _SHOWN = ["mcse_mean", "acceptance_rate", "ess_bulk", "ess_tail", "geweke_z", "rhat"]
 
@@ -39,7 +46,7 @@ class Diagnostics:
     @property
     def checks(self) -> pd.DataFrame:
         """The posterior predictive checks that apply: `observed`, `expected`, `z` and `problem`."""
-        return check_model(self._fit).copy()
+        return _check_model(self._fit).copy()
 
     @property
     def remarks(self) -> tuple[str, ...]:
@@ -85,3 +92,30 @@ class Diagnostics:
         if self.divergences and self.converged:
             lines.append(f"Divergent trajectories: {self.divergences}, too few to fail the fit.")
         return "\n".join([*lines, *(self.problems or ["No problem was found."])])
+
+
+@once_for_each
+def _check_model(fit: Posterior) -> pd.DataFrame:
+    """A row for each check. Its `problem` is empty unless the check failed."""
+    findings = []
+    if isinstance(fit, RegressionPosterior | PlainPosterior) and fit.draw_count >= _FEWEST_DRAWS:
+        import_all("lagwise.checks")
+        wanted = _SIMULATED_COUNTS // fit.rows.used * fit.family.is_discrete
+        sample = Sample(fit, int(np.clip(wanted, _FEWEST_DRAWS, _MOST_DRAWS)))
+        with np.errstate(all="ignore"):  # a statistic that is not a number fails nothing
+            for _, check in sorted(CHECKS, key=lambda pair: pair[0]):
+                findings += list(check(sample))
+    return pd.DataFrame(
+        [(f.observed, f.expected, f.z, _problem(fit, f, findings)) for f in findings],
+        pd.Index([finding.check for finding in findings], name="check"),
+        ["observed", "expected", "z", "problem"],
+    )
+
+
+def _problem(fit: Posterior, finding: Finding, findings: list[Finding]) -> str:
+    if not finding.failed:
+        return ""
+    changes = dict(finding.changes)
+    for other in findings:
+        changes |= other.changes if other.failed and other.check == finding.mimics else {}
+    return f"{finding.fault}. Try {call(fit, **changes)}" if changes else f"{finding.fault}."

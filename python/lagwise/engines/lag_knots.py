@@ -64,8 +64,5 @@ def choose_lag_knots(
             if candidate.size <= room and (value := criterion(candidate)) < lowest - 1e-6:
                 best, lowest, counts[place] = candidate, value, count
                 waiting = [other for other in counts if other != place]
-    return chosen(), [_note(open_terms[place], count) for place, count in counts.items()]
-
-
-def _note(term: LagTerm, count: int) -> Note:
-    return _CHOSEN(term=term.name, knots=log_knots(term.lags, count).tolist())
+    knots = {term.name: log_knots(term.lags, counts[place]) for place, term in open_terms.items()}
+    return chosen(), [_CHOSEN(term=name, knots=each.tolist()) for name, each in knots.items()]

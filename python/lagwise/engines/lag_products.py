@@ -4,7 +4,6 @@ Rows of a product are the lags, shortest first, and then the outcome.
 """
 
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 
@@ -15,17 +14,7 @@ from lagwise.terms.block import Block
 from lagwise.terms.wide_windows import WIDE, lag_sums, window_sums
 
 
-class LagProducts(Protocol):
-    with_outcome: Floats
-
-    def with_curves(self, curves: Floats) -> Floats:
-        """The products with the effect of each column of `curves`."""
-
-    def run_squares(self, length: int) -> Floats:
-        """For each run of `length` lags, the product of its sum with itself."""
-
-
-def lag_products(problem: Problem, term: Block, outcome: Floats) -> LagProducts:
+def lag_products(problem: Problem, term: Block, outcome: Floats) -> "LagProducts":
     others = replace(problem, blocks=tuple(each for each in problem.blocks if each is not term))
     return (_Implicit if term.width > WIDE else _Stored)(others, term, outcome)
 
@@ -56,9 +45,11 @@ class _Stored:
         self.with_outcome = self._products[:, -1]
 
     def with_curves(self, curves: Floats) -> Floats:
+        """The products with the effect of each column of `curves`."""
         return self._products[:, :-1] @ curves
 
     def run_squares(self, length: int) -> Floats:
+        """For each run of `length` lags, the product of its sum with itself."""
         corners = self._sums.diagonal()
         return np.asarray(corners[length:] + corners[:-length] - 2 * self._sums.diagonal(length))
 
@@ -105,3 +96,6 @@ class _Implicit:
         by_covariates = run_sums(self._by_covariates, length) * run_sums(self._coefficients, length)
         by_others = run_sums(self._by_others, length) ** 2
         return np.asarray(whole - by_covariates.sum(axis=1) - by_others.sum(axis=1))
+
+
+LagProducts = _Stored | _Implicit

@@ -22,13 +22,9 @@ def columns_with_outcome(problem: Problem, outcome: ScaledOutcome) -> Columns:
 
 def gaussian_log_likelihood(problem: Problem, order: int) -> float:
     """The maximum over the coefficients, sigma and the errors' autoregression."""
-    rows, columns = (
-        problem.design.rows.used,
-        columns_with_outcome(problem, ScaledOutcome.of(problem)),
-    )
-    profile: Callable[[Floats], float] = core.profile_likelihood(
-        columns, problem.design.continues, order
-    )
+    columns = columns_with_outcome(problem, ScaledOutcome.of(problem))
+    rows, continues = problem.design.rows.used, problem.design.continues
+    profile: Callable[[Floats], float] = core.profile_likelihood(columns, continues, order)
     if order == 0:
         return profile(np.zeros(0))
 

@@ -92,13 +92,9 @@ class CovariateEncoder:
         key, values = key or name, pd.Series(values, copy=False).take(self._used)
         if key in self._recipe.levels:
             return known_levels(self._table, name, values, self._recipe.levels[key])
-        if (
-            len(values) > limits.BANDED_COLUMNS
-            and (count := values.nunique()) > limits.BANDED_COLUMNS
-        ):
-            raise DataError(
-                f"{name} has {count:,} levels, and the limit is {limits.BANDED_COLUMNS:,}"
-            )
+        most = limits.BANDED_COLUMNS
+        if len(values) > most and (count := values.nunique()) > most:
+            raise DataError(f"{name} has {count:,} levels, and the limit is {most:,}")
         found = as_levels(values)
         self._recipe.levels[key] = found.categories.tolist()
         return found
@@ -109,9 +105,8 @@ class CovariateEncoder:
         if group is not None:
             levels = self.levels(group, self._all_rows.column(group), key="group=")
             labels = tuple(f"{group}[{level}]" for level in levels.categories)
-            pieces.append(
-                (Covariate(group, labels, "baseline"), indicators(levels.codes, len(labels)))
-            )
+            matrix = indicators(levels.codes, len(labels))
+            pieces.append((Covariate(group, labels, "baseline"), matrix))
         elif formula.intercept:
             ones = indicators(np.zeros(len(self._used), dtype=np.int32), 1)
             pieces.append((Covariate("Intercept", ("Intercept",), "baseline"), ones))
@@ -144,9 +139,8 @@ class CovariateEncoder:
         # Omitting a function that the rows barely touch would leave the rest nearly collinear.
         omitted = self._recipe.omitted_splines.setdefault(name, int(basis.sum(axis=0).argmax()))
         kept = np.delete(np.arange(basis.shape[1]), omitted)
-        return Covariate(name, tuple(f"{name}[{column}]" for column in kept), "spline"), basis[
-            :, kept
-        ]
+        labels = tuple(f"{name}[{column}]" for column in kept)
+        return Covariate(name, labels, "spline"), basis[:, kept]
 
     def _through_formulaic(
         self, terms: Sequence[tuple[str, ...]], values: Mapping[str, Any], *, has_baseline: bool

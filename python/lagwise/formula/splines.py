@@ -119,9 +119,8 @@ def untied_bs(values: Floats, *args: Any, _state: dict[str, Any], **options: Any
     if "knots" not in _state and (options.get("df") or any(args[:1])):
         tried: dict[str, Any] = {}
         columns = bs(values, *args, _state=tried, **options)
-        inner = len(tried["knots"]) - 2 * (
-            options.get("degree", args[2] if len(args) > 2 else 3) + 1
-        )
+        degree = options.get("degree", args[2] if len(args) > 2 else 3)
+        inner = len(tried["knots"]) - 2 * (degree + 1)
         if len(set(tried["knots"])) == inner + 2:
             _state.update(tried)
             return columns

@@ -46,11 +46,8 @@ def find_feedback(recipe: Recipe, design: Design) -> Feedback | None:
     reader = _Reader(str(formula.outcome), recipe)
     places = {block.name: span for block, span in design.covariates.spans()}
     by_text = {term.text: term for term in design.terms}
-    zero = (
-        parse(recipe.aliased[specification.zero], with_outcome=False).factors
-        if specification.zero
-        else []
-    )
+    side = specification.zero
+    zero = parse(recipe.aliased[side], with_outcome=False).factors if side else []
     columns, terms = dict(_ready_lags(design)), {}
     try:
         if any(map(reader.looks_back, [*formula.offsets, *zero])):
@@ -159,11 +156,8 @@ class _Reader:
             return call.args[0]
 
         is_all_lagged = not self._read_by(_replace_lags(node, lambda _: ast.Constant(0)))
-        if (
-            is_all_lagged
-            and _plain(_replace_lags(node, inside)) == self._outcome
-            and len(lags) == 1
-        ):
+        is_outcome = is_all_lagged and _plain(_replace_lags(node, inside)) == self._outcome
+        if is_outcome and len(lags) == 1:
             return lags.pop()
         raise _NotLinear
 

@@ -136,9 +136,8 @@ def _revisit(
         for done, site in enumerate(sparse, 1):
             columns = hierarchy.columns(place := hierarchy.place(site))
             around = first.site_coefficients(site).mean(axis=0)[columns]
-            _fill(
-                products[place], columns, _evidence(sites, site, hierarchy.terms_at(place), around)
-            )
+            found = _evidence(sites, site, hierarchy.terms_at(place), around)
+            _fill(products[place], columns, found)
             update(done)
 
 
@@ -247,9 +246,8 @@ def _unidentified(hierarchy: Hierarchy, products: Floats) -> Iterator[Note]:
 
     def informed(*parts: slice) -> Flags:
         part = total[np.ix_(np.r_[parts], np.r_[parts])]
-        scales = np.concatenate(
-            [np.full(s.stop - s.start, total[s, s].trace() ** 0.5) for s in parts]
-        )
+        norms = [total[span, span].trace() ** 0.5 for span in parts]
+        scales = np.repeat(norms, [span.stop - span.start for span in parts])
         sizes = np.linalg.eigvalsh(part / np.outer(scales, scales))
         return np.asarray(sizes > 1e-3 * sizes.mean())
 

@@ -42,7 +42,8 @@ class SiteSummary:
     @staticmethod
     def of(fit: RegressionPosterior, fingerprint: str) -> "SiteSummary":
         wild = wild_value(fit) if fit.sampling.check else None
-        totals = [Surface.of(fit, term.name, feedback=False).totals for term in fit.lag_terms]
+        names = [term.name for term in fit.lag_terms]
+        totals = [Surface.of(fit, name, feedback=False).totals for name in names]
         found = None
         if fit.lag_terms and all(term.basis is None for term in fit.lag_terms):
             with suppress(ValueError, RuntimeError):  # the fit is kept, and pool() gives the cause
@@ -57,9 +58,7 @@ class SiteSummary:
             found,
             fingerprint,
             fit.recipe.source,
-            unidentified=tuple(
-                t.name for t in fit.lag_terms if not is_identified(t.name, fit.notes)
-            ),
+            unidentified=tuple(name for name in names if not is_identified(name, fit.notes)),
             has_feedback=fit.plan.has_feedback,
             wild_value=wild.fault if wild and wild.failed else "",
         )

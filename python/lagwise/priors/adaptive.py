@@ -17,18 +17,18 @@ _MOST_SPARSE_KNOTS = 23
 
 def default_knots(lags: Integers) -> Integers:
     """The lags at which the curve may bend."""
-    return np.sort(
-        np.concatenate([side[_widening(len(side), _MOST_KNOTS)] for side in _sides(lags)])
-    )
+    return _thinned(_sides(lags), _MOST_KNOTS)
 
 
 def sparse_knots(lags: Integers) -> Integers:
     """For a surface, whose cost is the cube of several curves' knots: the first four lags, then
     every other one."""
-    sides = (np.append(side[:3], side[3::2]) for side in _sides(lags))
-    return np.sort(
-        np.concatenate([side[_widening(len(side), _MOST_SPARSE_KNOTS)] for side in sides])
-    )
+    sides = [np.append(side[:3], side[3::2]) for side in _sides(lags)]
+    return _thinned(sides, _MOST_SPARSE_KNOTS)
+
+
+def _thinned(sides: list[Integers], most: int) -> Integers:
+    return np.sort(np.concatenate([side[_widening(len(side), most)] for side in sides]))
 
 
 def _sides(lags: Integers) -> list[Integers]:

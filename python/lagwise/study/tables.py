@@ -27,15 +27,13 @@ def _score(case: Case, estimates: Estimates, baseline: Estimates) -> dict[str, f
         np.mean((each.means - truth) ** 2, axis=1) for each in (estimates, baseline)
     )
     rmse, ratio = np.sqrt(squares.mean()), np.sqrt(squares.mean() / baseline_squares.mean())
-    relative = squares / squares.mean()
+    relative, baseline_relative = (each / each.mean() for each in (squares, baseline_squares))
     matters = np.abs(truth) >= _NEGLIGIBLE_SHARE * np.abs(truth).max()
     return {
         "rmse": rmse,
         "rmse_se": rmse / 2 * _standard_error(relative),
         "rmse_ratio": ratio,
-        "rmse_ratio_se": ratio
-        / 2
-        * _standard_error(relative - baseline_squares / baseline_squares.mean()),
+        "rmse_ratio_se": ratio / 2 * _standard_error(relative - baseline_relative),
         "squared_bias": np.mean((estimates.means.mean(axis=0) - truth) ** 2),
         "coverage": estimates.covered[:, matters].mean(),
         "total_coverage": estimates.total_covered.mean(),
