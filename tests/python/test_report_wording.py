@@ -69,7 +69,8 @@ def test_a_wide_ratio_is_the_exponential_of_its_mean_log(counts, spread):
 
 def test_a_mean_that_stray_draws_pull_out_of_its_interval_is_left_out(counts):
     fit = with_curve(counts, [1, 0, 0], 0.01)
-    assert Scale.of(fit.data).estimate(900, 1, 20) == "1 to 20 (95% interval)"
+    long_tailed = np.repeat([1, 20, 1e6], [500, 499, 1])
+    assert Scale.of(fit.data).estimate(long_tailed) == "1 to 20 (95% interval)"
 
 
 def shown_ticks(axis):

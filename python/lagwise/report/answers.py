@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import pandas as pd
-
 from lagwise.engines.identification import is_identified
 from lagwise.report.changes import Change
 from lagwise.report.conclusions import clear_signs
@@ -13,6 +11,7 @@ from lagwise.results.posterior import Posterior
 from lagwise.results.questions import displacement, duration, peak_lag, total
 
 _MOSTLY = 0.9
+_ESTIMATE = ["mean", "lower", "upper"]
 
 
 def answers(
@@ -28,7 +27,7 @@ def answers(
     for lags in dict.fromkeys([None, window]):
         table = total(fit, *settings, lags=lags, **place)
         span = "in the" if curve.is_long_run and lags is None else "over lags"
-        totals[f"{scale.measure} {span} {table.index[0]}"] = _with_interval(table.iloc[0], scale)
+        totals[f"{scale.measure} {span} {table.index[0]}"] = scale.effect(*table[_ESTIMATE].iloc[0])
     yield from totals.items()
     draws = curve.draws[:, curve.term.lags >= 0]
     if draws.shape[1] < 2 or not clear_signs(draws, scale.level).any():
@@ -36,17 +35,13 @@ def answers(
     peak = peak_lag(fit, term.name, level=scale.level, **place)
     end = duration(fit, term.name, _MOSTLY, scale.level, **place)
     for question, table in ("Lag of the peak", peak), ("Lag by which it is nine-tenths over", end):
-        mean, lower, upper = table.iloc[0][["mean", "lower", "upper"]]
+        mean, lower, upper = table[_ESTIMATE].iloc[0]
         middle = f"{mean:.1f}" * bool(lower <= round(mean, 1) <= upper)  # stray draws can pull it
         yield question, scale.with_interval((middle, f"{lower:.0f}", f"{upper:.0f}"))
     reversal = displacement(fit, *settings, **place)
-    later = reversal.table.iloc[1]
-    yield f"{scale.measure} after lag {reversal.split}", _with_interval(later, scale)
+    later = reversal.table[_ESTIMATE].iloc[1]
+    yield f"{scale.measure} after lag {reversal.split}", scale.effect(*later)
     yield "Probability that this opposes the earlier lags", _probability(reversal.probability)
-
-
-def _with_interval(row: "pd.Series[float]", scale: Scale) -> str:
-    return scale.effect(row["mean"], row["lower"], row["upper"])
 
 
 def _probability(value: float) -> str:

@@ -17,7 +17,6 @@ from lagwise.report.scale import Scale
 from lagwise.results.attribution import attributable
 from lagwise.results.curves import Curve
 from lagwise.results.effects import feedback_statement
-from lagwise.results.intervals import tail_shares
 from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior
 from lagwise.results.surfaces import Surface
 from lagwise.terms.lags import LagTerm
@@ -40,22 +39,9 @@ def conclusions(fit: Posterior, scale: Scale) -> list[str]:
     return paragraphs
 
 
-def _estimate(draws: Floats, level: float) -> tuple[float, float, float]:
-    lower, upper = np.quantile(draws, tail_shares(level))
-    return float(draws.mean()), float(lower), float(upper)
-
-
-def _excludes_zero(draws: Floats, level: float) -> bool:
-    _, lower, upper = _estimate(draws, level)
+def _excludes_zero(draws: Floats, scale: Scale) -> bool:
+    _, lower, upper = scale.summary(draws)
     return lower > 0 or upper < 0
-
-
-def _stated(draws: Floats, scale: Scale, unit: str = "") -> str:
-    return scale.estimate(*_estimate(draws, scale.level), unit)
-
-
-def _change(draws: Floats, scale: Scale) -> str:
-    return scale.change(*_estimate(draws, scale.level))
 
 
 def _describe_term(fit: Posterior, term: LagTerm, scale: Scale) -> Iterator[str]:
@@ -76,7 +62,7 @@ def _describe_response(fit: Posterior, term: LagTerm, scale: Scale) -> Iterator[
     signs = clear_signs(ends, scale.level)
     within = "" if term.subgroup is None else f" in subgroup {term.subgroup}"
     if surface.refers_to_minimum and (signs > 0).all():
-        least = _stated(surface.minima, scale)
+        least = scale.estimate(surface.minima)
         yield f"The outcome{within} is lowest where {term.variable} is {least}."
     elif surface.basis.threshold is None:
         yield f"The data show no clear lowest point{within} inside the range of {term.variable}."
@@ -85,8 +71,8 @@ def _describe_response(fit: Posterior, term: LagTerm, scale: Scale) -> Iterator[
         reference = surface.reference(scale.reference)
         table = 100 * attributable(fit, term.name, reference, scale.level)
         total, below, above = (
-            scale.estimate(mean, lower, upper, "%")
-            for mean, lower, upper in table[["mean", "lower", "upper"]].to_numpy()
+            scale.with_interval(plain_texts(*row), "%")
+            for row in table[["mean", "lower", "upper"]].to_numpy()
         )
         yield (
             f"If the association is causal, {total} of the events are attributable to "
@@ -103,15 +89,15 @@ def _describe_curve(fit: Posterior, change: Change, scale: Scale) -> Iterator[st
     span = "In the long run" if curve.is_long_run else span
     if term.subgroup is not None:
         span = f"In subgroup {term.subgroup}, {span[0].lower()}{span[1:]}"
-    if _excludes_zero(total, scale.level):
+    if _excludes_zero(total, scale):
         yield (
             f"{span}, {cause} is associated with a change in {scale.outcome} of "
-            f"{_change(total, scale)}."
+            f"{scale.change(total)}."
         )
     else:
         yield (
             f"{span}, the data show no clear association between {cause} and {scale.outcome}. "
-            f"The estimated change is {_change(total, scale)}, so neither direction is ruled out."
+            f"The estimated change is {scale.change(total)}, so neither direction is ruled out."
         )
     if change.is_percent and scale.outcome_unit:
         yield _elasticity(total / np.log1p(scale.per / 100), scale)
@@ -119,7 +105,7 @@ def _describe_curve(fit: Posterior, change: Change, scale: Scale) -> Iterator[st
         yield from _describe_timing(draws[:, is_lag], lags[is_lag], scale)
     if not is_lag.all():
         leads = draws[:, ~is_lag]
-        if clear_signs(leads, scale.level).any() or _excludes_zero(leads.sum(axis=1), scale.level):
+        if clear_signs(leads, scale.level).any() or _excludes_zero(leads.sum(axis=1), scale):
             yield (
                 f"The outcome is also associated with later values of {term.variable}, which "
                 "cannot have caused it: suspect confounding, anticipation or reverse causation."
@@ -129,7 +115,7 @@ def _describe_curve(fit: Posterior, change: Change, scale: Scale) -> Iterator[st
 
 
 def _elasticity(draws: Floats, scale: Scale) -> str:
-    texts = plain_texts(*_estimate(draws, scale.level))
+    texts = plain_texts(*scale.summary(draws))
     meaning = f": for small changes, {texts[0]}% for each 1%" * bool(texts[0])
     return f"The elasticity is {scale.with_interval(texts)}{meaning}."
 
@@ -155,7 +141,7 @@ def _describe_timing(draws: Floats, lags: Integers, scale: Scale) -> Iterator[st
     rest = "" if signs.all() else "; the other lags, taken singly, are less certain"
     yield f"The change is clearly {', and '.join(parts)}{rest}."
     largest = ", the largest of these," if np.count_nonzero(signs) > 1 else ""
-    yield f"At lag {lags[peak]}{largest} it is {_change(draws[:, peak], scale)}."
+    yield f"At lag {lags[peak]}{largest} it is {scale.change(draws[:, peak])}."
 
 
 def _compare_subgroups(fit: Posterior, scale: Scale) -> Iterator[str]:
@@ -169,11 +155,11 @@ def _compare_subgroups(fit: Posterior, scale: Scale) -> Iterator[str]:
         for first, second in combinations(terms, 2):
             per = linear_change(first, scale).per
             one, other = (Curve.of(fit, term.name, per).totals for term in (first, second))
-            is_clear = _excludes_zero(other - one, scale.level)
+            is_clear = _excludes_zero(other - one, scale)
             verdict = "differs" if is_clear else "does not clearly differ"
             yield (
                 f"The total for {exposure} in subgroup {second.subgroup} {verdict} from that in "
-                f"{first.subgroup}: the difference is {_change(other - one, scale)}."
+                f"{first.subgroup}: the difference is {scale.change(other - one)}."
             )
 
 
@@ -181,8 +167,8 @@ def _plain_counts(fit: Posterior, scale: Scale) -> str:
     theta, rate = (pooled(fit.posterior[name]) for name in ("theta", "lambda"))
     return (
         "If the counts are zero-inflated Poisson, the share of them that can only be zero (theta) "
-        f"is {_stated(100 * theta, scale, '%')}, and the rest have a mean (lambda) of "
-        f"{_stated(rate, scale)}."
+        f"is {scale.estimate(100 * theta, '%')}, and the rest have a mean (lambda) of "
+        f"{scale.estimate(rate)}."
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lagwise.base.arrays import Floats
 from lagwise.report.logarithms import logged_outcome
 from lagwise.report.numbers import Texts, plain_texts, ratio_texts
 from lagwise.results.intervals import tail_shares
@@ -60,19 +61,23 @@ class Scale:
     def interval(self) -> str:
         return f"{100 * self.level:g}% interval"
 
-    def estimate(
-        self, mean: float, lower: float, upper: float, unit: str = "", sign: str = ""
-    ) -> str:
-        return self.with_interval(plain_texts(mean, lower, upper, sign), unit)
+    def summary(self, draws: Floats) -> tuple[float, float, float]:
+        """The mean, and the ends of the interval."""
+        lower, upper = np.quantile(draws, tail_shares(self.level))
+        return float(draws.mean()), float(lower), float(upper)
+
+    def estimate(self, draws: Floats, unit: str = "", sign: str = "") -> str:
+        return self.with_interval(plain_texts(*self.summary(draws), sign), unit)
 
     def effect(self, mean: float, lower: float, upper: float) -> str:
         """A row of a table of effects on this scale."""
         return self.with_interval((ratio_texts if self.ratio else plain_texts)(mean, lower, upper))
 
-    def change(self, mean: float, lower: float, upper: float) -> str:
+    def change(self, draws: Floats) -> str:
         """An effect on the link scale, as in "+3.1% (95% interval +1.2% to +5.0%)"."""
         if not self.ratio:
-            return self.estimate(mean, lower, upper, sign="+")
+            return self.estimate(draws, sign="+")
+        mean, lower, upper = self.summary(draws)
         with np.errstate(over="ignore"):
             ratios = np.exp([mean, lower, upper]).tolist()
         if max(upper, -lower) > math.log(_LARGEST_IN_PERCENT):
