@@ -19,31 +19,20 @@ _MODULES = {
     "read_table": "files.reading",
 }
 
-__all__ = [
-    "ConvergenceWarning",
-    "DataError",
-    "Fit",
-    "__version__",
-    "compare",
-    "fit",
-    "fit_many",
-    "fit_series",
-    "fit_zip",
-    "load",
-    "read_table",
-    "simulate",
-]
+__all__ = ["ConvergenceWarning", "DataError", "__version__"]
 
 if TYPE_CHECKING:
-    from lagwise.api.comparing import compare
-    from lagwise.api.fit import Fit
-    from lagwise.api.fitting import fit, fit_series
-    from lagwise.api.loading import load
-    from lagwise.api.plain_zip import fit_zip
-    from lagwise.api.simulation import simulate
-    from lagwise.files.reading import read_table
-    from lagwise.sites.many import fit_many
+    from lagwise.api.comparing import compare as compare
+    from lagwise.api.fit import Fit as Fit
+    from lagwise.api.fitting import fit as fit
+    from lagwise.api.fitting import fit_series as fit_series
+    from lagwise.api.loading import load as load
+    from lagwise.api.plain_zip import fit_zip as fit_zip
+    from lagwise.api.simulation import simulate as simulate
+    from lagwise.files.reading import read_table as read_table
+    from lagwise.sites.many import fit_many as fit_many
 else:
+    __all__ += _MODULES
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

@@ -15,10 +15,8 @@ from lagwise.storage.netcdf import read
 def load(path: str | os.PathLike[str], names: Mapping[str, Any] | None = None) -> Fit:
     """Read what `save` wrote. No code from the file is run.
 
-    Args:
-        path: The file.
-        names: Your own functions that the formula calls. A file cannot hold them, and only
-            `predict` needs them.
+    `names` has your own functions that the formula calls. A file cannot hold them, and only
+    `predict` needs them.
     """
     if not isinstance(data := read(path, names), Posterior):
         raise DataError(f"{os.fspath(path)!r} does not hold a fit")

@@ -10,13 +10,12 @@ from lagwise.api.fit import Fit, warn_unless_converged
 from lagwise.base.arrays import Floats
 from lagwise.base.native import core
 from lagwise.engines.draws import Draws, kept_iterations
-from lagwise.engines.plain_counts import VAGUE_GAMMA, Totals
+from lagwise.engines.plain_counts import VAGUE_GAMMA, Totals, tally
 from lagwise.formula.recipe import Recipe
 from lagwise.formula.specification import Specification
 from lagwise.mcmc.sampling import Sampling, SamplingOptions
 from lagwise.results.posterior import PlainPosterior
 from lagwise.tables.rows import Rows
-from lagwise.tables.tally import tally
 
 _WARMUPS = {"exact": 0, "metropolis": 2000, "gibbs": 500}
 _PARAMETERS = ["theta", "lambda"]

@@ -11,6 +11,7 @@ from lagwise.checks.formula_text import rewritten
 from lagwise.checks.replicates import Sample
 from lagwise.formula.parsing import alias
 from lagwise.results.posterior import RegressionPosterior
+from lagwise.tables.rows import NO_TRIALS
 
 _LARGEST_Z = 3.0
 _SMALLEST_Z = -3.5  # no zero where 5.5 are expected, which has a chance of 0.4%
@@ -58,7 +59,7 @@ def _without_trials(fit: RegressionPosterior) -> dict[str, Any]:
     formula = fit.recipe.source
     if isinstance(column := fit.model.trials, str):
         trials = fit.recipe.aliased.get(column, alias(column))
-        if "with no trials" in fit.rows.lost:
+        if NO_TRIALS in fit.rows.lost:
             trials = f"np.where(({trials}) > 0, {trials}, np.nan)"
         formula += f" + offset(log({trials}))"
     formula = rewritten(fit.recipe, formula)

@@ -11,6 +11,7 @@ from lagwise.base.errors import whole_number
 from lagwise.mcmc import classical
 from lagwise.mcmc.convergence import (
     FEWEST_DRAWS,
+    autocovariance,
     convergence_table,
     effective_size,
     scale_reduction,
@@ -74,7 +75,7 @@ def autocorrelations(draws: Floats, max_lag: int) -> Floats:
     alone, result = draws.reshape(-1, 1, length), np.full((count * chains, lags), np.nan)
     moving = np.flatnonzero(varies(alone))
     for block in slices(len(moving), length):
-        covariances = classical.chain_autocovariance(_rescaled(alone[moving[block]]))[:, 0]
+        covariances = autocovariance(_rescaled(alone[moving[block]]))
         result[moving[block]] = covariances[:, :lags] / covariances[:, :1]
     return result.reshape(count, chains, lags)
 

@@ -9,11 +9,6 @@ from lagwise.base.arrays import Floats, Integers
 from lagwise.mcmc.convergence import autocovariance
 
 
-def chain_autocovariance(draws: Floats) -> Floats:
-    """(parameter, chain, lag)."""
-    return autocovariance(draws.reshape(-1, 1, draws.shape[2])).reshape(draws.shape)
-
-
 def spectral_density(draws: Floats) -> tuple[Floats, Integers]:
     """Each chain's spectral density at zero, and the order of the autoregression that gave it.
 
@@ -21,7 +16,8 @@ def spectral_density(draws: Floats) -> tuple[Floats, Integers]:
     """
     length = draws.shape[2]
     highest = min(length - 2, int(10 * math.log10(length)))
-    covariances = chain_autocovariance(draws)[..., : highest + 1]
+    alone = draws.reshape(-1, 1, length)
+    covariances = autocovariance(alone).reshape(draws.shape)[..., : highest + 1]
     variances, sums = np.zeros((2, *covariances.shape))
     variances[..., 0] = covariances[..., 0]
     coefficients = np.zeros((*draws.shape[:2], highest))

@@ -6,6 +6,7 @@ from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.families import FAMILIES
 from lagwise.families.counts import WHOLE, are_counts
 from lagwise.formula.parsing import display
+from lagwise.tables.rows import NO_TRIALS
 from lagwise.terms.term import Reading
 
 
@@ -26,7 +27,7 @@ def check_outcome(
     for valid, cause in FAMILIES[spec.family].support(outcome, trials):
         require(reading.outcome, valid, outcome, cause)
     if trials is not None:
-        rows.drop(trials == 0, "with no trials")
+        rows.drop(trials == 0, NO_TRIALS)
     if weights is not None:
         require(spec.weights, weights >= 0, weights, "a weight cannot be negative")
         rows.drop(weights == 0, "with zero weight")

@@ -18,7 +18,7 @@ from pyarrow import parquet
 from lagwise.base.errors import DataError
 from lagwise.files.missing import MissingCodes
 from lagwise.files.reading import read_table
-from lagwise.sites.file_order import in_counting_order
+from lagwise.tables.date_text import MONTHS
 from lagwise.tables.levels import Level, as_levels
 from lagwise.tables.table import Table, as_frame
 
@@ -162,7 +162,7 @@ def _table_files(
 ) -> dict[Path, dict[str, Level | None]]:
     """Those of the folder and its partitions, such as `city=Leeds`, less hidden and lock files."""
     found: dict[Path, dict[str, Level | None]] = {}
-    for path in sorted(folder.iterdir(), key=lambda path: in_counting_order(unquote(path.name))):
+    for path in sorted(folder.iterdir(), key=lambda path: _in_counting_order(unquote(path.name))):
         if path.name.startswith((".", "_", "~$")):
             continue
         if path.is_dir() and "=" in path.name:
@@ -172,6 +172,16 @@ def _table_files(
         elif not path.is_dir() and path.name.lower().removesuffix(".gz").endswith(_SUFFIXES):
             found[path] = columns
     return found
+
+
+def _in_counting_order(name: str) -> tuple[str, list[str | float], str]:
+    """A key by which `month=2` precedes `month=10`, `part-2` `part-10`, and `Mar` `Apr`."""
+    column, _, value = name.rpartition("=")
+    value = str(MONTHS.get(value.lower(), value))
+    if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value):
+        return column, ["", float(value), ""], name
+    pieces = re.split(r"([0-9]+)", value)
+    return column, [float(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], name
 
 
 def _level(name: str) -> Level:

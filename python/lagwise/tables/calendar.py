@@ -51,9 +51,8 @@ class Calendar:
             times = times.dt.start_time
         if isinstance(times.dtype, pd.DatetimeTZDtype):
             found["time_zone"], times = str(times.dt.tz), times.dt.tz_convert(None)
-        return found | {
-            "times": times.to_numpy("M8[us]" if times.dtype.kind == "M" else float)[rows]
-        }
+        found["times"] = times.to_numpy("M8[us]" if times.dtype.kind == "M" else float)[rows]
+        return found
 
     def rows_at(self, lag: int) -> Integers:
         """For each row, the row `lag` steps before it, or -1."""
@@ -106,11 +105,9 @@ class Calendar:
     def near_ends(self, min_lag: int, max_lag: int) -> Flags:
         """Rows whose lags reach outside their group's series."""
         sizes = np.diff(self.group_starts, append=len(self.keys))
-        first = self.keys[self.group_starts]
-        last = self.keys[self.group_starts + sizes - 1]
-        return (self.keys < np.repeat(first + max_lag, sizes)) | (
-            self.keys > np.repeat(last + min_lag, sizes)
-        )
+        first = np.repeat(self.keys[self.group_starts] + max_lag, sizes)
+        last = np.repeat(self.keys[self.group_starts + sizes - 1] + min_lag, sizes)
+        return (self.keys < first) | (self.keys > last)
 
     def longest_stretch(self, longest_gap: int, rows: Flags) -> int:
         """The most steps that `rows` cover with no gap above `longest_gap`."""

@@ -8,7 +8,8 @@ import numpy as np
 from lagwise.base.arrays import Flags
 from lagwise.base.records import saved
 
-OUTSIDE_SUBSET = "outside the subset"
+# Saved files hold these causes, and later code asks for them, so their words are for good.
+OUTSIDE_SUBSET, NO_TRIALS = "outside the subset", "with no trials"
 
 
 @saved("account", "used lost filled")

@@ -68,15 +68,10 @@ class Step:
     def __str__(self) -> str:
         if self.unit == "number":
             return f"{self.count:.12g}"
-        size, name = next(
-            (
-                (size, name)
-                for name, (size, unit) in _NAMES.items()
-                if unit == self.unit and self.count % size == 0
-            ),
-            (1, self.unit),
-        )
-        return name if self.count == size else f"{self.count / size:.12g} {name}s"
+        for name, (size, unit) in _NAMES.items():
+            if unit == self.unit and self.count % size == 0:
+                return name if self.count == size else f"{self.count / size:.12g} {name}s"
+        return self.unit if self.count == 1 else f"{self.count:.12g} {self.unit}s"
 
     @staticmethod
     def parse(text: str | float) -> "Step":
