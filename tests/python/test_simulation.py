@@ -62,7 +62,7 @@ def test_a_fit_recovers_the_curve():
         ({"curve": [1, np.nan]}, "finite number for each lag"),
         ({"curve": [1, 2], "max_lag": 5}, "lags 0 to 1, but max_lag is 5"),
         ({"size": 10**12}, "size must be between"),
-        ({"family": "gamma"}, "family must be one of"),
+        ({"family": "gausian"}, "family must be one of"),
         ({"theta": 0.2}, "no setting 'theta'"),
         ({"family": "binomial", "mean": 3}, "mean must be a probability"),
         ({"family": "poisson", "error_ar": 0.5}, "needs a positive sigma"),
