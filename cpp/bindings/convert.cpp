@@ -35,6 +35,18 @@ Design to_design(py::handle design) {
   return result;
 }
 
+std::shared_ptr<const Effects> to_effects(py::handle effects, Index rows,
+                                          std::shared_ptr<const Prior> variances) {
+  if (effects.is_none()) return {};
+  std::vector<EffectBlock> blocks;
+  for (const py::handle block : effects.attr("blocks")) {
+    blocks.push_back({to_sparse(block.attr("matrix")), to_sparse(block.attr("structure")),
+                      to_sparse(block.attr("constraints"))});
+  }
+  if (!variances) variances = to_prior(attribute<py::list>(effects, "priors"));
+  return std::make_shared<Effects>(blocks, std::move(variances), rows);
+}
+
 py::dict to_dict(const Parameter& parameter) {
   using namespace py::literals;
   constexpr const char* kTransforms[] = {"identity", "exp", "logistic", "autoregression"};

@@ -6,7 +6,7 @@
 
 #include "mcmc/chain.hpp"
 #include "models/design.hpp"
-#include "priors/prior.hpp"
+#include "models/effects.hpp"
 
 /// Plain Python objects to the core's types and back. No class is registered with pybind11, so the
 /// builds for different instruction sets can be loaded side by side.
@@ -37,6 +37,11 @@ py::dict to_dict(const Parameter& parameter);
 
 /// From a list of dicts, each with a `kind` and that kind's settings.
 std::shared_ptr<const Prior> to_prior(const py::list& specifications);
+
+/// From an object with `priors`, and `blocks` that each have `matrix`, `structure` and
+/// `constraints`; or from None, which gives none. `variances` takes the place of those priors.
+std::shared_ptr<const Effects> to_effects(py::handle effects, Index rows,
+                                          std::shared_ptr<const Prior> variances = {});
 
 /// Raises KeyboardInterrupt after Ctrl-C. The caller holds the GIL.
 void check_signals();

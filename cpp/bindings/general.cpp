@@ -4,6 +4,8 @@
 
 #include "bindings/convert.hpp"
 #include "bindings/exports.hpp"
+#include "models/mode.hpp"
+#include "priors/published.hpp"
 
 namespace lagwise::bindings {
 namespace {
@@ -23,9 +25,12 @@ PredictorData to_predictor(py::handle source) {
           attribute<Vector>(source, "prior_means"), attribute<Vector>(source, "prior_precisions")};
 }
 
-Regression to_regression(py::handle source) {
-  return {to_observations(source.attr("observations")), to_predictor(source.attr("mean")),
-          to_predictor(source.attr("side"))};
+Regression to_regression(py::handle source, py::handle effects,
+                         std::shared_ptr<const Prior> variances = {}) {
+  Observations observations = to_observations(source.attr("observations"));
+  const Index rows = observations.rows();
+  return {std::move(observations), to_predictor(source.attr("mean")),
+          to_predictor(source.attr("side")), to_effects(effects, rows, std::move(variances))};
 }
 
 /// Runs `work(poll)` with the GIL released. The poll looks for Ctrl-C now and then.
@@ -42,37 +47,56 @@ auto interruptibly(const Work& work) {
   });
 }
 
-/// The log joint at the mode, and each row's score there.
-std::pair<double, Vector> at_mode(py::handle source, double lag_precision) {
-  const Regression regression = to_regression(source);
+/// The height of the mode, and each row's score there.
+std::pair<double, Vector> at_mode(py::handle source, double lag_precision, py::handle effects) {
+  const Regression regression = to_regression(source, effects);
   return interruptibly([&](const Poll& poll) {
     LogJoint joint(regression);
     const Vector precisions = Vector::Constant(regression.mean.lag_size(), lag_precision);
-    Vector gradient(regression.size());
-    const double value =
-        joint.evaluate(find_mode(joint, regression.start, precisions, poll), gradient);
-    return std::pair(value, joint.scores());
+    const Mode mode = find_mode(joint, Mode::start_of(regression), precisions, poll);
+    const double height = height_of(joint, mode, poll);
+    return std::pair(height, joint.scores());
   });
 }
 
+std::shared_ptr<const Prior> held_at(const Vector& variances) {
+  require((variances.array() > 0).all() && variances.allFinite(),
+          "the effects' variances must be positive");
+  auto prior = std::make_shared<JointPrior>();
+  for (const double variance : variances) prior->append(std::make_shared<FixedPrior>(1, variance));
+  return prior;
+}
+
 /// [S s; s' *] of the lag coefficients: the log joint to second order around `centre`, with the
-/// other parameters integrated out.
-Matrix lag_products(py::handle source, const Vector& centre) {
-  const Regression regression = to_regression(source);
-  require(centre.size() == regression.size(), "the centre needs a value for each parameter");
+/// other parameters integrated out, and any effects too at these variances. The centre may end with
+/// the effects' values. If it does not, the offset holds them, and they are taken to be at their
+/// mode.
+Matrix lag_products(py::handle source, const Vector& centre, py::handle effects,
+                    const std::optional<Vector>& variances) {
+  require(effects.is_none() == !variances, "effects and their variances come together");
+  const Regression regression =
+      to_regression(source, effects, variances ? held_at(*variances) : nullptr);
+  const Index first = regression.first_covariate(), own = regression.size() - first;
+  const bool has_effects =
+      first > 0 && centre.size() == regression.size() - regression.effects->prior.anchors();
+  require(centre.size() == own || has_effects, "the centre needs a value for each parameter");
+  Vector point = Vector::Zero(regression.size()), gradient(point.size());
+  point.tail(own) = centre.head(own);
+  if (has_effects)
+    point.head(first) = regression.effects->prior.with_anchors(centre.tail(centre.size() - own));
   return interruptibly([&](const Poll& poll) -> Matrix {
     LogJoint joint(regression);
-    Vector gradient(centre.size());
-    joint.evaluate(centre, gradient);
-    return StandIn(joint, centre, gradient, poll).integrate();
+    joint.evaluate(point, gradient);
+    if (!has_effects) gradient.head(first).setZero();
+    return StandIn(joint, point, gradient, poll).integrate();
   });
 }
 
 /// `forced` takes the choice of moves from warm-up, so that what each kind earns can be measured.
 py::dict sample_general(py::handle source, const py::list& priors, bool jointly, py::handle run,
-                        std::optional<int> forced) {
+                        std::optional<int> forced, py::handle effects) {
   require(!forced || (*forced >= 0 && *forced <= static_cast<int>(Moves::kJoint)), "unknown moves");
-  const Regression regression = to_regression(source);
+  const Regression regression = to_regression(source, effects);
   const auto prior = to_prior(priors);
   const auto moves = forced    ? Moves(*forced)
                      : jointly ? std::optional(Moves::kJoint)
@@ -127,10 +151,13 @@ py::dict likelihood_parameters(const std::string& family, Index order, bool stra
 const Exports exports([](py::module_& module) {
   module.def("likelihood_parameters", likelihood_parameters, py::arg("family"), py::arg("order"),
              py::arg("stratified"));
-  module.def("at_mode", at_mode, py::arg("regression"), py::arg("lag_precision"));
-  module.def("lag_products", lag_products, py::arg("regression"), py::arg("centre"));
+  module.def("at_mode", at_mode, py::arg("regression"), py::arg("lag_precision"),
+             py::arg("effects") = py::none());
+  module.def("lag_products", lag_products, py::arg("regression"), py::arg("centre"),
+             py::arg("effects") = py::none(), py::arg("effect_variances") = py::none());
   module.def("sample_general", sample_general, py::arg("regression"), py::arg("priors"),
-             py::arg("jointly"), py::arg("run"), py::arg("moves") = py::none());
+             py::arg("jointly"), py::arg("run"), py::arg("moves") = py::none(),
+             py::arg("effects") = py::none());
   module.def("describe_rows", describe_rows, py::arg("observations"), py::arg("quantity"),
              py::arg("given_past"), py::arg("mean"), py::arg("side"), py::arg("scalars"),
              py::arg("history"), py::arg("seed"));

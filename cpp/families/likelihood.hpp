@@ -46,6 +46,8 @@ class Likelihood {
   /// overwrite `direction`. No other call may come between them. An approximation costs only speed.
   virtual void fix_information(const Predictors& at) = 0;
   virtual void apply_information(Predictors& direction, Predictors& product) = 0;
+  /// With strata, that information about one stratum's means is diag(w) - w w' / sum(w). This is w.
+  virtual Vector weights_within_strata() const { return {}; }
 
   /// One number for each row, given the observed rows before it or given none. The log likelihood
   /// has its constants, and with strata one number for each. Draws that are given no rows form a

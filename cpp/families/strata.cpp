@@ -65,6 +65,8 @@ class StratifiedLikelihood final : public Likelihood {
     product.scalars = shape_information_ * direction.scalars;
   }
 
+  Vector weights_within_strata() const override { return weights_; }
+
   void describe(Quantity quantity, bool, const Predictors& at, Random& random, VectorOut,
                 VectorOut out) override {
     find_shares(at);

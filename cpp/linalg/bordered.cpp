@@ -1,9 +1,8 @@
 #include "linalg/bordered.hpp"
 
 namespace lagwise {
-namespace {
 
-/// target -= columns * columns'. Slices keep Eigen's packing buffers on the stack.
+/// Slices keep Eigen's packing buffers on the stack.
 void subtract_outer_products(const Eigen::Ref<const Matrix>& columns, Matrix& target) {
   constexpr Index kSlice = 96;
   if (columns.cols() == 1) {
@@ -22,8 +21,6 @@ void subtract_outer_products(const Eigen::Ref<const Matrix>& columns, Matrix& ta
     }
   }
 }
-
-}  // namespace
 
 double BorderedMatrix::quadratic_form(VectorIn x, VectorOut workspace) const {
   workspace.noalias() = border().rightCols(dense_size_) * x.tail(dense_size_);

@@ -4,6 +4,9 @@
 
 namespace lagwise {
 
+/// target -= columns * columns'.
+void subtract_outer_products(const Eigen::Ref<const Matrix>& columns, Matrix& target);
+
 /// A symmetric matrix whose leading block is banded and whose other rows are dense. The blocks
 /// share one vector, so that sums and multiples of whole matrices are vector operations.
 class BorderedMatrix {

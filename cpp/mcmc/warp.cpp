@@ -52,6 +52,20 @@ Warp::Image Warp::operator()(double normal) const {
           weights[3] * right.curvature - weights[2] * left.curvature};
 }
 
+/// Newton's method, inside a bracket that it narrows.
+double Warp::inverse(double value) const {
+  constexpr int kMostSteps = 200;
+  double normal = 0, low = -kInfinity, high = kInfinity;
+  for (int step = 0; step < kMostSteps; ++step) {
+    const Image image = (*this)(normal);
+    const double next = normal + (value - image.value) / image.slope;
+    if (std::abs(next - normal) < 1e-8 * (1 + std::abs(normal))) return next;
+    (image.value < value ? low : high) = normal;
+    normal = next > low && next < high ? next : (low + high) / 2;
+  }
+  return normal;
+}
+
 Warp Warp::to_match(const std::function<double(double)>& log_density) {
   constexpr size_t kFewestHeights = 5;
   constexpr double kWidestQuantile = 2.5;

@@ -18,6 +18,7 @@ struct Warp {
   static Warp to_match(const std::function<double(double)>& log_density);
 
   Image operator()(double normal) const;
+  double inverse(double value) const;
 
   /// Of a constant, a line, the left tail and the right tail.
   Eigen::Vector4d weights{0, 1, 0, 0};

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <Eigen/SparseCore>
 #include <vector>
 
 #include "linalg/bordered.hpp"
+#include "linalg/sparse.hpp"
 
 namespace lagwise {
-
-using SparseRows = Eigen::SparseMatrix<double, Eigen::RowMajor, int>;
 
 /// Columns made from windows of one series, never stored whole: row t is window(t)' * basis.
 /// A window runs forwards in time, so the basis has the longest lag in its first row.

@@ -1,10 +1,13 @@
 #include "models/general.hpp"
 
+#include "models/mode.hpp"
+
 namespace lagwise {
 namespace {
 
 // Shares of the warm-up.
-constexpr double kApproach = 0.05, kSettled = 0.08, kFirstStageEnd = 0.3, kSecondStageEnd = 0.5;
+constexpr double kApproach = 0.05, kSettled = 0.08, kFirstStageEnd = 0.3, kSecondStageEnd = 0.5,
+                 kLastTilt = 0.9;
 constexpr Index kShortestStagedWarmup = 50;
 
 // Rotation needs a stand-in whose proposals of hyperparameters are mostly accepted, and for which
@@ -12,12 +15,21 @@ constexpr Index kShortestStagedWarmup = 50;
 // With few rows the other moves cost little more, so the limit is stricter.
 constexpr double kGoodAcceptance = 0.75, kLargestMisfit = 2, kMisfitPerRow = 3e-4;
 constexpr double kLeastAcceptance = 0.35;  // below it, the stand-in is no help with hyperparameters
+constexpr double kMostRotations = 20;      // in a transition; NUTS takes about as many steps
 
 double log_weight(const EvaluatedPoint& point) {
   return point.log_density + 0.5 * point.position.squaredNorm();
 }
 
-double footing_tolerance(Index parameters) { return 10 + std::sqrt(parameters); }
+/// Each effect that has few events costs a typical draw some of its log W.
+double footing_tolerance(const Regression& regression) {
+  return 10 + std::sqrt(regression.size()) + 0.25 * regression.first_covariate();
+}
+
+/// Tries of the effects' variances may cost about as much as the passes that follow them.
+double variance_budget(const Regression& regression) {
+  return 1e5 + 60. * regression.observations.rows();
+}
 
 /// A ridge about as loose as the prior is where chains start.
 Vector first_precisions(const Prior& prior) {
@@ -42,8 +54,17 @@ GeneralModel::GeneralModel(const Regression& regression, std::shared_ptr<const P
     : regression_(regression), prior_(std::move(prior)), moves_(moves) {
   require(prior_->size() == regression.mean.lag_size(),
           "the prior needs one variance for each lag column");
+  require(!regression.effects || moves != Moves::kJoint,
+          "joint NUTS cannot sample random, spatial or long smooth effects");
   LogJoint joint(regression);
-  first_stand_in_ = stand_in_near_mode(joint, first_precisions(*prior_), poll);
+  const Vector precisions = first_precisions(*prior_);
+  first_stand_in_ = stand_in_near_mode(joint, precisions, poll);
+  if (!regression.effects) return;
+  first_variances_.emplace(regression.effects->prior.variances());
+  first_variances_->tilt.restart(first_stand_in_->effects->variances());
+  first_variances_->fit(*first_stand_in_->effects,
+                        first_stand_in_->peak(precisions).tail(prior_->size()),
+                        variance_budget(regression));
 }
 
 Layout GeneralModel::layout() const {
@@ -54,31 +75,37 @@ Layout GeneralModel::layout() const {
                    {"side", regression_.side.covariates()},
                    {"scalars", regression_.unpenalised() - regression_.first_scalar()}};
   Tiers::describe(*prior_, layout);
+  if (regression_.effects) SparseTier::describe(regression_.effects->prior, layout);
   return layout;
 }
 
 std::unique_ptr<Chain> GeneralModel::start_chain(Index, Index warmup, Random& random) const {
   Vector hyperparameters = prior_->start(random), whitened(regression_.size());
   random.fill_normal(whitened);
-  return std::make_unique<GeneralChain>(*this, hyperparameters, whitened, warmup);
+  return std::make_unique<GeneralChain>(
+      *this, hyperparameters, whitened, warmup, std::vector<Warp>(),
+      first_variances_ ? first_variances_->start(random) : Vector());
 }
 
 GeneralChain::GeneralChain(const GeneralModel& model, VectorIn hyperparameters, VectorIn whitened,
-                           Index warmup, std::vector<Warp> warps)
+                           Index warmup, std::vector<Warp> warps,
+                           const Vector& effect_hyperparameters)
     : model_(model),
-      shared_(model.regression_, *model.prior_, *model.first_stand_in_, hyperparameters, warmup),
+      shared_(model.regression_, *model.prior_, *model.first_stand_in_, hyperparameters, warmup,
+              effect_hyperparameters),
       whitened_target_(shared_, std::move(warps)),
       joint_target_(shared_, *model.prior_),
       joint_position_(whitened.size() + hyperparameters.size()),
       current_(whitened.size()),
       proposed_(whitened.size()),
       rotation_(whitened.size()),
+      variances_(model.first_variances_),
       warmup_(warmup),
       parameter_sum_(Vector::Zero(whitened.size())),
       gradient_sum_(parameter_sum_),
       misfit_sum_(parameter_sum_) {
   current_.position = whitened;
-  find_footing(warmup ? footing_tolerance(whitened.size()) : kInfinity);
+  find_footing(warmup ? footing_tolerance(model.regression_) : kInfinity);
   if (warmup_ < kShortestStagedWarmup) choose(model.moves_.value_or(Moves::kWhitened));
 }
 
@@ -110,6 +137,7 @@ void GeneralChain::step(Random& random) {
     } else if (shared_.lags > 0) {
       move_hyperparameters(random);
     }
+    if (variances_) move_variances(random);
     move_whitened(random);
     whitened_target_.colour(current_.position);
   }
@@ -122,8 +150,9 @@ void GeneralChain::step(Random& random) {
 void GeneralChain::approach(Random& random) {
   tiers_.propose(random);
   tiers_.condition();
-  random.fill_normal(current_.position);
-  find_footing(footing_tolerance(current_.position.size()));
+  // With fresh noise, thousands of effects would lose all that the rotations have gained.
+  random.fill_normal(current_.position.tail(variances_ ? shared_.lags : current_.position.size()));
+  find_footing(footing_tolerance(model_.regression_));
 }
 
 /// A NUTS transition is reversible under the stand-in, which leaves only W in the acceptance ratio.
@@ -131,21 +160,49 @@ void GeneralChain::move_hyperparameters(Random& random) {
   tiers_.propose(random);
   proposed_.position = current_.position;
   // Fresh noise mixes faster, but changes W more.
-  if (moves_ == Moves::kRotation) random.fill_normal(proposed_.position.tail(shared_.lags));
-  double log_ratio = -kInfinity;
-  if (tiers_.dense.condition(tiers_.hyperparameters)) {
-    proposed_.evaluate(whitened_target_);
-    ++passes_;
-    if (std::isfinite(proposed_.log_density)) {
-      log_ratio = log_weight(proposed_) - log_weight(current_);
-    }
+  if (moves_ == Moves::kRotation && !variances_) {
+    random.fill_normal(proposed_.position.tail(shared_.lags));
   }
+  const double log_ratio = weigh_proposed();
   proposal_acceptance_ = std::exp(std::min(log_ratio, 0.0));
   if (random.accepts(log_ratio)) {
     std::swap(current_, proposed_);
   } else {
     tiers_.reject();
   }
+}
+
+/// Likewise, given the lag coefficients. The effects keep their whitened noise: fresh noise in
+/// thousands of them would change W too much to be accepted.
+void GeneralChain::move_variances(Random& random) {
+  SparseTier& effects = *shared_.stand_in.effects;
+  effect_hyperparameters_before_ = effects.hyperparameters();
+  variances_before_ = effects.variances();
+  whitened_target_.colour(current_.position);
+  const auto lags = shared_.parameters.tail(shared_.lags);
+  if (!variances_->transition(effects, lags, iteration_ < warmup_, random)) return;
+
+  tiers_.integrate();
+  proposed_.position = current_.position;
+  if (tiers_.dense.condition(tiers_.hyperparameters)) {
+    tiers_.dense.whiten(lags, proposed_.position.tail(shared_.lags));
+  }
+  Tilt& tilt = variances_->tilt;
+  const double log_ratio = weigh_proposed() + tilt(variances_before_) - tilt(effects.variances());
+  if (iteration_ < warmup_) tilt.observe(variances_before_, effects.variances(), log_ratio);
+  if (random.accepts(log_ratio)) return std::swap(current_, proposed_);
+  effects.condition(effect_hyperparameters_before_);
+  tiers_.integrate();
+  tiers_.condition();
+}
+
+/// The change in log W.
+double GeneralChain::weigh_proposed() {
+  if (!tiers_.dense.condition(tiers_.hyperparameters)) return -kInfinity;
+  proposed_.evaluate(whitened_target_);
+  ++passes_;
+  if (!std::isfinite(proposed_.log_density)) return -kInfinity;
+  return log_weight(proposed_) - log_weight(current_);
 }
 
 void GeneralChain::move_whitened(Random& random) {
@@ -176,6 +233,7 @@ void GeneralChain::move_jointly(Random& random) {
 void GeneralChain::adapt(Random& random) {
   const auto after = [&](double share) { return std::lround(share * warmup_); };
   if (++iteration_ == warmup_) rotation_.settle();
+  if (variances_ && iteration_ < after(kLastTilt) && variances_->tilt.update()) fit_variances();
   if (warmup_ < kShortestStagedWarmup || iteration_ <= after(kSettled)) return;
 
   ++observed_;
@@ -189,25 +247,45 @@ void GeneralChain::adapt(Random& random) {
   }
 
   if (iteration_ == after(kFirstStageEnd)) {
-    // With the mean gradient, the stand-in is centred on the mean of a skewed posterior.
-    shared_.stand_in = StandIn(shared_.joint, parameter_sum_ / observed_, gradient_sum_ / observed_,
-                               leave_if_stopped);
-    tiers_.integrate();
-    tiers_.condition();
-    whitened_target_.fit_warps(random);
-    find_footing(footing_tolerance(current_.position.size()));
-    rotation_.settle();
-    observed_ = 0;
+    restage(random);
   } else if (iteration_ == after(kSecondStageEnd)) {
-    const double misfit = misfit_sum_.lpNorm<Eigen::Infinity>() / observed_;
-    const double acceptance = acceptance_sum_ / observed_;
-    Moves best = Moves::kRotation;
-    const double allowed =
-        std::min(model_.regression_.observations.rows() * kMisfitPerRow, kLargestMisfit);
-    if (misfit > allowed || acceptance < kGoodAcceptance) best = Moves::kWhitened;
-    if (acceptance < kLeastAcceptance) best = Moves::kJoint;
-    choose(model_.moves_.value_or(best));
+    choose(model_.moves_.value_or(best_moves()));
   }
+}
+
+void GeneralChain::restage(Random& random) {
+  StandIn& stand_in = shared_.stand_in;
+  // With the mean gradient, the stand-in is centred on the mean of a skewed posterior.
+  stand_in = StandIn(shared_.joint, parameter_sum_ / observed_, gradient_sum_ / observed_,
+                     leave_if_stopped, variances_ ? stand_in.effects->hyperparameters() : Vector());
+  tiers_.integrate();
+  tiers_.condition();
+  if (variances_) {
+    variances_->tilt.restart(stand_in.effects->variances());
+    fit_variances();
+  }
+  whitened_target_.fit_warps(random);
+  find_footing(footing_tolerance(model_.regression_));
+  rotation_.settle();
+  observed_ = 0;
+}
+
+void GeneralChain::fit_variances() {
+  variances_->fit(*shared_.stand_in.effects, tiers_.coefficients().tail(shared_.lags),
+                  variance_budget(model_.regression_));
+}
+
+Moves GeneralChain::best_moves() const {
+  // Among many effects some always fit badly, so there the rotations are judged by their cost.
+  if (variances_) {
+    return rotation_.steps_per_transition() < kMostRotations ? Moves::kRotation : Moves::kWhitened;
+  }
+  const double misfit = misfit_sum_.lpNorm<Eigen::Infinity>() / observed_;
+  const double acceptance = acceptance_sum_ / observed_;
+  if (acceptance < kLeastAcceptance) return Moves::kJoint;
+  const double allowed =
+      std::min(model_.regression_.observations.rows() * kMisfitPerRow, kLargestMisfit);
+  return misfit > allowed || acceptance < kGoodAcceptance ? Moves::kWhitened : Moves::kRotation;
 }
 
 void GeneralChain::choose(Moves moves) {

@@ -2,6 +2,7 @@
 
 #include "mcmc/rotation.hpp"
 #include "models/general_targets.hpp"
+#include "tiers/variance_sampler.hpp"
 
 namespace lagwise {
 
@@ -32,6 +33,7 @@ class GeneralModel final : public Model {
   std::shared_ptr<const Prior> prior_;
   std::optional<Moves> moves_;
   std::optional<StandIn> first_stand_in_;
+  std::optional<VarianceSampler> first_variances_;  // of the effects, fitted to that stand-in
 };
 
 /// Warm-up has three stages. The first uses the stand-in that was made at the mode, and ends by
@@ -41,20 +43,27 @@ class GeneralChain final : public Chain {
  public:
   /// `whitened` is (u, e). It is shrunk towards zero only if the density there is not finite.
   GeneralChain(const GeneralModel& model, VectorIn hyperparameters, VectorIn whitened, Index warmup,
-               std::vector<Warp> warps = {});
+               std::vector<Warp> warps = {}, const Vector& effect_hyperparameters = {});
 
   void step(Random& random) override;
   void record(Recorder recorder) const override;
 
   const Tiers& tiers() const { return tiers_; }
+  /// Only with effects.
+  Tilt& tilt() { return variances_->tilt; }
 
  private:
   void find_footing(double tolerance);
   void approach(Random& random);
   void move_hyperparameters(Random& random);
+  void move_variances(Random& random);
+  double weigh_proposed();
   void move_whitened(Random& random);
   void move_jointly(Random& random);
   void adapt(Random& random);
+  void restage(Random& random);
+  void fit_variances();
+  Moves best_moves() const;
   void choose(Moves moves);
 
   const GeneralModel& model_;
@@ -69,6 +78,8 @@ class GeneralChain final : public Chain {
   Moves moves_ = Moves::kRotation;
   RotationSampler rotation_;
   std::optional<Nuts> chosen_nuts_;
+  std::optional<VarianceSampler> variances_;
+  Vector effect_hyperparameters_before_, variances_before_;
 
   Index warmup_, iteration_ = 0;
   Index observed_ = 0;  // the draws of this stage that are in the sums below

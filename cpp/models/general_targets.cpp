@@ -3,7 +3,8 @@
 namespace lagwise {
 
 GeneralWorkspace::GeneralWorkspace(const Regression& regression, const Prior& prior,
-                                   const StandIn& first, VectorIn hyperparameters, Index warmup)
+                                   const StandIn& first, VectorIn hyperparameters, Index warmup,
+                                   const Vector& effect_hyperparameters)
     : joint(regression),
       tiers(prior, hyperparameters, warmup),
       stand_in(tiers.add(std::make_unique<StandIn>(first))),
@@ -12,13 +13,16 @@ GeneralWorkspace::GeneralWorkspace(const Regression& regression, const Prior& pr
       parameters(regression.size()),
       gradient(regression.size()),
       slopes(lags) {
+  if (effect_hyperparameters.size())
+    require_factored(stand_in.effects->condition(effect_hyperparameters));
   tiers.integrate();
   tiers.condition();
 }
 
 double GeneralWorkspace::evaluate() {
   tiers.colour(parameters);
-  const double value = joint.evaluate(parameters, gradient);
+  double value = joint.evaluate(parameters, gradient);
+  if (stand_in.effects) value += stand_in.effect_terms(parameters, gradient);
   tiers.pull_back(gradient);
   return std::isfinite(gradient.sum()) ? value : -kInfinity;
 }

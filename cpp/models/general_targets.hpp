@@ -12,7 +12,8 @@ namespace lagwise {
 /// What a chain's targets share.
 struct GeneralWorkspace {
   GeneralWorkspace(const Regression& regression, const Prior& prior, const StandIn& first,
-                   VectorIn hyperparameters, Index warmup);
+                   VectorIn hyperparameters, Index warmup,
+                   const Vector& effect_hyperparameters = {});
 
   /// Takes (u, d) in `parameters` and leaves the parameters there. Returns the log joint, and
   /// leaves its gradient by (u, d).

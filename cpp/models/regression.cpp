@@ -1,10 +1,13 @@
 #include "models/regression.hpp"
 
+#include "models/mean_information.hpp"
+
 namespace lagwise {
 
 Regression::Regression(Observations observed, const PredictorData& mean_data,
-                       const PredictorData& side_data)
+                       const PredictorData& side_data, std::shared_ptr<const Effects> mean_effects)
     : observations(std::move(observed)),
+      effects(std::move(mean_effects)),
       mean(mean_data.design),
       side(side_data.design),
       mean_offset(mean_data.offset),
@@ -25,16 +28,18 @@ Regression::Regression(Observations observed, const PredictorData& mean_data,
 
   // A level filter never quite forgets, but little is left of a row after this many others.
   constexpr Index kFilterReach = 24;
-  const Index reach = observations.order ? std::max(observations.order, kFilterReach) : 0;
+  reach = observations.order ? std::max(observations.order, kFilterReach) : 0;
   bandwidth = banded_size ? mean_data.design.bandwidth(observations.predecessors, reach) : 0;
+  if (effects) banded_covariates = mean_data.design.covariates.leftCols(banded_size);
 
   for (const auto& [parameter, prior] : likelihood->scalars()) {
     scalar_priors.insert(scalar_priors.end(), parameter.size, prior);
   }
   start.setZero(first_scalar() + std::ssize(scalar_priors) + mean.lag_size());
-  start.head(first_scalar()) << mean_data.prior_means, side_data.prior_means;
+  const auto for_effects = Vector::Zero(first_covariate());
+  start.head(first_scalar()) << for_effects, mean_data.prior_means, side_data.prior_means;
   prior_precisions.resize(first_scalar());
-  prior_precisions << mean_data.prior_precisions, side_data.prior_precisions;
+  prior_precisions << for_effects, mean_data.prior_precisions, side_data.prior_precisions;
   for (Index place = first_scalar(); const ScalarPrior& prior : scalar_priors) {
     start[place++] = prior.mode();
   }
@@ -48,7 +53,8 @@ LogJoint::LogJoint(const Regression& regression)
       likelihood_(make_likelihood(regression.observations)),
       predictors_(likelihood_->zero_predictors(regression.observations.rows())),
       slopes_(predictors_),
-      workspace_(regression.mean.workspace_size()) {}
+      workspace_(regression.mean.workspace_size()),
+      effects_workspace_(regression.effects ? regression.effects->workspace_size() : 0) {}
 
 void LogJoint::predict(VectorIn parameters, bool with_offsets) {
   const LinearPredictor &mean = regression_.mean, &side = regression_.side;
@@ -56,11 +62,14 @@ void LogJoint::predict(VectorIn parameters, bool with_offsets) {
     with_offsets ? predictor = offset : predictor.setZero();
   };
   reset(predictors_.mean, regression_.mean_offset);
-  mean.add_to(parameters.head(mean.covariates()), parameters.tail(mean.lag_size()),
-              predictors_.mean, workspace_);
+  if (const auto& effects = regression_.effects) {
+    effects->add_to(parameters.head(effects->size()), predictors_.mean, effects_workspace_);
+  }
+  mean.add_to(parameters.segment(regression_.first_covariate(), mean.covariates()),
+              parameters.tail(mean.lag_size()), predictors_.mean, workspace_);
   if (side.covariates()) {
     reset(predictors_.side, regression_.side_offset);
-    side.add_to(parameters.segment(mean.covariates(), side.covariates()), parameters.tail(0),
+    side.add_to(parameters.segment(regression_.first_side(), side.covariates()), parameters.tail(0),
                 predictors_.side, workspace_);
   }
   predictors_.scalars = parameters.segment(regression_.first_scalar(), predictors_.scalars.size());
@@ -68,10 +77,13 @@ void LogJoint::predict(VectorIn parameters, bool with_offsets) {
 
 void LogJoint::pull_back(VectorOut gradient) {
   const LinearPredictor &mean = regression_.mean, &side = regression_.side;
-  mean.pull_back(slopes_.mean, gradient.head(mean.covariates()), gradient.tail(mean.lag_size()),
-                 workspace_);
+  if (const auto& effects = regression_.effects) {
+    effects->pull_back(slopes_.mean, gradient.head(effects->size()), effects_workspace_);
+  }
+  mean.pull_back(slopes_.mean, gradient.segment(regression_.first_covariate(), mean.covariates()),
+                 gradient.tail(mean.lag_size()), workspace_);
   if (side.covariates()) {
-    side.pull_back(slopes_.side, gradient.segment(mean.covariates(), side.covariates()),
+    side.pull_back(slopes_.side, gradient.segment(regression_.first_side(), side.covariates()),
                    gradient.tail(0), workspace_);
   }
   gradient.segment(regression_.first_scalar(), slopes_.scalars.size()) = slopes_.scalars;
@@ -125,14 +137,57 @@ BorderedMatrix LogJoint::information(VectorIn parameters, const Poll& poll) {
     result.border().row(column - banded).head(size) = product;
   }
 
-  for (Index place = 0; place < regression_.first_scalar(); ++place) {
-    result.diagonal(place) += regression_.prior_precisions[place];
+  const Vector priors = prior_information();
+  for (Index place = 0; place < priors.size(); ++place) result.diagonal(place) += priors[place];
+  return result;
+}
+
+SparseProducts LogJoint::sparse_information(VectorIn parameters, const Poll& poll) {
+  const Index size = regression_.size(), inner = regression_.unpenalised(), lags = size - inner;
+  predict(parameters, true);
+  likelihood_->fix_information(predictors_);
+  const MeanInformation of_rows(*likelihood_, regression_.observations, regression_.reach, poll);
+  const auto [picks, distinct] = regression_.effects->beside(regression_.banded_covariates);
+  SparseEntries entries;
+  entries.add(lower_triangle(sandwich(distinct, of_rows.between(picks))));
+
+  SparseProducts result{{}, Matrix::Zero(lags + 1, inner), Matrix::Zero(lags + 1, lags + 1)};
+  Vector product(size);
+  for (Index column = distinct.cols(); column < size; ++column) {
+    poll();
+    predict(Vector::Unit(size, column), false);
+    if (column >= regression_.first_side() && column < inner) {
+      likelihood_->apply_information(predictors_, slopes_);
+    } else {
+      // Columns that the effects can mimic must see the same approximation as the effects do.
+      const Vector approximate = of_rows * predictors_.mean;
+      likelihood_->apply_information(predictors_, slopes_);
+      slopes_.mean = approximate;
+    }
+    pull_back(product);
+    if (column >= inner) {
+      result.border.row(column - inner) = product.head(inner);
+      result.corner.col(column - inner).head(lags) = product.tail(lags);
+      continue;
+    }
+    for (Index other = 0; other <= column; ++other) {
+      if (product[other] != 0) entries.add(column, other, product[other]);
+    }
   }
+  const Vector priors = prior_information();
+  for (Index place = 0; place < inner; ++place) entries.add(place, place, priors[place]);
+  result.inner = entries.matrix(inner, inner);
+  return result;
+}
+
+Vector LogJoint::prior_information() const {
+  Vector diagonal = Vector::Zero(regression_.unpenalised());
+  diagonal.head(regression_.first_scalar()) = regression_.prior_precisions;
   Index place = regression_.unpenalised() - std::ssize(regression_.scalar_priors);
   for (const ScalarPrior& prior : regression_.scalar_priors) {
-    result.diagonal(place++) += prior.information();
+    diagonal[place++] += prior.information();
   }
-  return result;
+  return diagonal;
 }
 
 Vector LogJoint::simulate(VectorIn parameters, Random& random) {

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "families/likelihood.hpp"
+#include "models/effects.hpp"
 #include "models/linear_predictor.hpp"
 
 namespace lagwise {
@@ -17,29 +18,37 @@ struct PredictorData {
   Vector prior_means, prior_precisions;
 };
 
-/// The constant data of a regression with any likelihood. Its parameters are, in order: the mean's
-/// covariates, the side predictor's, the likelihood's scalars, and the lag coefficients.
+/// The constant data of a regression with any likelihood. Its parameters are, in order: the
+/// effects' unknowns, the mean's covariates, the side predictor's, the likelihood's scalars, and
+/// the lag coefficients.
 struct Regression {
   /// A family with no side predictor takes a `side` with no columns. With `constant_side`, the one
   /// side coefficient is the log odds of a uniform probability, and its precision should be zero.
-  Regression(Observations observed, const PredictorData& mean_data, const PredictorData& side_data);
+  Regression(Observations observed, const PredictorData& mean_data, const PredictorData& side_data,
+             std::shared_ptr<const Effects> mean_effects = {});
 
-  Index first_scalar() const { return mean.covariates() + side.covariates(); }
+  Index first_covariate() const { return effects ? effects->size() : 0; }
+  Index first_side() const { return first_covariate() + mean.covariates(); }
+  Index first_scalar() const { return first_side() + side.covariates(); }
   /// The number of parameters before the lag coefficients.
   Index unpenalised() const { return start.size() - mean.lag_size(); }
   Index size() const { return start.size(); }
 
   Observations observations;
+  std::shared_ptr<const Effects> effects;  // if any
   LinearPredictor mean, side;
   Vector mean_offset, side_offset;
+  Index reach;  // how many rows apart the information can couple two
   Index banded_size, bandwidth;
+  SparseRows banded_covariates;            // kept only beside effects
   bool side_is_scale;                      // the log of a continuous outcome's scale
   Vector start;                            // where the priors peak
   Vector prior_precisions;                 // of the normal priors, which are centred on `start`
   std::vector<ScalarPrior> scalar_priors;  // of the last parameters before the lag coefficients
 };
 
-/// The log likelihood plus the log prior of all but the lag coefficients. One for each chain.
+/// The log likelihood plus the log prior of all but the effects and the lag coefficients. One for
+/// each chain.
 class LogJoint {
  public:
   explicit LogJoint(const Regression& regression);
@@ -55,17 +64,21 @@ class LogJoint {
   /// pass over the rows for each dense column, and a few for the whole band.
   BorderedMatrix information(VectorIn parameters, const Poll& poll);
 
+  /// The same for a regression with effects. All but the lag coefficients are in the inner block.
+  SparseProducts sparse_information(VectorIn parameters, const Poll& poll);
+
   /// One outcome for each row, drawn from the model.
   Vector simulate(VectorIn parameters, Random& random);
 
  private:
   void predict(VectorIn parameters, bool with_offsets);
   void pull_back(VectorOut gradient);
+  Vector prior_information() const;
 
   const Regression& regression_;
   std::unique_ptr<Likelihood> likelihood_;
   Predictors predictors_, slopes_;
-  Vector workspace_;
+  Vector workspace_, effects_workspace_;
 };
 
 }  // namespace lagwise

@@ -1,45 +1,67 @@
 #include "models/stand_in.hpp"
 
-#include <utility>
-
 namespace lagwise {
 namespace {
 
-/// Scales a step so that none of `count` entries from `first` is beyond `longest`.
-void shorten(Vector& step, Index first, Index count, double longest) {
-  for (const double part : step.segment(first, count)) {
-    if (std::abs(part) > longest) step *= longest / std::abs(part);
+void require_finite(bool finite) {
+  if (finite) return;
+  throw std::runtime_error("the likelihood overflows; look for extreme values in the data");
+}
+
+/// Rounding, or an approximate information, can leave a direction with no curvature. This raises
+/// the diagonal by more and more, until `factor` gives what is left of the lag coefficients'
+/// products, and those are positive definite too.
+void damp(Index size, const std::function<double&(Index)>& diagonal,
+          const std::function<const Matrix*()>& factor, const Poll& poll) {
+  for (double damping = 1e-12; damping <= 1e6; damping *= 10) {
+    poll();
+    for (Index place = 0; place < size; ++place) {
+      double& entry = diagonal(place);
+      entry = std::abs(entry) * (1 + damping) + damping;
+    }
+    const Matrix* remainder = factor();
+    if (!remainder) continue;
+    const Index lags = remainder->rows() - 1;
+    RidgeSolver solver(lags);
+    solver.set_system(remainder->topLeftCorner(lags, lags), Vector::Zero(lags));
+    if (solver.factor(Vector::Zero(lags))) return;
   }
+  throw std::runtime_error("the information is not positive definite");
 }
 
 }  // namespace
 
-StandIn::StandIn(LogJoint& joint, const Vector& centre, const Vector& gradient, const Poll& poll)
+StandIn::StandIn(LogJoint& joint, const Vector& centre, const Vector& gradient, const Poll& poll,
+                 const Vector& effect_hyperparameters)
     : centre_(centre), count_(joint.regression().unpenalised()), lags_(centre.size() - count_) {
-  BorderedMatrix products = joint.information(centre, poll);
-  if (!products.entries().allFinite() || !gradient.allFinite()) {
-    throw std::runtime_error("the likelihood overflows; look for extreme values in the data");
+  require_finite(gradient.allFinite());
+  if (joint.regression().effects) {
+    expand_with_effects(joint, gradient, effect_hyperparameters, poll);
+  } else {
+    expand(joint.information(centre, poll), gradient, poll);
   }
+}
+
+void StandIn::expand(BorderedMatrix products, const Vector& gradient, const Poll& poll) {
+  require_finite(products.entries().allFinite());
   auto border = products.border();
   const Index dense = products.dense_size() - 1;
-  border.row(dense).head(centre.size()) = gradient;
-  border.col(centre.size()).head(dense) = gradient.tail(dense);
+  border.row(dense).head(centre_.size()) = gradient;
+  border.col(centre_.size()).head(dense) = gradient.tail(dense);
 
-  // Rounding, or an approximate information, can leave a direction with no curvature.
   projection_.emplace(products, count_);
-  for (double damping = 1e-12;; damping *= 10) {
-    if (damping > 1e6) throw std::runtime_error("the information is not positive definite");
-    poll();
-    for (Index place = 0; place < centre.size(); ++place) {
-      double& entry = products.diagonal(place);
-      entry = std::abs(entry) * (1 + damping) + damping;
-    }
+  const auto diagonal = [&](Index place) -> double& { return products.diagonal(place); };
+  const auto factor = [&]() -> const Matrix* {
     projection_->compute(products);
-    if (is_positive_definite()) break;
-  }
+    for (Index column = 0; column < count_; ++column) {
+      if (!projection_->is_kept(column)) return nullptr;
+    }
+    return &projection_->remainder();
+  };
+  damp(centre_.size(), diagonal, factor, poll);
 
   // So far the origin was the centre. The prior needs the lag coefficients' own origin.
-  const auto lag_centre = centre.tail(lags_);
+  const auto lag_centre = centre_.tail(lags_);
   lag_products_ = projection_->remainder();
   lag_products_.col(lags_).head(lags_) += lag_products_.topLeftCorner(lags_, lags_) * lag_centre;
   lag_products_.row(lags_) = lag_products_.col(lags_).transpose().eval();
@@ -47,13 +69,43 @@ StandIn::StandIn(LogJoint& joint, const Vector& centre, const Vector& gradient, 
            projection_->coupling().topRows(lags_).transpose() * lag_centre;
 }
 
-bool StandIn::is_positive_definite() const {
-  for (Index column = 0; column < count_; ++column) {
-    if (!projection_->is_kept(column)) return false;
-  }
-  RidgeSolver solver(lags_);
-  solver.set_system(projection_->remainder().topLeftCorner(lags_, lags_), Vector::Zero(lags_));
-  return solver.factor(Vector::Zero(lags_));
+void StandIn::expand_with_effects(LogJoint& joint, const Vector& gradient,
+                                  const Vector& hyperparameters, const Poll& poll) {
+  const Regression& regression = joint.regression();
+  effects.emplace(regression.effects->prior, joint.sparse_information(centre_, poll),
+                  std::ssize(regression.scalar_priors));
+  auto& [inner, border, corner] = effects->products;
+  require_finite(inner.coeffs().allFinite() && border.allFinite() && corner.allFinite());
+  // A variance at which the factor failed would be cut out of the posterior.
+  const auto factor = [&] {
+    return effects->condition_loosely() ? &effects->integrate() : nullptr;
+  };
+  const auto diagonal = [&products = effects->products, this](Index place) -> double& {
+    return place < count_ ? products.inner.coeffRef(place, place)
+                          : products.corner(place - count_, place - count_);
+  };
+  damp(centre_.size(), diagonal, factor, poll);
+
+  // The effects and the lag coefficients have priors, which need their own origins.
+  Vector moved = Vector::Zero(centre_.size() + 1), slopes(moved.size());
+  moved.head(regression.first_covariate()).swap(centre_.head(regression.first_covariate()));
+  moved.segment(count_, lags_) = centre_.tail(lags_);
+  effects->products.multiply(moved, slopes);
+  slopes.head(gradient.size()) += gradient;
+  border.row(lags_) = slopes.head(count_);
+  corner.row(lags_) = corner.col(lags_) = slopes.tail(lags_ + 1);
+  require_factored(effects->condition(hyperparameters));
+  integrate();
+}
+
+const Matrix& StandIn::integrate() {
+  if (effects) lag_products_ = effects->integrate();
+  return lag_products_;
+}
+
+double StandIn::effect_terms(VectorIn parameters, VectorOut gradient) const {
+  return effects->log_kernel(parameters, gradient) + effects->log_idle() +
+         0.5 * lag_products_(lags_, lags_);
 }
 
 void StandIn::lag_slopes(VectorIn lags, VectorOut out) const {
@@ -66,9 +118,17 @@ double StandIn::lag_value(VectorIn lags, VectorIn slopes) const {
 }
 
 void StandIn::colour(VectorOut point) const {
-  point.head(count_) += shift_;
-  projection_->colour(point);
+  if (effects) {
+    effects->colour(point);
+  } else {
+    point.head(count_) += shift_;
+    projection_->colour(point);
+  }
   point.head(count_) += centre_.head(count_);
+}
+
+void StandIn::pull_back(VectorOut gradient) const {
+  effects ? effects->pull_back(gradient) : projection_->pull_back(gradient);
 }
 
 RidgeSolver StandIn::lag_solver() const {
@@ -92,56 +152,6 @@ Vector StandIn::peak(VectorIn lag_precisions) const {
   point.tail(lags_) = solver.solution();
   colour(point);
   return point;
-}
-
-Vector find_mode(LogJoint& joint, Vector point, VectorIn lag_precisions, const Poll& poll) {
-  constexpr int kMostSteps = 100, kMostHalvings = 50;
-  constexpr double kSmallestGain = 1e-3, kLongestScalarStep = 1.5, kLongestScaleStep = 10;
-  const Regression& regression = joint.regression();
-  const Index lags = lag_precisions.size(), scalars = std::ssize(regression.scalar_priors);
-  Vector gradient(point.size());
-  const auto evaluate = [&](const Vector& at) {
-    poll();
-    return joint.evaluate(at, gradient) - 0.5 * at.tail(lags).cwiseAbs2().dot(lag_precisions);
-  };
-
-  double height = evaluate(point);
-  for (int step = 0; step < kMostSteps; ++step) {
-    Vector change = StandIn(joint, point, gradient, poll).peak(lag_precisions) - point;
-    // A scalar that overshoots lands where the likelihood is flat, and is slow to come back.
-    shorten(change, regression.unpenalised() - scalars, scalars, kLongestScalarStep);
-    // So is a log scale, which rises by a squared residual but falls by a half at most.
-    if (regression.side_is_scale) {
-      shorten(change, regression.mean.covariates(), regression.side.covariates(),
-              kLongestScaleStep);
-    }
-    double reached = evaluate(point + change);
-    for (int halving = 0; !(reached >= height && gradient.allFinite()); ++halving) {
-      if (halving == kMostHalvings) return point;
-      reached = evaluate(point + (change *= 0.5));
-    }
-    point += change;
-    if (reached - std::exchange(height, reached) < kSmallestGain) break;
-  }
-  return point;
-}
-
-StandIn stand_in_near_mode(LogJoint& joint, Vector lag_precisions, const Poll& poll) {
-  constexpr double kLoosening = 10, kLeastGain = 3;
-  Vector mode = joint.regression().start, gradient(mode.size());
-  const auto expand = [&] {
-    mode = find_mode(joint, mode, lag_precisions, poll);
-    joint.evaluate(mode, gradient);
-    return StandIn(joint, mode, gradient, poll);
-  };
-  const auto tight = expand();
-  bool loosened = false;
-  while (tight.evidence(lag_precisions / kLoosening) >
-         tight.evidence(lag_precisions) + kLeastGain) {
-    lag_precisions /= kLoosening;
-    loosened = true;
-  }
-  return loosened ? expand() : tight;
 }
 
 }  // namespace lagwise

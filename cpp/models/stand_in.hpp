@@ -2,7 +2,7 @@
 
 #include "linalg/ridge_solver.hpp"
 #include "models/regression.hpp"
-#include "tiers/tier.hpp"
+#include "tiers/sparse.hpp"
 
 namespace lagwise {
 
@@ -12,16 +12,26 @@ namespace lagwise {
 ///
 /// where d are the lag coefficients, and u are the other parameters, whitened given d. It only
 /// guides proposals, so its quality affects the speed and never the posterior. It is the
-/// fixed tier of the other parameters, with its origin at the centre.
+/// fixed tier of the other parameters, with its origin at the centre. With effects it is their
+/// sparse tier instead, and the quadratic includes their prior.
 class StandIn final : public Tier {
  public:
   /// It has this gradient at `centre`, and the expected information there as its curvature.
-  StandIn(LogJoint& joint, const Vector& centre, const Vector& gradient, const Poll& poll);
+  StandIn(LogJoint& joint, const Vector& centre, const Vector& gradient, const Poll& poll,
+          const Vector& effect_hyperparameters = {});
 
   Index size() const override { return count_; }
-  const Matrix& integrate() override { return lag_products_; }
+  Index hidden() const override { return effects ? effects->hidden() : 0; }
+  const Matrix& integrate() override;
   void colour(VectorOut point) const override;
-  void pull_back(VectorOut gradient) const override { projection_->pull_back(gradient); }
+  void pull_back(VectorOut gradient) const override;
+  void record(Recorder& recorder) const override {
+    if (effects) effects->record(recorder);
+  }
+
+  /// What a LogJoint lacks for the quadratic to stand in for it, at the parameters last coloured:
+  /// the effects' prior, less all that depends on their variances alone. Adds to the gradient.
+  double effect_terms(VectorIn parameters, VectorOut gradient) const;
 
   /// out = s - S d.
   void lag_slopes(VectorIn lags, VectorOut out) const;
@@ -33,9 +43,13 @@ class StandIn final : public Tier {
   /// The log marginal likelihood of those priors, up to a constant.
   double evidence(VectorIn lag_precisions) const;
 
+  std::optional<SparseTier> effects;
+
  private:
+  void expand(BorderedMatrix products, const Vector& gradient, const Poll& poll);
+  void expand_with_effects(LogJoint& joint, const Vector& gradient, const Vector& hyperparameters,
+                           const Poll& poll);
   RidgeSolver lag_solver() const;
-  bool is_positive_definite() const;
 
   Vector centre_;
   Index count_, lags_;
@@ -43,12 +57,5 @@ class StandIn final : public Tier {
   Matrix lag_products_;
   Vector shift_;
 };
-
-/// The posterior mode under independent normal priors on the lag coefficients, by Fisher scoring.
-/// It stops well within a posterior standard deviation of the mode.
-Vector find_mode(LogJoint& joint, Vector point, VectorIn lag_precisions, const Poll& poll);
-
-/// A stand-in at such a mode. The priors are loosened, all by one factor, if the data ask for it.
-StandIn stand_in_near_mode(LogJoint& joint, Vector lag_precisions, const Poll& poll);
 
 }  // namespace lagwise

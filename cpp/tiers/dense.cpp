@@ -74,6 +74,11 @@ void DenseTier::colour(VectorIn noise, VectorOut coefficients) const {
   coefficients.noalias() += noise_sd() * (solver_.inverse_factor().transpose() * noise);
 }
 
+void DenseTier::whiten(VectorIn coefficients, VectorOut noise) const {
+  noise = (coefficients - solver_.solution()) / noise_sd();
+  solver_.inverse_factor().transpose().triangularView<Eigen::Upper>().solveInPlace(noise);
+}
+
 void DenseTier::pull_back(VectorIn gradient, VectorOut out) const {
   out.noalias() = noise_sd() * (solver_.inverse_factor() * gradient);
 }

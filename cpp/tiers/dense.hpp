@@ -40,6 +40,8 @@ class DenseTier final : public Target {
 
   /// d = mean + F * noise, which is a draw when the noise is standard normal.
   void colour(VectorIn noise, VectorOut coefficients) const;
+  /// The noise that gives these coefficients.
+  void whiten(VectorIn coefficients, VectorOut noise) const;
   /// Turns a gradient by d into one by the noise: out = F' * gradient.
   void pull_back(VectorIn gradient, VectorOut out) const;
 

@@ -12,6 +12,8 @@ class Tier {
   virtual ~Tier() = default;
 
   virtual Index size() const { return 0; }
+  /// How many of its first coefficients are auxiliary, and not recorded. Only for the first tier.
+  virtual Index hidden() const { return 0; }
   /// Returns [S s; s' *] of the later coefficients, with its own integrated out.
   virtual const Matrix& integrate() = 0;
 

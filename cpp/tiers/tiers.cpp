@@ -85,7 +85,8 @@ void Tiers::describe(const Prior& prior, Layout& layout) {
 }
 
 void Tiers::record(Recorder recorder) const {
-  report.record(recorder << coefficients() << hyperparameters << dense.variances() << leverages_);
+  recorder << coefficients().tail(coefficients().size() - outer_.front()->hidden());
+  report.record(recorder << hyperparameters << dense.variances() << leverages_);
   for (const auto& tier : outer_) tier->record(recorder);
 }
 

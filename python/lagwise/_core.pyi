@@ -35,8 +35,15 @@ def project(columns: object, outcome: _Floats) -> tuple[NDArray[np.bool_], _Floa
 def profile_likelihood(
     columns: object, continues: ArrayLike, order: int
 ) -> Callable[[_Floats], float]: ...
-def at_mode(regression: object, lag_precision: float) -> tuple[float, _Floats]: ...
-def lag_products(regression: object, centre: _Floats) -> _Floats: ...
+def at_mode(
+    regression: object, lag_precision: float, effects: object | None = None
+) -> tuple[float, _Floats]: ...
+def lag_products(
+    regression: object,
+    centre: _Floats,
+    effects: object | None = None,
+    effect_variances: _Floats | None = None,
+) -> _Floats: ...
 def describe_rows(
     observations: object,
     quantity: int,
@@ -60,7 +67,12 @@ def sample_gaussian(
     sigma_squared: _Pair | None = None,
 ) -> _Fields: ...
 def sample_general(
-    regression: object, priors: _Settings, jointly: bool, run: object, moves: int | None = None
+    regression: object,
+    priors: _Settings,
+    jointly: bool,
+    run: object,
+    moves: int | None = None,
+    effects: object | None = None,
 ) -> _Fields: ...
 def sample_gibbs(
     columns: object,

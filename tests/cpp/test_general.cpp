@@ -2,6 +2,7 @@
 #include "models/general.hpp"
 #include "support/dense.hpp"
 #include "support/designs.hpp"
+#include "support/effects.hpp"
 #include "support/joint.hpp"
 #include "support/records.hpp"
 #include "support/terms_prior.hpp"
@@ -32,6 +33,7 @@ struct Case {
   bool stratified = false;
   double level = 1;  // the offset
   TermsPrior terms{kLagSize};
+  std::shared_ptr<const SomeEffects> effects = {};
 
   bool is(const std::string& name) const { return name == family; }
   bool constant_side() const { return side == 1 && (is("zip") || is("zinb")); }
@@ -71,9 +73,14 @@ std::vector<Case> all_cases() {
   return cases;
 }
 
+Case with_effects(Case c, Index rows, bool miscounted = false) {
+  c.effects = std::make_shared<SomeEffects>(rows, miscounted);
+  return c;
+}
+
 void announce(const Case& c) {
-  std::printf("  %s, side %td, order %td%s\n", c.family, c.side, c.order,
-              c.stratified ? ", strata" : "");
+  std::printf("  %s, side %td, order %td%s%s\n", c.family, c.side, c.order,
+              c.stratified ? ", strata" : "", c.effects ? ", effects" : "");
 }
 
 PredictorData with_prior(Design design, double offset, double precision) {
@@ -105,7 +112,8 @@ Regression make_regression(const Case& c, Index rows, Random& random, Index band
   }
   const double precision = 1 / square(kPriorSd);
   Regression regression(observations, with_prior(mean, c.level, precision),
-                        with_prior(side, 0, c.constant_side() ? 0 : precision));
+                        with_prior(side, 0, c.constant_side() ? 0 : precision),
+                        c.effects ? c.effects->core : nullptr);
   regression.observations.outcome = LogJoint(regression).simulate(regression.start, random);
   return regression;
 }
@@ -138,6 +146,34 @@ TEST(gradients_match_finite_differences) {
   }
 }
 
+TEST(gradients_with_effects_match_finite_differences) {
+  const auto prior = make_default_prior(kLagSize);
+  for (const Case& c : all_cases()) {
+    const Regression regression = make_regression(with_effects(c, 60), 60, random);
+    const GeneralModel model(regression, prior, {}, kNoPoll);
+    GeneralWorkspace shared(regression, *prior, model.first_stand_in(), prior->start(random), 0);
+    WhitenedTarget whitened(shared, some_warps(regression));
+    check_gradient(whitened, normal_vector(regression.size(), random));
+  }
+}
+
+TEST(sparse_information_agrees_with_that_of_plain_columns) {
+  constexpr Index kRows = 24;  // within the reach of a level filter
+  for (const Case& plain : all_cases()) {
+    const Case c = with_effects(plain, kRows);
+    const Regression regression = make_regression(c, kRows, random);
+    Regression probed = regression;
+    probed.banded_size = 0;
+    const Vector point = near_start(regression, random);
+    const Matrix expected = dense(LogJoint(probed).information(point, kNoPoll));
+    const SparseProducts products = LogJoint(regression).sparse_information(point, kNoPoll);
+    Matrix found(expected.rows(), expected.cols());
+    for (Index k = 0; k < found.cols(); ++k)
+      products.multiply(Vector::Unit(found.rows(), k), found.col(k));
+    CHECK_CLOSE(found, expected, c.order ? 0.1 : 1e-10);
+  }
+}
+
 TEST(information_is_the_variance_of_the_score) {
   constexpr int kSeries = 1500;
   for (const Case& c : all_cases()) {
@@ -167,8 +203,25 @@ TEST(information_is_the_variance_of_the_score) {
   }
 }
 
+/// Standard normal noise, given that slopes * noise = target. Anchors are left free, and the
+/// constraints make some of the equations redundant.
+Vector noise_given(const Matrix& slopes, const Vector& target, const Matrix& constraints,
+                   Random& random) {
+  const Index size = target.size() - constraints.rows();
+  const Vector scales = slopes.bottomRows(size).rowwise().norm();
+  const Matrix normals = slopes.bottomRows(size).transpose() * scales.cwiseInverse().asDiagonal();
+  Matrix redundant = constraints * scales.head(constraints.cols()).asDiagonal();
+  redundant.rowwise().normalize();
+  Matrix products = cross(normals, normals);
+  products.topLeftCorner(redundant.cols(), redundant.cols()) += cross(redundant, redundant);
+  const Vector noise = normal_vector(target.size(), random);
+  const Vector missing = target.tail(size).cwiseQuotient(scales) - cross(normals, noise);
+  return noise + cross(normals.transpose(), cross(inverse(products), missing));
+}
+
 /// The (u, e) that give these parameters, which but for the warps are an affine function of them.
-Vector whitened_position(GeneralWorkspace& shared, const Vector& parameters) {
+Vector whitened_position(GeneralWorkspace& shared, const Vector& parameters,
+                         const SomeEffects* effects, Random& random) {
   const auto map = [&](const Vector& position) {
     WhitenedTarget(shared).colour(position);
     shared.tiers.colour(shared.parameters);
@@ -178,7 +231,8 @@ Vector whitened_position(GeneralWorkspace& shared, const Vector& parameters) {
   const Vector origin = map(Vector::Zero(size));
   Matrix slopes(size, size);
   for (Index k = 0; k < size; ++k) slopes.col(k) = map(Vector::Unit(size, k)) - origin;
-  Vector position = slopes.triangularView<Eigen::Upper>().solve(parameters - origin);
+  Vector position = effects ? noise_given(slopes, parameters - origin, effects->constraints, random)
+                            : slopes.triangularView<Eigen::Upper>().solve(parameters - origin);
   const auto warps = some_warps(shared.joint.regression());
   for (Index place = shared.others - std::ssize(warps); const Warp& warp : warps) {
     double normal = 0;
@@ -188,6 +242,13 @@ Vector whitened_position(GeneralWorkspace& shared, const Vector& parameters) {
     position[place++] = normal;
   }
   return position;
+}
+
+/// Far from any that would suit the data.
+void tilt_steeply(Tilt& tilt) {
+  const Vector none = Vector::Zero(4);
+  for (Index k = 0; k < 100; ++k) tilt.observe(none, 1e9 * Vector::Unit(4, k % 4), k % 2 ? 2 : -2);
+  require(tilt.update(), "the tilt stayed level");
 }
 
 /// The stand-in is made once, from other data, so it is far poorer than in use.
@@ -202,6 +263,7 @@ JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& r
 
   return joint_test(replicates, [&] {
     Vector hyperparameters, parameters;
+    SomeEffects::Draw effects;
     // Leaving out data that overflow selects on the data alone, which keeps the test valid.
     do {
       hyperparameters = c.terms.draw_hyperparameters(random);
@@ -210,6 +272,11 @@ JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& r
       Index place = regression.first_scalar();
       if (c.constant_side()) parameters[place - 1] = log_odds(random);
       for (const auto draw : c.scalars) parameters[place++] = draw(random);
+      if (c.effects) {
+        effects = c.effects->draw(random);
+        parameters.head(regression.first_covariate()) =
+            regression.effects->prior.with_anchors(effects.effects);
+      }
       outcome = shared.joint.simulate(parameters, random);
     } while (!(outcome.array().abs() < 1e6).all() ||
              (c.is("gamma") && outcome.minCoeff() < 1e-100));
@@ -225,17 +292,29 @@ JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& r
         const double shape = std::exp(-2 * at[regression.first_scalar()]);
         fit -= outcome.size() * (shape * (std::log(shape) - 1) - std::lgamma(shape));
       }
-      return Statistics()
-          .add("parameters", at)
+      Statistics all;
+      if (c.effects) c.effects->describe(effects, all);
+      return all.add("parameters", at.tail(at.size() - regression.first_covariate()))
           .add("hyperparameters", hyper)
           .add("noise", c.terms.noise(hyper, at.tail(prior->size())))
           .add("log joint", fit);
     };
+    const Statistics before = statistics(parameters, hyperparameters);
+    if (c.effects) {
+      require(shared.stand_in.effects->condition(effects.hyperparameters), "no stand-in");
+      shared.tiers.integrate();
+    }
     require(shared.tiers.dense.condition(hyperparameters), "no stand-in");
-    GeneralChain chain(model, hyperparameters, whitened_position(shared, parameters), 0,
-                       some_warps(regression));
+    GeneralChain chain(model, hyperparameters,
+                       whitened_position(shared, parameters, c.effects.get(), random), 0,
+                       some_warps(regression), effects.hyperparameters);
+    if (c.effects) tilt_steeply(chain.tilt());
     for (int step = 0; step < steps; ++step) chain.step(random);
-    return Replicate{statistics(parameters, hyperparameters),
+    if (c.effects) {
+      const Record record(model, chain);
+      effects = {record["effect_hyperparameters"], record["effects"]};
+    }
+    return Replicate{before,
                      statistics(chain.tiers().coefficients(), chain.tiers().hyperparameters)};
   });
 }
@@ -274,6 +353,17 @@ TEST(joint_distribution_with_a_smooth) {
   }
   smooth.terms.shares_out = false;
   CHECK_REFUTED(test_jointly(smooth, Moves::kRotation, kReplicates, random));
+}
+
+TEST(joint_distribution_with_effects) {
+  for (const Case& c : {kSparse, kSerialCases[1], kSerialCases[6], kStratifiedCases[1], kZip}) {
+    CHECK_PASSED(test_jointly(with_effects(c, 16), Moves::kRotation, 1000, random));
+  }
+  CHECK_PASSED(test_jointly(with_effects(kNegbin, 16), Moves::kWhitened, 1000, random));
+}
+
+TEST(a_normaliser_that_ignores_constraints_is_caught) {
+  CHECK_REFUTED(test_jointly(with_effects(kPoisson, 16, true), Moves::kRotation, 300, random));
 }
 
 TEST(a_missing_jacobian_is_caught) {
@@ -336,6 +426,18 @@ TEST(nothing_allocates_after_warm_up) {
       CHECK(Record(model, *chain)["moves"][0] == static_cast<double>(moves));
     }
   }
+}
+
+TEST(nothing_allocates_after_warm_up_with_effects) {
+  constexpr Index kWarmup = 60;
+  const Regression regression = make_regression(with_effects(kNegbin, 40), 40, random);
+  const GeneralModel model(regression, make_default_prior(kLagSize), {}, kNoPoll);
+  const auto chain = model.start_chain(0, kWarmup, random);
+  const auto run = [&] {
+    for (Index step = 0; step < kWarmup; ++step) chain->step(random);
+  };
+  run();
+  CHECK(allocations_in(run) == 0);
 }
 
 }  // namespace

@@ -1,0 +1,88 @@
+#include "models/effects.hpp"
+
+#include <algorithm>
+#include <map>
+#include <string_view>
+
+namespace lagwise {
+namespace {
+
+/// Numbers the distinct rows in the order in which they first appear.
+Eigen::VectorXi number_rows(const SparseRows& matrix) {
+  std::map<std::pair<std::string_view, std::string_view>, int> seen;
+  Eigen::VectorXi numbers(matrix.rows());
+  for (Index row = 0; row < matrix.rows(); ++row) {
+    const int begin = matrix.outerIndexPtr()[row], count = matrix.outerIndexPtr()[row + 1] - begin;
+    const auto bytes = [&](const auto* all) {
+      return std::string_view(reinterpret_cast<const char*>(all + begin), count * sizeof(*all));
+    };
+    const std::pair key(bytes(matrix.innerIndexPtr()), bytes(matrix.valuePtr()));
+    numbers[row] = seen.try_emplace(key, static_cast<int>(seen.size())).first->second;
+  }
+  return numbers;
+}
+
+}  // namespace
+
+Effects::Effects(const std::vector<EffectBlock>& blocks, std::shared_ptr<const Prior> variances,
+                 Index rows)
+    : prior(blocks, std::move(variances)) {
+  std::vector<Eigen::VectorXi> numberings;  // blocks of one factor, as in BYM2, share theirs
+  std::vector<int> starts{0};
+  SparseEntries entries;
+  for (Index first = prior.anchors(); const EffectBlock& block : blocks) {
+    require(block.matrix.rows() == rows, "an effect's matrix needs a row for each of the data's");
+    const Eigen::VectorXi numbers = number_rows(block.matrix);
+    const Index place = std::ranges::find(numberings, numbers) - numberings.begin();
+    if (place == std::ssize(numberings)) {
+      numberings.push_back(numbers);
+      starts.push_back(starts.back() + numbers.maxCoeff() + 1);
+    }
+    for (Index row = 0, next = 0; row < rows; ++row) {
+      if (numbers[row] != next) continue;
+      for (SparseRows::InnerIterator entry(block.matrix, row); entry; ++entry) {
+        entries.add(starts[place] + next, first + entry.col(), entry.value());
+      }
+      ++next;
+    }
+    first += block.matrix.cols();
+  }
+  distinct_ = entries.matrix(starts.back(), size());
+  picks_.resize(std::ssize(numberings), rows);
+  for (Index k = 0; k < picks_.rows(); ++k) picks_.row(k) = numberings[k].array() + starts[k];
+}
+
+void Effects::add_to(VectorIn unknowns, VectorOut out, VectorOut workspace) const {
+  workspace.noalias() = distinct_ * unknowns;
+  for (Index k = 0; k < picks_.rows(); ++k) {
+    for (Index row = 0; row < picks_.cols(); ++row) out[row] += workspace[picks_(k, row)];
+  }
+}
+
+void Effects::pull_back(VectorIn scores, VectorOut out, VectorOut workspace) const {
+  workspace.setZero();
+  for (Index row = 0; row < picks_.cols(); ++row) {
+    const double score = scores[row];
+    for (Index k = 0; k < picks_.rows(); ++k) workspace[picks_(k, row)] += score;
+  }
+  out.noalias() = distinct_.transpose() * workspace;
+}
+
+Effects::Factors Effects::beside(const SparseRows& covariates) const {
+  const Index count = covariates.cols(), middle = distinct_.rows() + count;
+  SparseRows picks(picks_.cols(), middle);
+  picks.reserve(picks_.size() + covariates.nonZeros());
+  for (Index row = 0; row < picks.rows(); ++row) {
+    picks.startVec(row);
+    for (const int pick : picks_.col(row)) picks.insertBack(row, pick) = 1;
+    for (SparseRows::InnerIterator entry(covariates, row); entry; ++entry) {
+      picks.insertBack(row, distinct_.rows() + entry.col()) = entry.value();
+    }
+  }
+  picks.finalize();
+  SparseEntries entries;
+  for (Index k = 0; k < count; ++k) entries.add(distinct_.rows() + k, size() + k, 1);
+  return {std::move(picks), entries.add(distinct_).matrix(middle, size() + count)};
+}
+
+}  // namespace lagwise
