@@ -34,10 +34,14 @@ py::tuple project(py::handle columns, Vector outcome) {
 
 py::dict sample_gaussian(py::handle columns, Vector outcome, const IndexVector& continues,
                          Index order, const py::list& priors, py::handle run,
-                         py::handle sigma_squared) {
+                         py::handle sigma_squared, py::handle effects) {
   std::optional<InverseGamma> noise_prior;
   if (!sigma_squared.is_none()) noise_prior = to_distribution<InverseGamma>(sigma_squared);
-  LaggedProducts data(with_outcome(columns, std::move(outcome)), continues, order, check_signals);
+  LaggedProducts data = [&] {  // so that the rows are freed before sampling
+    const Design design = with_outcome(columns, std::move(outcome));
+    return LaggedProducts(design, continues, order, check_signals,
+                          to_effects(effects, design.rows()));
+  }();
   return sample(GaussianModel(std::move(data), to_prior(priors), noise_prior), run);
 }
 
@@ -45,7 +49,7 @@ const Exports exports([](py::module_& module) {
   module.def("project", project, py::arg("columns"), py::arg("outcome"));
   module.def("sample_gaussian", sample_gaussian, py::arg("columns"), py::arg("outcome"),
              py::arg("continues"), py::arg("order"), py::arg("priors"), py::arg("run"),
-             py::arg("sigma_squared") = py::none());
+             py::arg("sigma_squared") = py::none(), py::arg("effects") = py::none());
 });
 
 }  // namespace

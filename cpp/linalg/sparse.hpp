@@ -44,6 +44,11 @@ SparseRows lower_triangle(const SparseRows& matrix);
 struct SparseProducts {
   /// out = this * x.
   void multiply(VectorIn x, VectorOut out) const;
+  /// x' * this * x. `workspace` is as long as x.
+  double quadratic_form(VectorIn x, VectorOut workspace) const {
+    multiply(x, workspace);
+    return x.dot(workspace);
+  }
 
   SparseRows inner;  // its lower triangle
   Matrix border;     // transposed: it has a column for each of the inner block's

@@ -50,24 +50,6 @@ Matrix window_products(ShiftedWindows left, ShiftedWindows right, std::span<cons
   return products;
 }
 
-/// The sum of lag row * covariate row' over the rows.
-Matrix lags_by_covariates(const Design& design, std::span<const Index> rows, Index lag_shift,
-                          Index covariate_shift) {
-  Matrix products(design.lag_size(), design.covariates.cols());
-  Index top = 0;
-  for (const LagColumns& block : design.lags) {
-    Matrix sums = Matrix::Zero(block.width(), products.cols());
-    for (const Index row : rows) {
-      for (SparseRows::InnerIterator z(design.covariates, row - covariate_shift); z; ++z) {
-        sums.col(z.col()) += z.value() * block.window(row - lag_shift);
-      }
-    }
-    products.middleRows(top, block.basis.cols()) = block.basis.transpose() * sums;
-    top += block.basis.cols();
-  }
-  return products;
-}
-
 Matrix lags_by_lags(const Design& design, std::span<const Index> rows, Index left_shift,
                     Index right_shift) {
   Matrix products(design.lag_size(), design.lag_size());
@@ -134,6 +116,23 @@ void add_covariate_products(const SparseRows& covariates, std::span<const Index>
 }
 
 }  // namespace
+
+Matrix lags_by_covariates(const Design& design, std::span<const Index> rows, Index lag_shift,
+                          Index covariate_shift) {
+  Matrix products(design.lag_size(), design.covariates.cols());
+  Index top = 0;
+  for (const LagColumns& block : design.lags) {
+    Matrix sums = Matrix::Zero(block.width(), products.cols());
+    for (const Index row : rows) {
+      for (SparseRows::InnerIterator z(design.covariates, row - covariate_shift); z; ++z) {
+        sums.col(z.col()) += z.value() * block.window(row - lag_shift);
+      }
+    }
+    products.middleRows(top, block.basis.cols()) = block.basis.transpose() * sums;
+    top += block.basis.cols();
+  }
+  return products;
+}
 
 BorderedMatrix cross_products(const Design& design, Index bandwidth, std::span<const Index> rows,
                               Index left_shift, Index right_shift) {

@@ -11,6 +11,10 @@ namespace lagwise {
 BorderedMatrix cross_products(const Design& design, Index bandwidth, std::span<const Index> rows,
                               Index left_shift, Index right_shift);
 
+/// The sum of lag row * covariate row' over the rows.
+Matrix lags_by_covariates(const Design& design, std::span<const Index> rows, Index lag_shift,
+                          Index covariate_shift);
+
 /// W'W over all the rows.
 BorderedMatrix cross_products(const Design& design);
 

@@ -1,5 +1,7 @@
 #include "models/gaussian.hpp"
 
+#include <algorithm>
+
 namespace lagwise {
 namespace {
 
@@ -7,11 +9,15 @@ namespace {
 // precise and leaves the tails as precise as with independent noise.
 constexpr double kOverRelaxation = 0.5;
 
+// When, as shares of the warm-up, the proposals of the effects' variances are fitted.
+constexpr double kFits[] = {0.01, 0.05, 0.2, 0.6};
+constexpr double kVarianceBudget = 3e5;  // about the cost of the rest of a step
+
 /// New errors mean projecting the covariates out again, at the cube of the dense ones' number. The
 /// errors' parameters mix at once, so with many covariates a draw every few steps is enough.
 Index error_period(const LaggedProducts& data) {
   const Index dense = data.covariates - data.shape().banded_size();
-  return data.order == 0 ? 1 : std::clamp<Index>(dense / 50, 1, 4);
+  return data.order == 0 || data.effects ? 1 : std::clamp<Index>(dense / 50, 1, 4);
 }
 
 }  // namespace
@@ -19,13 +25,13 @@ Index error_period(const LaggedProducts& data) {
 GaussianModel::GaussianModel(LaggedProducts data, std::shared_ptr<const Prior> prior,
                              std::optional<InverseGamma> sigma_squared)
     : data_(std::move(data)), prior_(std::move(prior)), sigma_squared_(sigma_squared) {
-  require(data_.covariates + prior_->size() + 1 == data_.shape().size(),
-          "the prior needs one variance for each lag column");
+  require(prior_->size() == data_.lags, "the prior needs one variance for each lag column");
 }
 
 Layout GaussianModel::layout() const {
   Layout layout = {{"sigma", 1}, {"ar", data_.order}, {"covariates", data_.covariates}};
   Tiers::describe(*prior_, layout);
+  if (data_.effects) SparseTier::describe(data_.effects->prior, layout);
   return layout;
 }
 
@@ -33,6 +39,7 @@ std::unique_ptr<Chain> GaussianModel::start_chain(Index, Index warmup, Random& r
   GaussianState start{{}, std::exp(0.3 * random.normal()), Vector(data_.order)};
   start.hyperparameters = prior_->start(random);
   for (double& partial : start.partial_autocorrelations) partial = random.uniform() - 0.5;
+  if (data_.effects) start.effect_hyperparameters = data_.effects->prior.variances().start(random);
   return std::make_unique<GaussianChain>(*this, start, warmup);
 }
 
@@ -42,9 +49,17 @@ GaussianChain::GaussianChain(const GaussianModel& model, const GaussianState& st
       whitened_(data_.shape()),
       tiers_(*model.prior_, start.hyperparameters, warmup),
       noise_(model.prior_->size()),
-      recorded_noise_(Vector::Zero(noise_.size())) {
-  tiers_.add(std::make_unique<FixedTier>(whitened_, data_.covariates));
+      recorded_noise_(Vector::Zero(noise_.size())),
+      warmup_(warmup) {
   errors_.set(start.sigma, start.partial_autocorrelations);
+  if (data_.effects) {
+    const EffectPrior& prior = data_.effects->prior;
+    effects_ = &tiers_.add(std::make_unique<SparseTier>(prior, data_.pieces[0].with_effects));
+    variances_.emplace(prior.variances());
+    condition_effects(start.effect_hyperparameters);
+  } else {
+    tiers_.add(std::make_unique<FixedTier>(whitened_, data_.covariates));
+  }
   integrate();
 }
 
@@ -52,7 +67,8 @@ void GaussianChain::step(Random& random) {
   if (steps_ > 0 && steps_ % error_period(data_) == 0) {
     tiers_.draw(random);  // afresh, because the recorded coefficients must not feed back
     errors_.update(tiers_.combination(), random);
-    if (data_.order > 0) integrate();
+    if (effects_) move_variances(random);
+    if (data_.order > 0 || effects_) integrate();
   }
   tiers_.dense.set_noise_variance(errors_.innovation_variance());
   tiers_.move(random);
@@ -65,8 +81,24 @@ void GaussianChain::step(Random& random) {
 
 void GaussianChain::integrate() {
   autoregression_ = errors_.coefficients();
-  errors_.whiten(whitened_);
+  if (!effects_) errors_.whiten(whitened_);
   tiers_.integrate();
+}
+
+void GaussianChain::condition_effects(VectorIn hyperparameters) {
+  errors_.whiten(effects_->products);
+  effects_->noise_variance = errors_.innovation_variance();
+  require_factored(effects_->condition(hyperparameters));
+}
+
+void GaussianChain::move_variances(Random& random) {
+  condition_effects(effects_->hyperparameters());
+  const auto lags = tiers_.coefficients().tail(data_.lags);
+  if (std::ranges::any_of(kFits,
+                          [&](double share) { return steps_ == std::ceil(share * warmup_); })) {
+    variances_->fit(*effects_, lags, kVarianceBudget);
+  }
+  variances_->transition(*effects_, lags, steps_ < warmup_, random);
 }
 
 void GaussianChain::record(Recorder recorder) const {

@@ -2,6 +2,7 @@
 
 #include "models/gaussian_errors.hpp"
 #include "tiers/tiers.hpp"
+#include "tiers/variance_sampler.hpp"
 
 namespace lagwise {
 
@@ -27,11 +28,13 @@ struct GaussianState {
   Vector hyperparameters;
   double sigma;
   Vector partial_autocorrelations;
+  Vector effect_hyperparameters{};
 };
 
 /// Each step draws the errors' parameters given the residuals, moves the hyperparameters with all
 /// coefficients integrated out, then draws the coefficients exactly. Their standard normal noise is
-/// an autoregression of its own, on which nothing else depends.
+/// an autoregression of its own, on which nothing else depends. Effects' variances move after
+/// the errors' parameters, with the effects and the covariates integrated out.
 class GaussianChain final : public Chain {
  public:
   GaussianChain(const GaussianModel& model, const GaussianState& start, Index warmup);
@@ -41,13 +44,17 @@ class GaussianChain final : public Chain {
 
  private:
   void integrate();
+  void condition_effects(VectorIn hyperparameters);
+  void move_variances(Random& random);
 
   const LaggedProducts& data_;
   GaussianErrors errors_;
   BorderedMatrix whitened_;
   Tiers tiers_;
   Vector noise_, recorded_noise_, autoregression_;
-  Index steps_ = 0;
+  SparseTier* effects_ = nullptr;  // one of the tiers
+  std::optional<VarianceSampler> variances_;
+  Index warmup_, steps_ = 0;
 };
 
 }  // namespace lagwise

@@ -5,6 +5,7 @@
 
 #include "mcmc/random.hpp"
 #include "models/design.hpp"
+#include "models/effects.hpp"
 #include "priors/distributions.hpp"
 
 namespace lagwise {
@@ -19,18 +20,20 @@ struct LaggedProducts {
   struct Piece {
     Index order, left, right;
     BorderedMatrix products;
+    SparseProducts with_effects{};  // takes its place if there are any; all pieces share a pattern
   };
 
   /// The design's last column is the outcome. `continues[t]` is nonzero where row t is one step
   /// after row t - 1. `poll` is called between passes over the rows, and may throw.
   LaggedProducts(
       const Design& design, const IndexVector& continues, Index order,
-      const std::function<void()>& poll = [] {});
+      const std::function<void()>& poll = [] {}, std::shared_ptr<const Effects> mean_effects = {});
 
   const BorderedMatrix& shape() const { return pieces.front().products; }
 
   Index order;
-  Index covariates;
+  Index covariates, lags;                  // the second without the outcome
+  std::shared_ptr<const Effects> effects;  // if any; they come before the covariates
   Vector row_counts;  // by number of predecessors in the run, counted up to the order
   std::vector<Piece> pieces;
 };
@@ -53,6 +56,7 @@ class GaussianErrors {
 
   /// The cross-products of the design, whitened so that each row has the innovation variance.
   void whiten(BorderedMatrix& products) const;
+  void whiten(SparseProducts& products) const;
 
   /// Draws the parameters given the residuals, which are the design times `combination`.
   void update(VectorIn combination, Random& random);

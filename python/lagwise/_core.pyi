@@ -65,6 +65,7 @@ def sample_gaussian(
     priors: _Settings,
     run: object,
     sigma_squared: _Pair | None = None,
+    effects: object | None = None,
 ) -> _Fields: ...
 def sample_general(
     regression: object,

@@ -1,6 +1,7 @@
 #include "models/gaussian.hpp"
 #include "support/dense.hpp"
 #include "support/designs.hpp"
+#include "support/effects.hpp"
 #include "support/joint.hpp"
 #include "support/moments.hpp"
 #include "support/records.hpp"
@@ -46,9 +47,11 @@ Vector uniform_partials(Index order, double limit, Random& random) {
 }
 
 GaussianModel model_of(Design design, const Vector& outcome, const DesignShape& shape, Index order,
-                       std::shared_ptr<const Prior> prior) {
+                       std::shared_ptr<const Prior> prior, const SomeEffects* effects = nullptr) {
   design.lags.push_back(LagColumns::of(outcome));
-  return {LaggedProducts(design, continues(shape), order), std::move(prior)};
+  return {LaggedProducts(
+              design, continues(shape), order, [] {}, effects ? effects->core : nullptr),
+          std::move(prior)};
 }
 
 /// The default prior, without the Jacobian of the logarithm of its first hyperparameter.
@@ -81,7 +84,8 @@ enum class Planted { kNothing, kMissingJacobian, kGapsIgnored, kUnsharedVariance
 /// shifts the outcome, so the test is exact with any true value, here zero, for statistics that
 /// see those coefficients through the residuals alone.
 JointResult gaussian_joint_test(const DesignShape& shape, Index order, Random& random,
-                                Planted planted = Planted::kNothing) {
+                                Planted planted = Planted::kNothing,
+                                const SomeEffects* effects = nullptr) {
   const Design design = random_design(shape, random);
   const Index size = design.lag_size(), count = design.covariates.cols();
   const Matrix columns = dense(design).transpose();
@@ -90,22 +94,28 @@ JointResult gaussian_joint_test(const DesignShape& shape, Index order, Random& r
   if (planted == Planted::kGapsIgnored) assumed.gaps.clear();
   const std::shared_ptr<const Prior> prior =
       planted == Planted::kMissingJacobian ? std::make_shared<WithoutJacobian>(size) : terms.make();
-  return joint_test(10000, [&] {
+  return joint_test(effects ? 4000 : 10000, [&] {
+    SomeEffects::Draw drawn = effects ? effects->draw(random) : SomeEffects::Draw();
     const GaussianState truth{terms.draw_hyperparameters(random), random.exponential(),
-                              uniform_partials(order, 1, random)};
+                              uniform_partials(order, 1, random), drawn.hyperparameters};
     const Autoregression process(truth.partial_autocorrelations, shape.rows);
     Vector coefficients = Vector::Zero(count + size);
     coefficients.tail(size) = terms.draw_coefficients(truth.hyperparameters, random);
     const Matrix colour = truth.sigma * cholesky(process.matrix(continues(shape))).transpose();
-    const Vector outcome =
-        cross(columns, coefficients) + cross(colour, normal_vector(shape.rows, random));
+    const auto fitted = [&] {
+      Vector values = cross(columns, coefficients);
+      if (effects) values += effects->columns.lazyProduct(drawn.effects);
+      return values;
+    };
+    const Vector outcome = fitted() + cross(colour, normal_vector(shape.rows, random));
 
     const auto describe = [&](const Vector& hyperparameters, double sigma, const Vector& ar) {
-      const Vector errors = (outcome - cross(columns, coefficients)) / sigma;
+      const Vector errors = (outcome - fitted()) / sigma;
       const Vector bends = coefficients.tail(size);
       const double serial = errors.head(shape.rows - 1).dot(errors.tail(shape.rows - 1));
-      return Statistics()
-          .add("hyperparameters", hyperparameters)
+      Statistics all;
+      if (effects) effects->describe(drawn, all);
+      return all.add("hyperparameters", hyperparameters)
           .add("coefficients", bends)
           .add("standardised", terms.noise(hyperparameters, bends))
           .add("sigma", sigma)
@@ -116,12 +126,13 @@ JointResult gaussian_joint_test(const DesignShape& shape, Index order, Random& r
     };
     const Statistics before = describe(truth.hyperparameters, truth.sigma, process.coefficients);
 
-    const GaussianModel model = model_of(design, outcome, assumed, order, prior);
+    const GaussianModel model = model_of(design, outcome, assumed, order, prior, effects);
     GaussianChain chain(model, truth, 0);
     for (int step = 0; step < 5; ++step) chain.step(random);
     const Record record(model, chain);
     coefficients.head(count) = record["covariates"];
     coefficients.tail(size) = record["coefficients"];
+    if (effects) drawn = {record["effect_hyperparameters"], record["effects"]};
     return Replicate{before, describe(record["hyperparameters"], record["sigma"][0], record["ar"])};
   });
 }
@@ -150,6 +161,18 @@ TEST(joint_with_covariates_ar2_errors_and_a_gap) {
 }
 
 TEST(joint_with_a_smooth) { CHECK_PASSED(gaussian_joint_test(kSmooth, 1, random)); }
+
+TEST(joint_with_effects) {
+  const SomeEffects effects(kCovariates.rows), beside_gaps(kGaps.rows);
+  CHECK_PASSED(gaussian_joint_test(kCovariates, 0, random, Planted::kNothing, &effects));
+  CHECK_PASSED(gaussian_joint_test(kCovariates, 1, random, Planted::kNothing, &effects));
+  CHECK_PASSED(gaussian_joint_test(kGaps, 3, random, Planted::kNothing, &beside_gaps));
+}
+
+TEST(joint_test_catches_a_normaliser_that_ignores_the_constraints_of_effects) {
+  const SomeEffects miscounted(kPlain.rows, true);
+  CHECK_REFUTED(gaussian_joint_test(kPlain, 0, random, Planted::kNothing, &miscounted));
+}
 
 TEST(joint_test_catches_a_smooth_with_the_wrong_variance) {
   CHECK_REFUTED(gaussian_joint_test(kSmooth, 1, random, Planted::kUnsharedVariance));
