@@ -19,6 +19,7 @@ import check_rates
 import count_intervals
 import features
 import filling
+import maps
 import moves
 import pooling
 import scaling
@@ -35,6 +36,8 @@ PARTS = {
     "zip": speed.plain_zip,
     "chicago": speed.chicago,
     "london": surfaces.london,
+    "districts": maps.speed,
+    "district-coverage": maps.coverage,
     "features": features.features,
     "moves": moves.moves,
     "scaling": scaling.scaling,
@@ -67,6 +70,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seeds", type=int, default=3, help="runs of each timed case (3)")
     add("--draws", type=int, default=1000, help="kept from each chain of a timed run (1000)")
     add("--replicates", type=int, default=1000, help="simulations in each calibration (1000)")
+    add("--studies", type=int, default=40, help="simulated studies of districts (40)")
     add("--sites", type=int, default=500, help="how many to fit and pool (500)")
     add("--time-limit", type=float, default=1800, help="seconds for one call of a peer (1800)")
     add("--python", type=Path, help="a Python that already has peers/requirements.txt")

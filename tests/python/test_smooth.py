@@ -9,8 +9,8 @@ import pytest
 import lagwise as lw
 from designs import QUICK, daily
 
-PEERS = Path(__file__).parent / "peers"
-TABLE = pd.read_csv(PEERS / "smooths.csv")
+REFERENCES = Path(__file__).parent / "references"
+TABLE = pd.read_csv(REFERENCES / "smooths.csv")
 BOTH = "s(x) + s(month, cyclic=12)"
 
 
@@ -24,7 +24,7 @@ def test_it_agrees_with_mgcv(family):
     fit = lw.fit(f"{family} ~ {BOTH}", TABLE, family=family, seed=1)
     assert not fit.convergence_problems
     for term, peer in (
-        pd.read_csv(PEERS / "smooths_mgcv.csv").query("family == @family").groupby("term")
+        pd.read_csv(REFERENCES / "smooths_mgcv.csv").query("family == @family").groupby("term")
     ):
         found = fit.effect(term, at=peer["at"]).set_axis(peer.index)
         assert (abs(found["mean"] - peer["mean"]) < 0.3 * peer["sd"]).all()

@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 
 from lagwise.formula.functions import FUNCTION_NAMES
-from lagwise.formula.parsing import STRING, Formula, alias, argument, display
+from lagwise.formula.parsing import (
+    RANDOM,
+    STRING,
+    Formula,
+    alias,
+    argument,
+    called_function,
+    display,
+)
 from lagwise.formula.recipe import Recipe
 from lagwise.terms.lags import LagTerm
 
@@ -74,7 +82,10 @@ def _unaliased(word: str) -> str:
 
 def as_term(source: str) -> str:
     """Arithmetic means something else in a formula."""
-    is_plain = isinstance(ast.parse(source, mode="eval").body, ast.Name | ast.Call)
+    node: Any = ast.parse(source, mode="eval").body
+    if called_function(source) == RANDOM:
+        return f"(1 | {':'.join(as_term(ast.unparse(each)) for each in node.args)})"
+    is_plain = isinstance(node, ast.Name | ast.Call)
     return shown(source if is_plain else f"I({source})")
 
 

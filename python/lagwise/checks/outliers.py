@@ -55,7 +55,8 @@ def _by_column(design: Design, residuals: Floats) -> Iterator[Outlier | None]:
     yield _outlier(design.outcome_name, design.observed, in_row)
     yield _outlier(design.outcome_name, design.observed, in_row, residuals)
     for term, windows in zip(design.terms, design.windows, strict=True):
-        yield _in_windows(term.variable, getattr(term, "max_lag", 0), windows, design)
+        if windows.width:
+            yield _in_windows(term.variable, getattr(term, "max_lag", 0), windows, design)
     for block, span in design.covariates.spans():
         if block.kind == "numbers":
             columns = design.covariates.matrix[:, span].tocsc()

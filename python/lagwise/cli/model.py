@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -71,6 +72,9 @@ class Model:
     ] = None
     trials: Annotated[str | None, _option("COLUMN|N", "The number of binomial trials.")] = None
     weights: Annotated[str | None, _option("COLUMN", "Proportional to a row's precision.")] = None
+    neighbours: Annotated[
+        Path | None, _option("FILE", "Pairs of neighbouring areas, for spatial(area, neighbours).")
+    ] = None
     extremes: Extremes = "refuse"
     feedback: Annotated[
         bool, option("Model", "With a lagged outcome, effects include what it passes on.")
@@ -80,7 +84,7 @@ class Model:
         from lagwise.formula.specification import Specification
 
         settings = asdict(self)
-        del settings["subset"]
+        del settings["subset"], settings["neighbours"]
         settings["strata"] = tuple(
             name.strip()
             for given in self.strata or ()
@@ -90,10 +94,17 @@ class Model:
             settings["trials"] = int(self.trials)
         return Specification(formula, **settings)
 
+    def scope(self) -> dict[str, Any]:
+        from lagwise.files.reading import read_table
+
+        return {"neighbours": read_table(self.neighbours)} if self.neighbours else {}
+
     def fit(self, formula: str, table: "pd.DataFrame", sampler: Sampler) -> "Fit":
         from lagwise.api.fit import Fit
         from lagwise.api.fitting import fit_specification
 
         specification = self.specification(formula, table.columns)
-        options = sampler.options
-        return Fit(fit_specification(specification, table, options, scope={}, subset=self.subset))
+        data = fit_specification(
+            specification, table, sampler.options, scope=self.scope(), subset=self.subset
+        )
+        return Fit(data)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from lagwise.report.scale import Scale
 
 REPORT, FIT = "report.html", "fit.nc"
-TABLES = ("summary.csv", "curve.csv", "cumulative.csv", "response.csv")
+TABLES = ("summary.csv", "curve.csv", "cumulative.csv", "response.csv", "effects.csv")
 
 
 @dataclass(frozen=True)
@@ -97,10 +97,19 @@ class Effects:
             tables.append((name, table.rename_axis("exposure")))
         return _stacked(tables)
 
+    def others(self, fit: "Fit") -> "pd.DataFrame | None":
+        """The terms without lags, with each level or value as text."""
+        tables = []
+        for name in (term.name for term in fit.data.other_terms):
+            table = fit.effect(name, ratio=bool(self.ratio), level=self.level)
+            places = table.index.to_frame().astype(str).agg(":".join, axis=1)
+            tables.append((name, table.set_axis([*places]).rename_axis("at")))
+        return _stacked(tables)
+
     def tables(self, fit: "Fit") -> "dict[str, pd.DataFrame]":
         """Those that the fit has, by the names of their files."""
         curves = self.curves(fit), self.curves(fit, cumulative=True)
-        parts = fit.summary(self.level), *curves, self.responses(fit)
+        parts = fit.summary(self.level), *curves, self.responses(fit), self.others(fit)
         return {name: part for name, part in zip(TABLES, parts, strict=True) if part is not None}
 
     def report(self, fit: "Fit", path: Path) -> None:

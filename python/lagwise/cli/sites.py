@@ -57,7 +57,7 @@ def run_sites(
                 by=asked.by,
                 subset=model.subset,
                 reading=reading.options,
-                scope={},
+                scope=model.scope(),
                 executor=executor,
                 destination=destination,
             )

@@ -1,6 +1,6 @@
 """Labels the core's draws and puts them back in the user's units."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from lagwise.mcmc.sampling import Sampling
 from lagwise.mcmc.variables import Variables
 from lagwise.priors.prior import Prior
 from lagwise.terms.scaled_covariates import ScaledCovariates
+from lagwise.terms.sparse_block import SparseBlock
 
 Fields = Mapping[str, Floats]  # from the core, each (chain, iteration, size)
 
@@ -69,8 +70,27 @@ class Draws:
             values = unit * block.unscaled(fields["coefficients"][..., span])
             block.uncentre(values, covariates)
             self.posterior.add_named_by_user(block.name, values, block.labels, term=block.name)
+            if "lag" not in block.labels:
+                self._add_variances(block.name, fields["variances"][..., span])
         self.add_smoothness([(each.name, each.prior, each.size) for each in problem.blocks], fields)
         self.add_covariates(problem.covariates, covariates, "")
+        self._add_sparse(problem.sparse_blocks, fields, unit)
+
+    def _add_sparse(self, blocks: Sequence[SparseBlock], fields: Fields, unit: float) -> None:
+        places = spans(each.size for each in blocks), spans(len(each.parts) for each in blocks)
+        for block, span, parts in zip(blocks, *places, strict=True):
+            name, variances = block.name, fields["effect_variances"][..., parts]
+            values = block.unscaled(fields["effects"][..., span], unit)
+            self.posterior.add_named_by_user(name, values, block.labels, term=name)
+            for label, draws in block.parameters(unit**2 * variances).items():
+                self.posterior.add(label, draws, of=name)
+            self.smoothness.add(f"{name}_scale", np.sqrt(variances[..., 0]), hyperparameter=1)
+            self._add_variances(name, variances)
+
+    def _add_variances(self, name: str, variances: Floats) -> None:
+        """Pooling needs them to integrate out a term without lags."""
+        labels = {f"{name}_part": np.arange(variances.shape[-1])}
+        self.smoothness.add(f"{name}_variances", variances, labels)
 
     def add_smoothness(self, terms: list[tuple[str, Prior, int]], fields: Fields) -> None:
         """`terms` has each one's name, prior and number of coefficients."""

@@ -12,6 +12,7 @@ from lagwise.engines.problem import Problem
 from lagwise.mcmc.sampling import Sampling
 from lagwise.priors.penalised import noise_prior
 from lagwise.tables.magnitudes import is_constant, require_ordinary_size
+from lagwise.terms.sparse_block import SparseEffects
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ def sample_gaussian(problem: Problem, order: int, sampling: Sampling) -> Draws:
             problem.priors,
             run,
             noise_prior(problem.priors),
+            SparseEffects.of(problem.sparse_blocks),
         )
     draws = label_draws(problem, outcome, kept_iterations(fields, sampling))
     draws.notes += run.notes()

@@ -27,7 +27,9 @@ def sample_general(problem: Problem, regression: Regression, sampling: Sampling)
     jointly = sampling.sampler == "joint_nuts"
     stored = problem.stored_per_draw + 2 * len(regression.side.prior_means)
     with sampling.run(stored, problem.terms_and("covariates", "side", "scalars")) as run:
-        fields: Fields = core.sample_general(regression, problem.priors, jointly, run)
+        fields: Fields = core.sample_general(
+            regression, problem.priors, jointly, run, effects=regression.effects
+        )
     draws = _label_draws(problem, regression, kept_iterations(fields, sampling))
     settled = {name: values[:, sampling.warmup :] for name, values in fields.items()}
     draws.notes += [*run.notes(), *boundary_notes(problem, regression, settled)]

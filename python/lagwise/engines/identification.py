@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, orth
 
 from lagwise.base.arrays import Flags, Floats
 from lagwise.base.native import core
@@ -54,7 +54,7 @@ def identification_notes(problem: Problem) -> Iterator[Note]:
     if not (terms := problem.blocks):
         return
     covariates = replace(problem, blocks=()).columns_within_strata
-    bases = [_orthonormal(term.prior.basis) for term in terms]
+    bases = [orth(term.prior.basis, 1e-10) for term in terms]
     blocks = [term.columns(basis) for term, basis in zip(terms, bases, strict=True)]
     columns = replace(covariates, lags=[block for each in blocks for block in each])
     ends = np.cumsum([sum(block.basis.shape[1] for block in each) for each in blocks])
@@ -85,11 +85,6 @@ def identification_notes(problem: Problem) -> Iterator[Note]:
                 yield lost_dimensions(term.name, is_informed)
     if entangled.any():
         yield INSEPARABLE(terms=[term.name for term in compress(terms, entangled)])
-
-
-def _orthonormal(basis: Floats) -> Floats:
-    spanning, sizes, _ = np.linalg.svd(basis, full_matrices=False)
-    return np.asarray(spanning[:, sizes > 1e-10 * sizes[0]])
 
 
 def _products(columns: Columns) -> Floats:

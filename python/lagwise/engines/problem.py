@@ -12,6 +12,7 @@ from lagwise.model.design import Design
 from lagwise.terms.block import Block
 from lagwise.terms.columns import Columns
 from lagwise.terms.scaled_covariates import ScaledCovariates, scale_covariates, with_strata
+from lagwise.terms.sparse_block import SparseBlock
 
 SPARE_ROWS = 5
 
@@ -21,6 +22,7 @@ class Problem:
     design: Design
     covariates: ScaledCovariates
     blocks: tuple[Block, ...]
+    sparse_blocks: tuple[SparseBlock, ...] = ()
 
     @staticmethod
     def of(design: Design) -> "Problem":
@@ -31,11 +33,15 @@ class Problem:
                 f"only {design.rows.used:,} usable rows, and this model needs at least {needed:,}: "
                 f"{design.rows}"
             )
-        blocks: list[Block] = []
+        blocks, others = list[Block](), list[SparseBlock]()
         for term, windows in zip(design.terms, design.windows, strict=True):
-            blocks.append(term.block(windows, covariates))
+            block = term.block(windows, covariates)
+            if isinstance(block, SparseBlock):
+                others.append(block)
+                continue
+            blocks.append(block)
             limits.require_lag_coefficients(sum(each.size for each in blocks))
-        return Problem(design, covariates, tuple(blocks))
+        return Problem(design, covariates, tuple(blocks), tuple(others))
 
     @property
     def size(self) -> int:
@@ -45,6 +51,7 @@ class Problem:
     @property
     def stored_per_draw(self) -> int:
         reported = sum(len(block.series) * block.width for block in self.blocks)
+        reported += sum(block.size + block.functions.shape[1] for block in self.sparse_blocks)
         return 2 * len(self.covariates.baseline) + 4 * self.size + reported + 8
 
     @property
@@ -74,6 +81,9 @@ class Problem:
             found = (
                 each.unscaled(fields["coefficients"][..., span]) for each, span in self.spans()
             )
-            return [*(c.reshape(*c.shape[:2], -1) for c in found), *(fields[n] for n in names)]
+            others = [fields[name] for name in names]
+            if self.sparse_blocks:
+                others += fields["effects"], fields["effect_hyperparameters"]
+            return [*(each.reshape(*each.shape[:2], -1) for each in found), *others]
 
         return pick

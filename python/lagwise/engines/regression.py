@@ -16,6 +16,7 @@ from lagwise.families import Family
 from lagwise.model.design import Design
 from lagwise.terms.columns import Columns
 from lagwise.terms.scaled_covariates import ScaledCovariates, scale_covariates
+from lagwise.terms.sparse_block import SparseEffects
 
 _PRIOR_SD = 5.0  # of a scaled covariate's coefficient, on a log or logit scale
 _WIDE_PRIOR_SD = 1000.0  # in residual standard deviations: as good as the Gaussian's flat prior
@@ -41,11 +42,12 @@ class Regression:
     side_covariates: ScaledCovariates | None
     unit: float  # of the lag coefficients, on the link scale
     fitted: Floats | None = None  # least squares coefficients, taken out of a continuous outcome
+    effects: SparseEffects | None = None
 
     @staticmethod
     def of(problem: Problem, family: Family, order: int) -> "Regression":
         design = problem.design
-        is_empty = not problem.blocks and not problem.covariates.sources.size
+        is_empty = not design.terms and not problem.covariates.sources.size
         if is_empty and design.strata is not None:
             raise DataError("the strata absorb every covariate, which leaves nothing to estimate")
         observations = Observations.of(design, family, order)
@@ -57,17 +59,22 @@ class Regression:
         side = _side_data(design, observations, side_covariates)
         if not family.is_additive:
             mean = _on_link_scale(problem, family, observations)
-            unit = _unit(family, observations, mean) if problem.blocks else 1.0
+            unit = _unit(family, observations, mean) if design.terms else 1.0
             lags = [replace(block, basis=unit * block.basis) for block in mean.columns.lags]
             mean = replace(mean, columns=replace(mean.columns, lags=lags))
-            return Regression(family, observations, mean, side, side_covariates, unit)
+            effects = SparseEffects.of(problem.sparse_blocks, unit)
+            return Regression(
+                family, observations, mean, side, side_covariates, unit, None, effects
+            )
         outcome = ScaledOutcome.of(problem)
         mean = _centred_on_zero(problem.columns, np.zeros(design.rows.used), _WIDE_PRIOR_SD)
         if design.weights is not None and 2 * design.weights.max() > design.weights.sum():
             mean = replace(mean, prior_means=_through_heavy_rows(problem, outcome.values))
         observations = replace(observations, outcome=outcome.values)
         parts = family, observations, mean, side, side_covariates
-        return Regression(*parts, outcome.unit, outcome.fitted)
+        return Regression(
+            *parts, outcome.unit, outcome.fitted, SparseEffects.of(problem.sparse_blocks)
+        )
 
     def with_order(self, order: int) -> "Regression":
         return replace(self, observations=replace(self.observations, order=order))
@@ -75,7 +82,7 @@ class Regression:
     def at_mode(self, lag_sd: float) -> tuple[float, Floats]:
         """The log density at the mode under a ridge on the lag coefficients, and each row's
         derivative of it by the mean predictor."""
-        value, scores = core.at_mode(self, lag_sd**-2)
+        value, scores = core.at_mode(self, lag_sd**-2, self.effects)
         return value, scores
 
 

@@ -102,6 +102,15 @@ class Evaluator:
                 raise
             raise DataError(f"in {display(expression)}: {error}") from None
 
+    def callers(self, expression: str) -> Any:
+        """A value made of the caller's variables alone. The recipe does not keep it."""
+        node = ast.parse(expression, mode="eval").body
+        for name in free_names(node) - {*self._scope, *BUILTINS, "np"}:
+            hint = "; on the command line, give --neighbours FILE" * (name == "neighbours")
+            raise DataError(f"{display(name)} is not among your variables{hint}")
+        names = {name: self._scope[name] for name in free_names(node) if name in self._scope}
+        return _evaluate(node, {"np": np, **BUILTINS, **names}, node)
+
     def numbers(self, expression: str) -> Floats:
         return self.table.numbers(display(expression), self.value(expression))
 
@@ -258,8 +267,7 @@ class Evaluator:
         )
 
     def _from_scope(self, node: ast.expr, source: str, is_label: bool = False) -> _Value:
-        names = {name: self._scope[name] for name in free_names(node) if name in self._scope}
-        value = _evaluate(node, {"np": np, **BUILTINS, **names}, node)
+        value = self.callers(source)
         if (arranged := from_outside(self.table, display(source), value)) is None:
             self.recipe.constants[source] = value.copy() if type(value) in _COPIED else value
             return _Value(value)

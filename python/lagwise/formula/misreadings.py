@@ -15,7 +15,15 @@ from formulaic.parser.types import ASTNode, Factor, Term, Token
 from lagwise.base.errors import DataError
 from lagwise.formula.covariates import is_categorical
 from lagwise.formula.evaluation import Evaluator
-from lagwise.formula.parsing import STRING, Formula, argument, called_function, display, parse
+from lagwise.formula.parsing import (
+    STRING,
+    Formula,
+    argument,
+    called_function,
+    display,
+    parse,
+    without_bars,
+)
 from lagwise.formula.syntax import name_called
 
 Node = Any  # formulaic's ASTNode or Token
@@ -33,7 +41,7 @@ def refuse_misreadings(formula: str, side_formula: str | None, evaluator: Evalua
     for text in filter(None, [formula, side_formula]):
         _require_backticks(text, columns)
         try:
-            _check_operators(DefaultFormulaParser().get_ast(text), evaluator)
+            _check_operators(DefaultFormulaParser().get_ast(without_bars(text)), evaluator)
         except (FormulaicError, SyntaxError):
             continue  # `parse` says what is wrong
     terms = parse(formula, with_outcome=True)

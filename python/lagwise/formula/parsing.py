@@ -14,6 +14,7 @@ from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor, Term
 
 _ALIAS = re.compile(r"_column_([0-9a-f]+)_")
+RANDOM = "intercepts"  # `(1 | a:b)` is read as a call of this, with the arguments a and b
 STRING = r""""[^"]*"|'[^']*'"""
 
 
@@ -110,7 +111,7 @@ def parse(formula: str, *, with_outcome: bool) -> Formula:
     """Parse a formula whose awkward names are already hidden."""
     shown = display(formula)
     try:
-        parsed = formulaic.Formula(formula)
+        parsed = formulaic.Formula(without_bars(formula))
     except (FormulaicError, SyntaxError) as error:
         reason = display(str(error).splitlines()[0])
         raise ValueError(f"cannot read the formula {shown!r}: {reason}") from None
@@ -129,6 +130,33 @@ def parse(formula: str, *, with_outcome: bool) -> Formula:
     terms = tuple(_expressions(term) for term in right if term != "1")
     offsets, rest = Formula(outcome, terms, (), any(t == "1" for t in right)).split(["offset"])
     return replace(rest, offsets=tuple(offsets))
+
+
+def without_bars(formula: str) -> str:
+    """With a call in the place of each `(1 | ...)`. Inside a call, a bar is Python's."""
+    opened: list[int | None] = []  # the places of the brackets that only group
+    bar = None
+    for token in re.finditer(rf"{STRING}|\w?\s*\(|[][{{}})|]", formula):
+        if token[0][-1] in "([{":
+            opened.append(token.end() if token[0].strip() == "(" else None)
+        elif token[0] == "|" and opened and None not in opened:
+            bar = bar or (token.start(), len(opened))
+        elif token[0] == ")" and bar and bar[1] == len(opened):
+            calls = _random_calls(formula[opened[-1] : bar[0]], formula[bar[0] + 1 : token.start()])
+            return formula[: opened[-1]] + calls + ")" + without_bars(formula[token.end() :])
+        elif token[0] in ")]}":
+            del opened[-1:]
+    return formula
+
+
+def _random_calls(left: str, right: str) -> str:
+    if left.strip() != "1" or "|" in right or not right.strip():
+        raise ValueError(
+            f"({display(left)}|{display(right)}): only random intercepts, such as (1 | group), are "
+            "supported. dl(x, by=group) and s(x, by=group) give each group a curve"
+        )
+    terms = parse(right, with_outcome=False).terms
+    return " + ".join(f"{RANDOM}({', '.join(term)})" for term in terms)
 
 
 def _expressions(term: Term) -> tuple[str, ...]:

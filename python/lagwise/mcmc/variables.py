@@ -1,6 +1,6 @@
 """Datasets of draws: collecting them, and reading them as a flat list of named parameters."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 from typing import Any
 
@@ -56,10 +56,17 @@ def parameter_names(variable: xr.DataArray) -> list[str]:
 
 def flatten(dataset: xr.Dataset) -> tuple[list[str], Floats]:
     """The names, and the draws as (parameter, chain, draw)."""
-    shape = dataset.sizes["chain"], dataset.sizes["draw"]
-    names = [name for variable in dataset.values() for name in parameter_names(variable)]
-    parts = [np.moveaxis(v.values.reshape(*shape, -1), -1, 0) for v in dataset.values()]
-    return names, np.concatenate([np.empty((0, *shape)), *parts])
+    parts = [*by_variable(dataset)] or [
+        ([], np.empty((0, dataset.sizes["chain"], dataset.sizes["draw"])))
+    ]
+    return [name for names, _ in parts for name in names], np.concatenate([p for _, p in parts])
+
+
+def by_variable(dataset: xr.Dataset) -> Iterator[tuple[list[str], Floats]]:
+    """The same for each variable in turn, with no copy."""
+    for variable in dataset.values():
+        draws = variable.values.reshape(*variable.shape[:2], -1)
+        yield parameter_names(variable), np.moveaxis(draws, -1, 0)
 
 
 def pooled(variable: xr.DataArray) -> Floats:

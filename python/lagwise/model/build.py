@@ -126,6 +126,7 @@ class _Builder:
         used = np.flatnonzero(self.rows.kept)
         encoder = CovariateEncoder(self.table, used, self.recipe)
         terms = [pair for call in calls for pair in call.terms(used, encoder)]
+        terms.sort(key=lambda pair: pair[0].is_sparse)
         filled = dict(pair for call in calls for pair in call.filled(used).items())
         has_own = spec.strata or self._gives_intercepts(formula, spec.group, reading)
         is_time_series = spec.time is not None or any(call.has_lags for call in calls)
@@ -209,7 +210,9 @@ class _Builder:
         return self._numbers(alias(source) if source in self.table.names else self._hide(source))
 
     def _gives_intercepts(self, formula: Formula, column: str | None, reading: Reading) -> bool:
-        """Whether the formula already has the column as a factor."""
+        """Whether the formula already has the column as a factor, fixed or random."""
+        if any([*map(factor_column, factors)] == [column] for factors in reading.groupings):
+            return True
         names = [t[0] for t in formula.terms if len(t) == 1 and factor_column(t[0]) == column]
         if self.recipe.is_complete:
             return any(display(name) in self.recipe.levels for name in names)

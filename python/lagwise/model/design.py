@@ -35,7 +35,7 @@ class Design:
     outcome: Floats | None  # None in a design made for prediction
     covariates: Covariates
     side: Covariates | None = None  # from `zero=` or `scale=`
-    terms: tuple[Term, ...] = ()
+    terms: tuple[Term, ...] = ()  # the sparse ones last
     windows: tuple[Windows, ...] = ()  # one for each term
     offset: Floats | None = None
     trials: Floats | None = None
@@ -88,8 +88,8 @@ class Design:
             rows=Rows(len(rows), {why: count for why, count in lost.items() if count}),
             past_ends={name: flags[rows] for name, flags in self.past_ends.items()},
             windows=tuple(
-                replace(windows, starts=windows.starts[rows], active=chosen(windows.active))
-                for windows in self.windows
+                replace(w, starts=w.starts[rows], active=chosen(w.active), levels=chosen(w.levels))
+                for w in self.windows
             ),
             **parts,
         )

@@ -3,13 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lagwise.plots.ratios import drawable
-from lagwise.plots.style import draw_band, draw_no_effect, literal, new_figure
+from lagwise.plots.style import COLOUR, draw_band, draw_no_effect, literal, new_figure
 from lagwise.results.estimates import effect
 from lagwise.results.posterior import Posterior
 from lagwise.terms.term import Term
+
+_MOST_NAMES, _MOST_BANDS, _MOST_BARS = 30, 6, 500
 
 
 def plot_effects(
@@ -22,9 +27,38 @@ def plot_effects(
 ) -> Figure:
     figure, grid = new_figure(len(terms), 1)
     for term, axes in zip(terms, grid.flat, strict=True):
-        draw_band(axes, drawable(effect(fit, term.name, at, reference, ratio, level), ratio))
+        table = drawable(effect(fit, term.name, at, reference, ratio, level), ratio)
+        (_draw_curves if term.is_curve else _draw_levels)(axes, table)
         draw_no_effect(axes, ratio)
         axes.set_title(literal(term.name), loc="left")
         measure = f"{'Ratio' if ratio else 'Effect'}, {level * 100:g}% interval"
-        axes.set(xlabel=literal(term.variable), ylabel=measure)
+        axes.set(xlabel=literal(term.variable) + ", in order" * (not term.is_curve), ylabel=measure)
     return figure
+
+
+def _draw_curves(axes: Axes, table: pd.DataFrame) -> None:
+    if table.index.nlevels == 1:
+        draw_band(axes, table)
+        return
+    curves = {name: each.droplevel(0) for name, each in table.groupby(level=0, sort=False)}
+    for place, curve in enumerate(curves.values()):
+        if len(curves) <= _MOST_BANDS:
+            draw_band(axes, curve, f"C{place}")
+        else:
+            axes.plot(curve["mean"], color=COLOUR, alpha=0.5, linewidth=1)
+    if len(curves) <= _MOST_BANDS:
+        axes.legend(axes.lines, [*map(literal, curves)], frameon=False)
+    else:
+        axes.set_title(f"means of {len(curves):,} levels", loc="right", fontsize="small")
+
+
+def _draw_levels(axes: Axes, table: pd.DataFrame) -> None:
+    names = (ordered := table.sort_values("mean")).index
+    ranked = ordered.set_axis(range(1, len(table) + 1))
+    shown = ranked.iloc[np.unique(np.linspace(0, len(table) - 1, _MOST_BARS).round().astype(int))]
+    is_few = len(table) <= _MOST_NAMES
+    axes.vlines(shown.index, shown["lower"], shown["upper"], COLOUR, alpha=1 if is_few else 0.3)
+    axes.plot(shown["mean"], "o", color=COLOUR, ms=3 if is_few else 1)
+    if is_few:
+        labels = [literal(":".join(map(str, np.atleast_1d(name)))) for name in names]
+        axes.set_xticks(ranked.index, labels, rotation=90)

@@ -10,12 +10,14 @@ from lagwise.base.native import core
 from lagwise.base.records import saved
 from lagwise.engines.problem import Problem
 from lagwise.engines.regression import Regression
+from lagwise.mcmc.variables import pooled
 from lagwise.pooling.common_terms import interpolation, size
 from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.predictor import Predictor
 from lagwise.terms.block import Block
 from lagwise.terms.columns import LagColumns
 from lagwise.terms.lags import LagTerm
+from lagwise.terms.sparse_block import SparseBlock
 from lagwise.terms.term import Term
 
 
@@ -63,7 +65,7 @@ def evidence(
         offset = regression.observations.outcome - (fit.design.observed - offset) / regression.unit
         effect /= regression.unit
 
-    # The fit's lag effect need not lie in the new bases. So it is one more column, whose
+    # The fit's effects need not lie in the new bases. So they are one more column, whose
     # coefficient is 1 at the centre of the expansion and 0 in the result.
     mean, side = regression.mean, regression.side
     own = LagColumns(effect, np.arange(len(effect)), np.ones((1, 1)))
@@ -81,27 +83,32 @@ def evidence(
             side = replace(side, offset=side.offset + side_fitted, prior_means=side_centre)
     scalars = [np.median(each) for each in regression.observations.parameters.free(fit.posterior)]
     centre = np.r_[mean.prior_means, side_centre, scalars, np.zeros(problem.size), 1]
-    products = core.lag_products(replace(regression, mean=mean, side=side), centre)
+    centre = np.append(centre, np.zeros(sum(block.size for block in problem.sparse_blocks)))
+    expanded = replace(regression, mean=mean, side=side)
+    products = core.lag_products(
+        expanded, centre, regression.effects, _variances(fit, problem.sparse_blocks)
+    )
     products = np.delete(products[:-2], -2, axis=1)
 
     scales = np.repeat(units, [size(term) for term in terms])
-    if others:  # they are integrated out under their priors, at a typical smoothness
-        spreads = [
-            fit.smoothness[f"{term.name}_bend_sd"].median(("chain", "draw")) for term in others
-        ]
+    if (variances := _variances(fit, problem.blocks[len(curves) :])) is not None:
         rest = slice(len(scales), len(products))
-        precision = products[rest, rest] + np.diag(np.concatenate(spreads) ** -2)
+        precision = products[rest, rest] + np.diag(1 / variances)
         products = products - products[:, rest] @ np.linalg.solve(precision, products[rest])
         products = np.delete(products[: rest.start], rest, axis=1)
     return Evidence(tuple(terms), products / scales[:, None] / np.append(scales, 1), tuple(units))
 
 
+def _variances(fit: Posterior, blocks: Sequence[Block | SparseBlock]) -> Floats | None:
+    """Terms without lags are integrated out under their priors, with these typical variances."""
+    draws = [pooled(fit.smoothness[f"{block.name}_variances"]) for block in blocks]
+    return np.median(np.hstack(draws), axis=0) if draws else None
+
+
 def _effect(predictor: Predictor, terms: Sequence[Term]) -> Floats:
     """These terms' part of each row's predictor."""
-    names = [term.name for term in terms]
-    parts = zip(predictor.design.terms, predictor.windows, predictor.curves, strict=True)
-    pairs = [(windows, curves) for term, windows, curves in parts if term.name in names]
-    sums = [sum(w.effect(rows, curves) for w, curves in pairs) for rows in predictor.blocks()]
+    parts = [predictor.effects[term.name] for term in terms]
+    sums = [sum(part(rows) for part in parts) for rows in predictor.blocks()]
     return np.asarray(np.concatenate(sums)[:, 0])
 
 

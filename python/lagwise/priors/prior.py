@@ -59,3 +59,8 @@ def repeated(prior: Prior, groups: Mapping[str, int], fades: bool) -> Prior:
     shared = {"kind": "repeated", "parts": [dict(prior.core)], "fading": fading}
     parts = [{**shared, "copies": copies, "prefix": name} for name, copies in groups.items()]
     return Prior(prior.basis, {**prior.core, "kind": "joint", "parts": parts})
+
+
+def learned_scale(size: int) -> dict[str, Any]:
+    """The core's prior that shares one variance out equally. See cpp/priors/spread.hpp."""
+    return {"kind": "spread", "loadings": np.zeros((size, 0))}

@@ -1,6 +1,7 @@
 """Numbers with the digits that their intervals support."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,14 @@ def ratio_texts(mean: float, lower: float, upper: float, *, percent: bool = Fals
 def some_rows(table: pd.DataFrame, most: int) -> pd.DataFrame:
     """Evenly spaced rows of a table of effects, with short labels."""
     rows = table.iloc[np.unique(np.linspace(0, len(table) - 1, most).round().astype(int))]
-    if isinstance(rows.index, pd.DatetimeIndex):
-        is_long = rows.index[-1] - rows.index[0] > pd.Timedelta(days=most)
-        return rows.set_axis(rows.index.round("D" if is_long else "min").astype(str))
-    return rows.rename(index=lambda value: f"{value:.5g}" if isinstance(value, float) else value)
+    parts = [_short(rows.index.get_level_values(each)) for each in range(rows.index.nlevels)]
+    return rows.set_axis(
+        pd.Index([*map(", ".join, zip(*parts, strict=True))], name=rows.index.name)
+    )
+
+
+def _short(values: "pd.Index[Any]") -> list[str]:
+    if isinstance(values, pd.DatetimeIndex):
+        is_long = values.max() - values.min() > pd.Timedelta(days=len(values))
+        return [*values.round("D" if is_long else "min").astype(str)]
+    return [f"{value:.5g}" if isinstance(value, float) else str(value) for value in values]

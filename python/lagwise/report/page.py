@@ -30,6 +30,7 @@ from lagwise.terms.lags import LagTerm
 from lagwise.terms.term import Term
 
 _PERCENTILES = (1, 10, 25, 50, 75, 90, 99)
+_MOST_LEVELS = 200
 _LONGEST_BLOCK = 25  # a spline's or a large factor's coefficients mean little one by one
 
 
@@ -132,8 +133,14 @@ def _term_section(fit: Posterior, term: LagTerm, scale: Scale) -> _TermSection:
 
 def _effect_section(fit: Posterior, term: Term, scale: Scale) -> _TermSection:
     caption = f"{scale.measure} against the average, with {scale.interval}s of single points."
+    table = effect(fit, term.name, None, None, scale.ratio, scale.level)
+    if term.is_curve:
+        table = some_rows(table, _MOST_LEVELS if "level" in term.labels else _LONGEST_BLOCK)
+    elif len(table) > _MOST_LEVELS:
+        caption += f" The table has {_MOST_LEVELS} levels, evenly from the lowest to the highest."
+        table = table.sort_values("mean")
+    table = some_rows(table, _MOST_LEVELS)
     picture = Picture.of(lambda: plot_effects(fit, [term], scale.level, scale.ratio), caption)
-    table = some_rows(effect(fit, term.name, None, None, scale.ratio, scale.level), _LONGEST_BLOCK)
     return _TermSection(
         term.name, picture, Cells.of(term.variable, scale, {scale.measure: table}), []
     )

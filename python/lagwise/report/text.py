@@ -32,6 +32,10 @@ def describe(fit: Posterior) -> str:
     for term in fit.lag_terms:
         lines += ["", *_describe_term(fit, term)]
     for other in fit.other_terms:
+        if "level" in other.labels:
+            count = len(other.labels["level"])
+            lines += ["", f"{other.name} has {count:,} levels; effect({other.name!r}) gives them."]
+            continue
         shown = _table(some_rows(effect(fit, other.name), _MOST_VALUES))
         lines += ["", f"{other.name}, against its average, with 95% intervals:", shown]
     short = [

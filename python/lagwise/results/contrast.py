@@ -100,6 +100,7 @@ def _same_times(first: Design, second: Design) -> Flags:
     for term, mine, theirs in zip(first.terms, first.windows, second.windows, strict=True):
         if display(term.text) in names:
             same &= np.all(mine.histories() == theirs.histories(), axis=1)
+            same &= mine.levels == theirs.levels
     return same
 
 

@@ -20,7 +20,7 @@ from lagwise.formula.recipe import Recipe
 from lagwise.formula.specification import Specification
 from lagwise.mcmc.convergence import convergence_table
 from lagwise.mcmc.sampling import Sampling
-from lagwise.mcmc.variables import flatten
+from lagwise.mcmc.variables import by_variable
 from lagwise.model.design import Design
 from lagwise.model.feedback import Feedback, find_feedback
 from lagwise.model.plan import Plan
@@ -76,7 +76,7 @@ class Posterior:
     @cached_property
     def convergence(self) -> pd.DataFrame:
         """`ess_bulk`, `ess_tail` and `rhat` of each parameter."""
-        return convergence_table(*flatten(self.posterior))
+        return pd.concat(convergence_table(*each) for each in by_variable(self.posterior))
 
     @cached_property
     def feedback(self) -> Feedback | None:

@@ -38,7 +38,7 @@ def predict(
 
     A row that lacks history or a covariate, or lies far past the ends of a spline of time, is NaN.
     The result's `attrs["rows"]` says why. If a non-linear term sees exposures outside the fitted
-    range, the column `outside` marks the rows.
+    range, or a random effect a new level, the column `outside` marks the rows.
 
     Args:
         interval: Whether `lower` and `upper` bound the `"mean"` or a new `"observation"`.
@@ -137,11 +137,8 @@ def by_row(
 
 
 def _outside(design: Design, count: int) -> Flags:
-    """The caller's rows in which a non-linear term sees a value outside the fitted range."""
+    """The caller's rows in which a term sees a value or a level outside the fitted ones."""
     outside = np.zeros(count, bool)
     for term, windows in zip(design.terms, design.windows, strict=True):
-        if (is_outside := term.is_outside(windows.series)).any():
-            before = np.append(0, np.cumsum(is_outside))
-            sees = before[windows.starts + windows.width] > before[windows.starts]
-            outside[design.positions] |= sees if windows.active is None else sees & windows.active
+        outside[design.positions] |= term.is_outside(windows)
     return outside

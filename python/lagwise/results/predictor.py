@@ -1,7 +1,7 @@
 """The linear predictors of a design's rows, in each draw."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
@@ -11,7 +11,6 @@ from lagwise.formula.covariates import Covariates
 from lagwise.mcmc.variables import pooled
 from lagwise.model.design import Design
 from lagwise.results.posterior import RegressionPosterior
-from lagwise.terms.windows import Windows
 
 
 def term_variable(posterior: xr.Dataset, name: str) -> xr.DataArray:
@@ -34,21 +33,22 @@ class Predictor:
 
     design: Design
     covariates: Floats
-    windows: tuple[Windows, ...]  # of each term's functions
-    curves: tuple[Floats, ...]
+    effects: dict[str, Callable[[slice], Floats]]  # by term
+    width: int  # of the widest array that a row needs
     side_coefficients: Floats | None
 
     @staticmethod
     def of(posterior: xr.Dataset, design: Design) -> "Predictor":
-        curves = [pooled(term_variable(posterior, term.name)) for term in design.terms]
+        effects, width = {}, posterior.sizes["chain"] * posterior.sizes["draw"]
+        for term, windows in zip(design.terms, design.windows, strict=True):
+            draws = pooled(term_variable(posterior, term.name))
+            effects[term.name] = term.effects(windows, draws.reshape(len(draws), -1), posterior)
+            width = width if term.is_sparse else max(width, draws[0].size)
         return Predictor(
             design,
             coefficients(posterior, design.covariates, "mean"),
-            tuple(
-                replace(windows, series=term.functions(windows.series))
-                for term, windows in zip(design.terms, design.windows, strict=True)
-            ),
-            tuple(curve.reshape(len(curve), -1).T for curve in curves),
+            effects,
+            width,
             coefficients(posterior, design.side, "side") if design.side else None,
         )
 
@@ -63,7 +63,7 @@ class Predictor:
 
     def blocks(self) -> Iterator[slice]:
         """Slices of the rows that keep each result small."""
-        return slices(self.design.rows.used, max([self.draw_count, *map(len, self.curves)]))
+        return slices(self.design.rows.used, self.width)
 
     def whole(self) -> Floats:
         """Every row's mean in the first draw."""
@@ -73,8 +73,8 @@ class Predictor:
         total: Floats = self.design.covariates.matrix[rows] @ self.covariates
         if self.design.offset is not None:
             total += self.design.offset[rows, None]
-        for windows, curves in zip(self.windows, self.curves, strict=True):
-            total += windows.effect(rows, curves)
+        for effect in self.effects.values():
+            total += effect(rows)
         return total
 
     def side(self, rows: slice) -> Floats | None:

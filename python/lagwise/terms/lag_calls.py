@@ -12,11 +12,11 @@ from lagwise.base import limits
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.errors import DataError, whole_number
 from lagwise.formula.covariates import CovariateEncoder
-from lagwise.formula.parsing import alias, argument, display
+from lagwise.formula.parsing import argument, display
 from lagwise.tables.filling import fill_gaps
 from lagwise.tables.levels import as_levels
 from lagwise.terms.lags import LagTerm
-from lagwise.terms.term import Call, Reading, Term
+from lagwise.terms.term import Call, Reading, Term, by_factor
 from lagwise.terms.windows import Windows, covered
 
 _LONGEST_DEFAULT_LAG = 60
@@ -54,8 +54,7 @@ class LagCall(Call):
         )
         self._is_filled: Flags | None = None
         if by is not None:  # without its own intercept, a subgroup's curve would absorb that
-            source = alias(by) if isinstance(by, str) else ast.unparse(argument(text, "by", 5))
-            self.covariates = (source if source.startswith("C(") else f"C({source})",)
+            self.covariates = (by_factor(text, by),)
 
     def _numbers(self, exposure: Any) -> tuple[str, Floats]:
         """The exposure's name, and a series, or a history with lag 0 first."""

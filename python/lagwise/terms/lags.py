@@ -1,10 +1,12 @@
 """A curve over the lags of an exposure, or a surface over lags and exposures."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import xarray as xr
 
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.records import saved
@@ -65,11 +67,19 @@ class LagTerm(Term):
     def with_knots(self, knots: Any) -> Self:
         return replace(self, options={**self.options, "lag_knots": knots})
 
-    def functions(self, series: Floats) -> Floats:
-        return series if self.basis is None else self.basis(series)
+    def effects(
+        self, windows: Windows, draws: Floats, posterior: xr.Dataset
+    ) -> Callable[[slice], Floats]:
+        if self.basis is not None:
+            windows = replace(windows, series=self.basis(windows.series))
+        return partial(windows.effect, curves=draws.T)
 
-    def is_outside(self, series: Floats) -> Flags:
-        return np.zeros(len(series), bool) if self.basis is None else self.basis.is_outside(series)
+    def is_outside(self, windows: Windows) -> Flags:
+        if self.basis is None:
+            return np.zeros(len(windows.starts), bool)
+        before = np.append(0, np.cumsum(self.basis.is_outside(windows.series)))
+        sees = before[windows.starts + windows.width] > before[windows.starts]
+        return np.asarray(sees if windows.active is None else sees & windows.active)
 
     def block_prior(self) -> Prior:
         prior = build_prior(self.prior, self.lags, self.options)

@@ -1,36 +1,37 @@
 """`s(x)`: a cubic spline whose integrated squared curvature has a penalty of learned strength."""
 
-import ast
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy import sparse
 
-from lagwise.base.arrays import Flags, Floats, Integers
-from lagwise.base.errors import DataError, whole_number
+from lagwise.base.arrays import Flags, Floats
 from lagwise.base.records import saved
-from lagwise.formula.covariates import CovariateEncoder
-from lagwise.formula.parsing import argument, display
-from lagwise.formula.splines import Spline, as_days, natural_basis, periodic_basis
-from lagwise.priors.prior import Prior, side_by_side
+from lagwise.formula.splines import as_days, natural_basis, periodic_basis
+from lagwise.priors.prior import Prior, learned_scale, side_by_side
 from lagwise.priors.unpenalised import wide
-from lagwise.tables.magnitudes import require_variation
+from lagwise.tables.levels import Level
 from lagwise.terms.block import Block
 from lagwise.terms.exposure_basis import locate
 from lagwise.terms.scaled_covariates import ScaledCovariates
-from lagwise.terms.term import Call, Reading, Term
+from lagwise.terms.sparse_block import Part, SparseBlock
+from lagwise.terms.term import Term
 from lagwise.terms.windows import Windows
 
-_KNOTS, _MOST_KNOTS = 20, 200
+_MOST_DENSE_KNOTS = 40
+_SPAN = (
+    20  # knots. With more than the dense ones, the prior's scale is that of bends over this span
+)
 _GRID = 100
 _GAUSS_POINTS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)
 
 
-@saved("smooth", "name text variable knots period percentiles is_date")
+@saved("smooth", "name text variable knots period percentiles is_date by levels")
 @dataclass(frozen=True)
 class Smooth(Term):
     """It averages zero over the fitted rows."""
@@ -39,63 +40,96 @@ class Smooth(Term):
     period: float | None
     percentiles: Floats  # of the variable, 0 to 100
     is_date: bool  # then the variable counts days from 1970
+    by: str | None = None
+    levels: tuple[Level, ...] = ()  # each has a curve, and they share one smoothness
+
+    @property
+    def is_sparse(self) -> bool:  # type: ignore[override]
+        return bool(self.levels) or len(self.knots) > _MOST_DENSE_KNOTS
 
     @property
     def labels(self) -> dict[str, Any]:
-        return {"function": np.arange(len(self.knots))}
+        levels = {"level": [*map(str, self.levels)]} if self.levels else {}
+        return {**levels, "function": np.arange(len(self.knots))}
 
     def splines(self, values: Floats) -> sparse.csr_array:
         if self.period is None:
             return natural_basis(values, self.knots)
         return periodic_basis(values - self.knots[0], self.period, len(self.knots))
 
-    def functions(self, series: Floats) -> Floats:
-        return np.asarray(self.splines(series).toarray())
+    def _functions(self, windows: Windows) -> sparse.csr_array:
+        """Each row has its splines in the columns of its own level."""
+        splines, size = self.splines(windows.series[windows.starts]), len(self.knots)
+        if windows.levels is None:
+            return splines
+        columns = splines.indices + size * windows.levels.repeat(np.diff(splines.indptr))
+        shape = len(windows.starts), size * len(self.levels)
+        return sparse.csr_array((splines.data, columns, splines.indptr), shape)
 
-    def is_outside(self, series: Floats) -> Flags:
-        return np.asarray((series != series.clip(*self.knots[[0, -1]])) & (self.period is None))
+    def effects(
+        self, windows: Windows, draws: Floats, posterior: xr.Dataset
+    ) -> Callable[[slice], Floats]:
+        functions, by_column = self._functions(windows), np.ascontiguousarray(draws.T)
+        return lambda rows: functions[rows] @ by_column
+
+    def is_outside(self, windows: Windows) -> Flags:
+        values = windows.series[windows.starts]
+        return np.asarray((values != values.clip(*self.knots[[0, -1]])) & (self.period is None))
 
     def curvature(self) -> sparse.csr_array:
-        """R, such that |R b|^2 is proportional to the integral. Between two knots, a second
-        difference is the exact curvature, and two Gauss points integrate its square exactly."""
+        """R, such that |R b|^2 is the integral, in units of the knots' mean spacing. Between two
+        knots a second difference is the exact curvature; two Gauss points integrate its square."""
         edges = np.append(self.knots, [self.knots[0] + self.period] if self.period else [])
         widths = np.diff(edges).repeat(2)
         points = edges[:-1].repeat(2) + widths * np.tile(_GAUSS_POINTS, len(edges) - 1)
         below, at, above = (self.splines(points + step * widths) for step in (-0.2, 0, 0.2))
-        weights = sparse.diags_array((widths / widths.mean()) ** -1.5)
+        weights = sparse.diags_array((widths / widths.mean()) ** -1.5 / (np.sqrt(2) * 0.2**2))
         return sparse.csr_array(weights @ (below - 2 * at + above))
 
-    def block(self, windows: Windows, covariates: ScaledCovariates) -> Block:
-        """The bends are made orthogonal to a line, or for a cycle to a constant. Their prior's
-        scale is then their root mean square over the rows."""
-        functions, size = self.functions(windows.series[windows.starts]), len(self.knots)
-        products = functions.T @ functions / len(functions)
-        free = np.ones((size, 1))
+    def block(self, windows: Windows, covariates: ScaledCovariates) -> Block | SparseBlock:
+        """The bends are orthogonal over the rows to a line, or for a cycle to a constant."""
+        splines, size = self.splines(windows.series[windows.starts]), len(self.knots)
+        products = splines.T @ splines / splines.shape[0]
+        free: Any = np.ones((size, 1))
         if self.period is None:
+            from scipy.sparse.linalg import spsolve
+
             places = (self.knots - self.knots[0]) / np.ptp(self.knots)
-            free = np.c_[free, np.linalg.solve(self.functions(self.knots), places)]
-        free = np.linalg.solve(np.linalg.cholesky(free.T @ products @ free), free.T).T
-        count = size - free.shape[1]
-        _, sizes, directions = np.linalg.svd(self.curvature().toarray(), full_matrices=False)
-        bends = directions[:count].T / sizes[:count]
-        bends -= free @ (free.T @ products @ bends)
-        bends /= np.sqrt(np.sum(bends * (products @ bends)) / count)
-        parts = [Prior(bends, {"kind": "spread", "loadings": np.zeros((count, 0))})]
-        prior = side_by_side(parts if self.period else [*parts, wide(free[:, 1:])])
-        prior = replace(prior, places=np.arange(prior.basis.shape[1], dtype=float))
-        starts = size * np.arange(len(functions))
-        return Block(self.name, self.labels, prior, (functions[:, ::-1].ravel(),), starts)
+            free = np.c_[free, spsolve(self.splines(self.knots), places)]
+        free = np.linalg.solve(np.linalg.cholesky(free.T @ (products @ free)), free.T).T
+        slopes = [] if self.period else [wide(free[:, 1:])]
+        if size > _MOST_DENSE_KNOTS:
+            # Under a unit penalty, bends over a span of 1 have a mean square of 1 / 420.
+            structure = (root := self.curvature()).T @ root * (_SPAN**3 / 420)
+            bent = Part.of(sparse.eye_array(size), structure, (products @ free).T)
+        else:
+            _, sizes, directions = np.linalg.svd(self.curvature().toarray(), full_matrices=False)
+            bends = directions[: (count := size - free.shape[1])].T / sizes[:count]
+            bends -= free @ (free.T @ (products @ bends))
+            bends /= np.sqrt(np.sum(bends * (products @ bends)))  # the scale is their typical size
+            bent = Part.of(bends)
+        if self.is_sparse:
+            parts = [bent, *(Part.of(each.basis) for each in slopes)]
+            copies = tuple(part.repeated(len(self.levels) or 1) for part in parts)
+            priors = learned_scale(1), *(dict(each.core) for each in slopes)
+            return SparseBlock(self.name, self.labels, self._functions(windows), copies, priors)
+        prior = side_by_side([Prior(np.sqrt(count) * bends, learned_scale(count)), *slopes])
+        series, starts = splines.toarray()[:, ::-1].ravel(), size * np.arange(splines.shape[0])
+        return Block(self.name, self.labels, prior, (series,), starts)
 
     def weights(self, at: Any) -> tuple["pd.Index[Any]", sparse.csr_array]:
         if at is None:
             values = np.unique(self.percentiles)
             if len(values) > len(self.knots):
-                values = np.linspace(values[0], values[-1], _GRID)
+                values = np.linspace(values[0], values[-1], max(_GRID, 3 * len(self.knots)))
         else:
             given = np.ravel(np.array(at, dtype=object))
             values = locate([*map(self._as_number, given)], self.percentiles, "at")
         index = pd.to_datetime(values, unit="D").round("s") if self.is_date else pd.Index(values)
-        return index.rename(self.variable), self.splines(values)
+        if not self.levels:
+            return index.rename(self.variable), self.splines(values)
+        both = pd.MultiIndex.from_product([self.levels, index], names=[self.by, self.variable])
+        return both, sparse.csr_array(sparse.block_diag([self.splines(values)] * len(self.levels)))
 
     def _as_number(self, given: Any) -> Any:
         if not self.is_date or str(given).endswith("%"):
@@ -106,58 +140,8 @@ class Smooth(Term):
 
     def prior_in_words(self) -> str:
         kind = f"cubic spline of period {self.period:g}" if self.period else "natural cubic spline"
+        each = f", for each {self.by}," * bool(self.levels)
         return (
-            f"The effect of {self.variable} was a {kind} with {len(self.knots)} knots, whose "
-            "curvature had a penalty of learned strength."
+            f"The effect of {self.variable}{each} was a {kind} with {len(self.knots)} knots, whose "
+            f"curvature had a penalty of learned strength{', shared by all' * bool(each)}."
         )
-
-
-def s(x: Any, *more: Any, k: int = _KNOTS, cyclic: Any = None) -> tuple[Any, int, float | None]:
-    if more or np.ndim(x) != 1:
-        raise ValueError("s() takes one column of numbers or dates, and its options by name")
-    is_number = isinstance(cyclic, Real) and not isinstance(cyclic, bool)
-    if cyclic is not None and not (is_number and 0 < cyclic < np.inf):
-        raise ValueError(f"cyclic= takes the period, such as 12 for months, not {cyclic!r}")
-    return x, whole_number(k, "k", 3, _MOST_KNOTS), cyclic
-
-
-class SmoothCall(Call):
-    function = "s"
-
-    def __init__(self, text: str, reading: Reading) -> None:
-        super().__init__(text, reading)
-        given, self._size, self._period = reading.evaluator.value(text, s)
-        self._variable = display(ast.unparse(argument(text, "x", 0)))
-        self._values, self._is_date = reading.evaluator.functions.as_axis(self._variable, given)
-
-    def drop_unusable(self) -> None:
-        rows, values = self.reading.rows, self._values
-        rows.drop(np.isnan(values), f"missing {self._variable}")
-        is_valid = ~(np.isinf(values) & rows.kept)
-        self.reading.evaluator.table.require(self._variable, is_valid, values, "it must be finite")
-
-    def terms(self, used: Integers, encoder: CovariateEncoder) -> Iterator[tuple[Term, Windows]]:
-        evaluator, values = self.reading.evaluator, self._values[used]
-        name, period = self.reading.unique(f"s({self._variable})"), self._period
-        knots = percentiles = np.empty(0)  # a table to predict gets the fit's own terms
-        if not evaluator.recipe.is_complete:
-            knots = self._knots(values)
-            percentiles = np.percentile(values, range(101), method="nearest")
-        if period is None:
-            self.reading.factors[self.text] = Spline(self._values, knots)  # it may follow time
-        term = Smooth(name, self.text, self._variable, knots, period, percentiles, self._is_date)
-        positions = evaluator.calendar.positions[used]
-        yield term, Windows(values, np.arange(len(used)), 1, None, positions)
-
-    def _knots(self, values: Floats) -> Floats:
-        """At quantiles of the distinct values, or evenly around a cycle."""
-        require_variation(self._variable, values)
-        distinct = np.unique(values if self._period is None else values % self._period)
-        if (size := min(self._size, len(distinct))) < 3:
-            raise DataError(
-                f"{display(self.text)} needs at least 3 distinct values, and has {len(distinct)}; "
-                f"use C({self._variable})"
-            )
-        if self._period is None:
-            return np.asarray(np.quantile(distinct, np.linspace(0, 1, size)))
-        return np.asarray(values.min() + self._period * np.arange(size) / size)

@@ -1,22 +1,25 @@
 """What a kind of term must supply: a `Call` that reads it from a formula, and its `Term`."""
 
+import ast
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy import sparse
 
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.errors import DataError
 from lagwise.formula.covariates import CovariateEncoder
 from lagwise.formula.evaluation import Evaluator, is_missing
-from lagwise.formula.parsing import display, factor_column
+from lagwise.formula.parsing import alias, argument, display, factor_column
 from lagwise.tables.rows import RowFilter
 from lagwise.terms.block import Block
 from lagwise.terms.scaled_covariates import ScaledCovariates
+from lagwise.terms.sparse_block import SparseBlock
 from lagwise.terms.windows import Windows
 
 CALLS: dict[str, type["Call"]] = {}
@@ -24,21 +27,20 @@ CALLS: dict[str, type["Call"]] = {}
 
 @dataclass(frozen=True)
 class Term(ABC):
-    """What the fitted rows decided for one term. It holds none of them.
-
-    Its part of a row's predictor is `functions` of the row's window, times its coefficients.
-    """
+    """What the fitted rows decided for one term. It holds none of them."""
 
     name: str
     text: str  # its call in the formula, with awkward names hidden
     variable: str
+    is_sparse: ClassVar[bool] = False  # its block is a `SparseBlock`
+    is_curve: ClassVar[bool] = True  # its variable has an order
 
     def settled(self, windows: Windows) -> Self:
         """With whatever it takes from the rows that are used, such as knots."""
         return self
 
     @abstractmethod
-    def block(self, windows: Windows, covariates: ScaledCovariates) -> Block: ...
+    def block(self, windows: Windows, covariates: ScaledCovariates) -> Block | SparseBlock: ...
 
     @property
     @abstractmethod
@@ -46,12 +48,14 @@ class Term(ABC):
         """Of its coefficients, by dimension."""
 
     @abstractmethod
-    def functions(self, series: Floats) -> Floats:
-        """The series itself, or its functions along a new last axis."""
+    def effects(
+        self, windows: Windows, draws: Floats, posterior: xr.Dataset
+    ) -> Callable[[slice], Floats]:
+        """From rows to its part of their predictor, (rows, draws). `draws` has a row for each."""
 
     @abstractmethod
-    def is_outside(self, series: Floats) -> Flags:
-        """The values at which it is extrapolated, and says so."""
+    def is_outside(self, windows: Windows) -> Flags:
+        """The rows in which it is extrapolated, and says so."""
 
     @abstractmethod
     def prior_in_words(self) -> str:
@@ -71,6 +75,7 @@ class Reading:
     outcome: str | None  # its source; None for a table to predict
     factors: dict[str, Any] = field(default_factory=dict)  # their values, by source
     names: set[str] = field(default_factory=set)
+    groupings: list[list[str]] = field(default_factory=list)  # the factors of each random effect
 
     def factor(self, expression: str) -> Any:
         """Its value in every row. The rows that lack one are dropped."""
@@ -121,3 +126,12 @@ class Call(ABC):
     def events(self, outcome: Floats) -> dict[str, float]:
         """The sum of the outcome over all the rows that each of its terms is about."""
         return {}
+
+
+def as_factor(source: str) -> str:
+    return source if source.startswith("C(") else f"C({source})"
+
+
+def by_factor(text: str, by: Any) -> str:
+    """The source of a call's `by=`, whose value may name a column."""
+    return as_factor(alias(by) if isinstance(by, str) else ast.unparse(argument(text, "by", 5)))

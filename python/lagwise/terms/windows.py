@@ -9,7 +9,7 @@ from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.records import saved
 
 
-@saved("windows", "series starts width active positions")
+@saved("windows", "series starts width active positions levels")
 @dataclass(frozen=True)
 class Windows:
     """Row t sees series[starts[t] : starts[t] + width], longest lag first, in the user's units.
@@ -22,6 +22,7 @@ class Windows:
     width: int
     active: Flags | None = None
     positions: Integers | None = None  # of the entries in the caller's table, or -1
+    levels: Integers | None = None  # each row's, for a term with coefficients by level
 
     def histories(self, rows: slice = slice(None)) -> Floats:
         """The series at each lag, shortest first along the last axis, for each of `rows`."""

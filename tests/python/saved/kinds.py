@@ -16,6 +16,7 @@ FOLDER = Path(__file__).parent
 SHORT = {"chains": 2, "draws": 15, "warmup": 60, "seed": 1, "threads": 1, "check": False}
 SITES = ["north", "south", "Évry", "a/b"]
 DAYS = 90
+WEEK = [(day, (day + 1) % 7) for day in range(7)]
 
 _COUNTS = "n ~ dl(x, 3) + z"
 MODELS = {
@@ -40,6 +41,10 @@ MODELS = {
     "regression": ("n ~ z * half", {"family": "negbin", "time": None}),
     "gamma": ("w ~ dl(x, 3)", {"family": "gamma", "ar": 1}),
     "smooth": ("y ~ dl(x, 3) + s(z, k=6) + s(dow, cyclic=7) + s(date, k=4)", {}),
+    "effects": (
+        "n ~ dl(x, 3) + spatial(dow, WEEK) + (1 | half:trials) + s(z, k=4, by=half)",
+        {"family": "poisson", "ar": 0},
+    ),
     "unidentified": ("y ~ dl(x, 3) + rolling(x, 0, 3)", {}),
 }
 POOLED = {"pooled": "y ~ dl(x, 3) + z", "pooled_surface": "y ~ dl(x, 2, shape='spline')"}

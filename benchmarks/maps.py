@@ -1,0 +1,71 @@
+"""Panels of districts, with a spatial effect, a season for each state and random shocks."""
+
+import tempfile
+import warnings
+from argparse import Namespace
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+import lagwise as lw
+from scaling import megabytes
+from speed import timed
+from studies import Study, districts
+from tables import Table
+
+TERMS = " + spatial(district, edges) + s(month, cyclic=12, by=state) + (1 | state:date)"
+
+
+def fit_study(study: Study, seed: int) -> lw.Fit:
+    edges = study.more["edges"]  # noqa: F841
+    options = {"seed": seed, "threads": 1, "progress": False, **study.options}
+    return lw.fit(study.formula + TERMS, study.table, **options)
+
+
+def measure(side: int, seed: int) -> tuple[float, float, float, float]:
+    """Seconds, peak memory, and the total effect with its standard deviation."""
+    seconds, fit = timed(partial(fit_study, districts(0, side, memory=0), seed))
+    return seconds, megabytes("VmHWM"), *fit.total().iloc[0][["mean", "sd"]]
+
+
+def speed(options: Namespace) -> Table:
+    table = Table(
+        "Districts by 144 months, negative binomial, one thread",
+        ["Program", "Districts", "Seconds", "Peak MB", "Total (true 0.26)", "Its sd"],
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        study, paths = districts(0, memory=0), [Path(folder, name) for name in "ab"]
+        study.table.to_csv(paths[0])
+        study.more["edges"].to_csv(paths[1])
+        seconds, *total = options.peers.run_r("districts.R", *paths, options.seeds)["bam"]
+    table.add("mgcv's `bam`", 144, float(seconds), "", *total)
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as apart:
+        for side, seeds in ((12, options.seeds), (38, 1)):
+            runs = apart.map(partial(measure, side), range(1, seeds + 1))
+            table.add("lagwise", side**2, *map(median, zip(*runs, strict=True)))
+    return table
+
+
+def judge(seed: int) -> tuple[bool, float, bool]:
+    study = districts(seed, memory=0)
+    with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
+        fit = fit_study(study, seed)
+    total, draws = fit.total().iloc[0], fit.posterior["spatial(district)"].values
+    centred, truth = draws - draws.mean(axis=-1, keepdims=True), study.more["levels"]
+    lower, upper = np.quantile(centred, [0.025, 0.975], axis=(0, 1)) + truth.mean()
+    is_covered = total["lower"] < study.curve.sum() < total["upper"]
+    return is_covered, np.mean((lower < truth) & (truth < upper)), not fit.convergence_problems
+
+
+def coverage(options: Namespace) -> Table:
+    table = Table(
+        f"Shares of {options.studies} studies of districts",
+        ["Total covered", "Centred levels covered", "Converged"],
+    )
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as workers:
+        table.add(*np.mean([*workers.map(judge, range(100, 100 + options.studies))], axis=0))
+    return table

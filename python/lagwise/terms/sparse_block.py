@@ -1,0 +1,76 @@
+"""A term with many coefficients, few of them in any row, as cpp/tiers/sparse.hpp reads it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from lagwise.base.arrays import Floats, slices
+
+
+@dataclass(frozen=True)
+class Part:
+    """u is normal with precision `structure` / variance, given that `constraints` @ u is zero.
+    It adds `loadings` @ u to the term's coefficients."""
+
+    loadings: sparse.csr_array
+    structure: sparse.csr_array
+    constraints: sparse.csr_array
+    matrix: Any = None  # the rows' columns, which `SparseBlock.columns` supplies
+
+    @staticmethod
+    def of(loadings: Any, structure: Any = None, constraints: Any = None) -> "Part":
+        """By default u is independent and unconstrained."""
+        size = loadings.shape[1]
+        structure = sparse.eye_array(size) if structure is None else structure
+        constraints = np.zeros((0, size)) if constraints is None else constraints
+        return Part(*map(_sorted, (loadings, structure, constraints)))
+
+    def repeated(self, copies: int) -> "Part":
+        own = self.loadings, self.structure, self.constraints
+        return Part.of(*(sparse.kron(sparse.eye_array(copies), each, "csr") for each in own))
+
+
+@dataclass(frozen=True)
+class SparseBlock:
+    name: str
+    labels: dict[str, Any]
+    functions: sparse.csr_array  # (rows, coefficients)
+    parts: tuple[Part, ...]
+    priors: tuple[dict[str, Any], ...]  # the core's, which give one variance to each part
+    # From the parts' variances in the user's units, what `summary` shows.
+    parameters: Callable[[Floats], dict[str, Floats]] = lambda _: {}
+
+    @property
+    def size(self) -> int:
+        return sum(part.loadings.shape[1] for part in self.parts)
+
+    def columns(self, unit: float) -> list[Part]:
+        functions = unit * self.functions
+        return [replace(part, matrix=_sorted(functions @ part.loadings)) for part in self.parts]
+
+    def unscaled(self, effects: Floats, unit: float) -> Floats:
+        """The coefficients, with an axis for each label. In slices, to make no second copy."""
+        loadings = unit * sparse.hstack([part.loadings for part in self.parts], format="csr")
+        values = np.empty((*effects.shape[:2], loadings.shape[0]))
+        for chain, draws in zip(values, effects, strict=True):
+            for some in slices(len(draws), self.size, 1 << 16):
+                chain[some] = (loadings @ draws[some].T).T
+        return values.reshape(*values.shape[:2], *map(len, self.labels.values()))
+
+
+@dataclass(frozen=True)
+class SparseEffects:
+    blocks: list[Part]
+    priors: list[dict[str, Any]]
+
+    @staticmethod
+    def of(terms: Sequence[SparseBlock], unit: float = 1) -> "SparseEffects | None":
+        parts = [part for term in terms for part in term.columns(unit)]
+        return SparseEffects(parts, [p for term in terms for p in term.priors]) if terms else None
+
+
+def _sorted(matrix: Any) -> sparse.csr_array:
+    return sparse.csr_array(matrix, dtype=np.float64).sorted_indices()
