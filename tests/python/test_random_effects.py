@@ -205,6 +205,7 @@ def test_the_command_line_reads_the_neighbours(tmp_path):
         ("(z | area)", r"\(z \| area\): only random intercepts"),
         ("(1 + z || area)", "only random intercepts"),
         ("(1 | I(0 * area))", "only one level"),
+        ("C(area) + (1 | I(area // 4))", "the data say nothing of"),
         ("(1 | areas)", "no column 'areas'"),
         ("z:(1 | area)", "interaction"),
         ("spatial(area)", r"write spatial\(area, edges\)"),

@@ -30,8 +30,7 @@ def hyperparameters(fit: Posterior) -> xr.Dataset:
 
 def watched_draws(fit: Posterior) -> tuple[list[str], Floats]:
     """The parameters, then the smoothness hyperparameters, as (parameter, chain, draw)."""
-    (names, draws), (more_names, more) = flatten(fit.posterior), flatten(hyperparameters(fit))
-    return names + more_names, np.concatenate([draws, more])
+    return flatten(fit.posterior, hyperparameters(fit))
 
 
 def acceptance_rates(fit: Posterior, names: list[str]) -> Floats:

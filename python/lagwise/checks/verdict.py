@@ -1,6 +1,7 @@
 """What `fit.diagnostics()` returns. It runs the checks of the model."""
 
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from lagwise.checks.chains import convergence_problems, divergences
 from lagwise.checks.finding import CHECKS, Finding
 from lagwise.checks.remedies import call
 from lagwise.checks.replicates import Sample
-from lagwise.mcmc.variables import flatten
+from lagwise.mcmc.variables import by_variable
 from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior, once_for_each
 
 _FEWEST_DRAWS = 40
@@ -60,9 +61,11 @@ class Diagnostics:
     @cached_property
     def constant(self) -> tuple[str, ...]:
         """The parameters whose draws are all equal. The verdict sets them aside."""
-        names, draws = flatten(self._fit.posterior)
-        same = draws.min(axis=(1, 2)) == draws.max(axis=(1, 2))
-        return tuple(name for name, is_same in zip(names, same, strict=True) if is_same)
+        return tuple(
+            name
+            for names, draws in by_variable(self._fit.posterior)
+            for name in compress(names, draws.min(axis=(1, 2)) == draws.max(axis=(1, 2)))
+        )
 
     @cached_property
     def table(self) -> pd.DataFrame:

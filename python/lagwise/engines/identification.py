@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag, orth
 
 from lagwise.base.arrays import Flags, Floats
+from lagwise.base.errors import DataError
 from lagwise.base.native import core
 from lagwise.base.notes import Note, Wording
 from lagwise.engines.problem import Problem
@@ -48,6 +49,20 @@ def is_identified(name: str, notes: Sequence[Note]) -> bool:
 
 def lost_dimensions(name: str, is_informed: Flags) -> Note:
     return _LOST_DIMENSIONS(term=name, informed=int(is_informed.sum()), size=len(is_informed))
+
+
+def require_unabsorbed(problem: Problem) -> None:
+    """A sparse term that the covariates or strata can mimic would only repeat its prior. One
+    arbitrary set of its coefficients tests them all."""
+    for block in problem.sparse_blocks:
+        values = block.functions @ np.random.default_rng(0).normal(size=block.functions.shape[1])
+        columns = replace(problem, blocks=()).columns_within_strata
+        if core.project(columns, values)[2][-1, -1] < _LEAST_INFORMATION * (values @ values):
+            raise DataError(
+                f"the data say nothing of {block.name}: a factor, the strata or the intercepts of "
+                "group= already set each of its levels. Drop one of the two; (1 | column) for the "
+                "column of group= makes its intercepts random"
+            )
 
 
 def identification_notes(problem: Problem) -> Iterator[Note]:

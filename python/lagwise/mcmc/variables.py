@@ -54,12 +54,12 @@ def parameter_names(variable: xr.DataArray) -> list[str]:
     return [f"{variable.name}[{', '.join(map(str, label))}]" for label in labels]
 
 
-def flatten(dataset: xr.Dataset) -> tuple[list[str], Floats]:
+def flatten(*datasets: xr.Dataset) -> tuple[list[str], Floats]:
     """The names, and the draws as (parameter, chain, draw)."""
-    parts = [*by_variable(dataset)] or [
-        ([], np.empty((0, dataset.sizes["chain"], dataset.sizes["draw"])))
-    ]
-    return [name for names, _ in parts for name in names], np.concatenate([p for _, p in parts])
+    parts = [part for dataset in datasets for part in by_variable(dataset)]
+    nothing = np.empty((0, datasets[0].sizes["chain"], datasets[0].sizes["draw"]))
+    names = [name for each, _ in parts for name in each]
+    return names, np.concatenate([nothing, *(draws for _, draws in parts)])
 
 
 def by_variable(dataset: xr.Dataset) -> Iterator[tuple[list[str], Floats]]:

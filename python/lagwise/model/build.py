@@ -176,8 +176,10 @@ class _Builder:
             return calls, formula, None
         others, second = parse(side, with_outcome=False).split(functions)
         if others or second.offsets or not second.intercept:
-            names = ", ".join(f"{name}()" for name in CALLS)
-            raise ValueError(f"zero= and scale= need an intercept, and take no {names} or offset()")
+            raise ValueError(
+                "zero= and scale= need an intercept, and take no dl(), offset(), smooth or random "
+                "effect"
+            )
         return calls, formula, second
 
     def _hide(self, formula: str) -> str:

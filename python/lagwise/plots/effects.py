@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from lagwise.plots.ratios import drawable
@@ -30,6 +31,8 @@ def plot_effects(
         table = drawable(effect(fit, term.name, at, reference, ratio, level), ratio)
         (_draw_curves if term.is_curve else _draw_levels)(axes, table)
         draw_no_effect(axes, ratio)
+        if isinstance(table.index.get_level_values(-1), pd.DatetimeIndex):
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
         axes.set_title(literal(term.name), loc="left")
         measure = f"{'Ratio' if ratio else 'Effect'}, {level * 100:g}% interval"
         axes.set(xlabel=literal(term.variable) + ", in order" * (not term.is_curve), ylabel=measure)
