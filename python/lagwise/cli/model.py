@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from lagwise.api.fit import Fit
     from lagwise.formula.specification import Specification
 
-Formula = Annotated[
+FormulaText = Annotated[
     str,
     typer.Argument(
         metavar="FORMULA", help="Such as 'death ~ dl(pm10, 40) + ns(date, per_year=7) + C(dow)'."

@@ -32,7 +32,8 @@ def plot_effects(
         (_draw_curves if term.is_curve else _draw_levels)(axes, table)
         draw_no_effect(axes, ratio)
         if isinstance(table.index.get_level_values(-1), pd.DatetimeIndex):
-            axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
+            concise: Any = ConciseDateFormatter  # it has no annotations
+            axes.xaxis.set_major_formatter(concise(axes.xaxis.get_major_locator()))
         axes.set_title(literal(term.name), loc="left")
         measure = f"{'Ratio' if ratio else 'Effect'}, {level * 100:g}% interval"
         axes.set(xlabel=literal(term.variable) + ", in order" * (not term.is_curve), ylabel=measure)

@@ -3,14 +3,14 @@
 import re
 
 from lagwise.cli.console import exit_unless_converged
-from lagwise.cli.model import Formula, Model
+from lagwise.cli.model import FormulaText, Model
 from lagwise.cli.options import FileOptions, ManySites, Sampler, TableFile
 from lagwise.cli.results import Effects, ResultFolder
 
 
 def command(
     file: TableFile,
-    formula: Formula,
+    formula: FormulaText,
     model: Model,
     effects: Effects,
     folder: ResultFolder,
