@@ -93,6 +93,18 @@ class RowLikelihood final : public Likelihood {
     if (dependence_) dependence_->pull_back(product);
   }
 
+  const Vector& mean_weights() const override { return information_[kMean][kMean]; }
+  void set_mean_weights(VectorIn weights) override {
+    // The correlations with the other channels stay, so that the whole stays positive.
+    const auto before = mean_weights().array();
+    for (const Channel other : {kSide, kShape}) {
+      Vector& entries = information_[other][kMean];
+      if (entries.size())
+        entries.array() *= (before > 0).select(weights.array() / before, 0).max(0).sqrt();
+    }
+    information_[kMean][kMean] = weights;
+  }
+
   void describe(Quantity quantity, bool given_past, const Predictors& at, Random& random,
                 VectorOut history, VectorOut out) override {
     if (dependence_) dependence_->history_before() = history;

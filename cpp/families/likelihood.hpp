@@ -46,8 +46,10 @@ class Likelihood {
   /// overwrite `direction`. No other call may come between them. An approximation costs only speed.
   virtual void fix_information(const Predictors& at) = 0;
   virtual void apply_information(Predictors& direction, Predictors& product) = 0;
-  /// With strata, that information about one stratum's means is diag(w) - w w' / sum(w). This is w.
-  virtual Vector weights_within_strata() const { return {}; }
+  /// Each row's weight w in that information about the means, which may be replaced. With strata,
+  /// the information is diag(w) - w w' / sum(w) in each.
+  virtual const Vector& mean_weights() const = 0;
+  virtual void set_mean_weights(VectorIn weights) = 0;
 
   /// One number for each row, given the observed rows before it or given none. The log likelihood
   /// has its constants, and with strata one number for each. Draws that are given no rows form a

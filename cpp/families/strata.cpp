@@ -65,7 +65,11 @@ class StratifiedLikelihood final : public Likelihood {
     product.scalars = shape_information_ * direction.scalars;
   }
 
-  Vector weights_within_strata() const override { return weights_; }
+  const Vector& mean_weights() const override { return weights_; }
+  void set_mean_weights(VectorIn weights) override {
+    sum_by_stratum(weights_ = weights, sums_);
+    shares_ = weights_.cwiseQuotient(sums_(strata_).cwiseMax(std::numeric_limits<double>::min()));
+  }
 
   void describe(Quantity quantity, bool, const Predictors& at, Random& random, VectorOut,
                 VectorOut out) override {

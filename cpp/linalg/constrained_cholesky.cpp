@@ -72,7 +72,7 @@ Eigen::VectorXi ConstrainedCholesky::slots(const SparseRows& lower) const {
 bool ConstrainedCholesky::factor() {
   constexpr double kRounding = 1e-14;  // a pivot with no more of its diagonal entry is noise
   if (!factor_.update(system_)) return false;
-  if (links_.empty() && multipliers_ > 0) find_links();
+  if (twins_.empty()) study_pattern();
   scales_ = factor_.pivots();
   scales_(multipliers()) *= -1;
   for (Index node = 0; node < nodes(); ++node) {
@@ -84,9 +84,13 @@ bool ConstrainedCholesky::factor() {
 }
 
 /// Eigen fills in L's pattern only as it factors.
-void ConstrainedCholesky::find_links() {
+void ConstrainedCholesky::study_pattern() {
   const int *rows = factor_.lower().innerIndexPtr(), *starts = factor_.lower().outerIndexPtr();
   for (int column = 0; column < nodes(); ++column) {
+    if (column == 0 || !std::ranges::equal(rows_of(column), rows_of(column - 1))) {
+      twins_.push_back({column, 0});
+    }
+    ++twins_.back().count;
     for (int slot = starts[column]; slot < starts[column + 1]; ++slot) {
       const Index multiplier = rows[slot] - first_multiplier_;
       if (multiplier >= 0 && multiplier < multipliers_)
@@ -109,13 +113,18 @@ double ConstrainedCholesky::cost() const {
 }
 
 void ConstrainedCholesky::whiten(VectorOut x) const {
-  for (Index node = 0; node < nodes(); ++node) {
-    const double own = x[node];
-    for (Columns::InnerIterator entry(factor_.lower(), node); entry; ++entry) {
-      x[entry.row()] -= entry.value() * own;
+  for (const Twins twins : twins_) {
+    const auto rows = rows_of(twins.first);
+    const auto values = values_of(twins);
+    if (twins.count == 1) {
+      const double own = x[twins.first];
+      for (Index k = 0; k < rows.size(); ++k) x[rows[k]] -= values(k) * own;
+    } else {
+      workspace_.head(rows.size()).noalias() = values * x.segment(twins.first, twins.count);
+      for (Index k = 0; k < rows.size(); ++k) x[rows[k]] -= workspace_[k];
     }
-    x[node] = own * scales_[node];
   }
+  x.array() *= scales_.array();
 }
 
 void ConstrainedCholesky::whiten_rows(Matrix& rows) const {
@@ -132,22 +141,24 @@ void ConstrainedCholesky::whiten_rows(Matrix& rows) const {
 }
 
 void ConstrainedCholesky::colour(VectorOut x) const {
-  const int *rows = factor_.lower().innerIndexPtr(), *starts = factor_.lower().outerIndexPtr();
-  const double* values = factor_.lower().valuePtr();
+  x.array() *= scales_.array();
   x(multipliers()) *= -1;
-  for (Index node = nodes() - 1; node >= 0; --node) {
-    double even = x[node] * scales_[node], odd = 0;  // two sums do not wait for each other
-    int slot = starts[node + 1] - 1;
-    for (; slot > starts[node]; slot -= 2) {
-      even -= values[slot] * x[rows[slot]];
-      odd -= values[slot - 1] * x[rows[slot - 1]];
+  for (const Twins twins : twins_ | std::views::reverse) {
+    const auto rows = rows_of(twins.first);
+    const auto values = values_of(twins);
+    if (twins.count == 1) {
+      double sum = 0;  // the nearest row was the last to be solved, so it comes last
+      for (Index k = rows.size() - 1; k >= 0; --k) sum += values(k) * x[rows[k]];
+      x[twins.first] -= sum;
+    } else {
+      for (Index k = 0; k < rows.size(); ++k) workspace_[k] = x[rows[k]];
+      x.segment(twins.first, twins.count).noalias() -=
+          values.transpose() * workspace_.head(rows.size());
     }
-    if (slot == starts[node]) even -= values[slot] * x[rows[slot]];
-    x[node] = even + odd;
   }
 }
 
-void ConstrainedCholesky::constrain(VectorOut noise) {
+void ConstrainedCholesky::constrain(VectorOut noise) const {
   if (multipliers_ == 0) return;
   workspace_ = noise.cwiseQuotient(scales_);
   workspace_(multipliers()).setZero();
@@ -157,7 +168,7 @@ void ConstrainedCholesky::constrain(VectorOut noise) {
   noise(multipliers()) = workspace_(multipliers()).cwiseProduct(scales_(multipliers()));
 }
 
-void ConstrainedCholesky::pull_back_constraint(VectorOut gradient) {
+void ConstrainedCholesky::pull_back_constraint(VectorOut gradient) const {
   if (multipliers_ == 0) return;
   workspace_.setZero();
   workspace_(multipliers()) = gradient(multipliers()).cwiseProduct(scales_(multipliers()));

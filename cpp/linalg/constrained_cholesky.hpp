@@ -12,7 +12,7 @@ namespace lagwise {
 /// Only the multipliers have negative pivots.
 ///
 /// Write F = |D|^-1/2 L^-1, and S for the signs of D. The constrained covariance is then F'S F.
-/// Vectors here have an entry for each node.
+/// Vectors here have an entry for each node. It holds scratch, so each chain has its own.
 class ConstrainedCholesky {
  public:
   static constexpr Index kPanel = 8;
@@ -46,8 +46,8 @@ class ConstrainedCholesky {
 
   /// Fills in the multipliers' entries, so that the noise keeps the constraints when coloured. They
   /// are the coordinates of the part of it that is lost. The second is the transpose of the first.
-  void constrain(VectorOut noise);
-  void pull_back_constraint(VectorOut gradient);
+  void constrain(VectorOut noise) const;
+  void pull_back_constraint(VectorOut gradient) const;
 
  private:
   using Columns = Eigen::SparseMatrix<double>;
@@ -69,15 +69,32 @@ class ConstrainedCholesky {
     int row, column, slot;
   };
 
+  /// Neighbouring columns of L with the same rows, such as one group's nested effects. They lie in
+  /// memory as a dense matrix.
+  struct Twins {
+    Index first, count;
+  };
+
+  auto rows_of(Index column) const {
+    const int* starts = factor_.lower().outerIndexPtr() + column;
+    return Eigen::VectorXi::Map(factor_.lower().innerIndexPtr() + starts[0], starts[1] - starts[0]);
+  }
+  auto values_of(Twins twins) const {
+    return Matrix::Map(factor_.lower().valuePtr() + factor_.lower().outerIndexPtr()[twins.first],
+                       rows_of(twins.first).size(), twins.count);
+  }
+
   void order(const SparseRows& pattern, const std::vector<Index>& late);
-  void find_links();
+  void study_pattern();
 
   Index first_multiplier_, multipliers_;
   Eigen::VectorXi places_;
   Columns system_;  // the upper triangle
   Factor factor_;
   std::vector<Link> links_;
-  Vector scales_, workspace_;  // the first is |D|^-1/2
+  std::vector<Twins> twins_;  // every column is in one, most of them alone
+  Vector scales_;             // |D|^-1/2
+  mutable Vector workspace_;
 };
 
 }  // namespace lagwise

@@ -18,6 +18,7 @@ class FittedProposal {
 
   void fit(const LogDensity& log_density, const Vector& start);
   const Vector& centre() const { return peak_.position; }
+  const Matrix& axes() const { return peak_.axes; }
   /// A draw from the fit.
   Vector draw(Random& random) const;
 

@@ -48,33 +48,28 @@ Effects::Effects(const std::vector<EffectBlock>& blocks, std::shared_ptr<const P
     first += block.matrix.cols();
   }
   distinct_ = entries.matrix(starts.back(), size());
-  picks_.resize(std::ssize(numberings), rows);
-  for (Index k = 0; k < picks_.rows(); ++k) picks_.row(k) = numberings[k].array() + starts[k];
+  for (size_t k = 0; k < numberings.size(); ++k)
+    picks_.emplace_back(numberings[k].array() + starts[k]);
 }
 
 void Effects::add_to(VectorIn unknowns, VectorOut out, VectorOut workspace) const {
   workspace.noalias() = distinct_ * unknowns;
-  for (Index k = 0; k < picks_.rows(); ++k) {
-    for (Index row = 0; row < picks_.cols(); ++row) out[row] += workspace[picks_(k, row)];
-  }
+  for (const Picks& picks : picks_) picks.add_to(workspace, out);
 }
 
 void Effects::pull_back(VectorIn scores, VectorOut out, VectorOut workspace) const {
   workspace.setZero();
-  for (Index row = 0; row < picks_.cols(); ++row) {
-    const double score = scores[row];
-    for (Index k = 0; k < picks_.rows(); ++k) workspace[picks_(k, row)] += score;
-  }
+  for (const Picks& picks : picks_) picks.pull_back(scores, workspace);
   out.noalias() = distinct_.transpose() * workspace;
 }
 
 Effects::Factors Effects::beside(const SparseRows& covariates) const {
   const Index count = covariates.cols(), middle = distinct_.rows() + count;
-  SparseRows picks(picks_.cols(), middle);
-  picks.reserve(picks_.size() + covariates.nonZeros());
+  SparseRows picks(covariates.rows(), middle);
+  picks.reserve(std::ssize(picks_) * picks.rows() + covariates.nonZeros());
   for (Index row = 0; row < picks.rows(); ++row) {
     picks.startVec(row);
-    for (const int pick : picks_.col(row)) picks.insertBack(row, pick) = 1;
+    for (const Picks& part : picks_) picks.insertBack(row, part.numbers()[row]) = 1;
     for (SparseRows::InnerIterator entry(covariates, row); entry; ++entry) {
       picks.insertBack(row, distinct_.rows() + entry.col()) = entry.value();
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "linalg/picks.hpp"
 #include "priors/effect_prior.hpp"
 
 namespace lagwise {
@@ -30,7 +31,7 @@ class Effects {
 
  private:
   SparseRows distinct_;
-  Eigen::MatrixXi picks_;  // column t lists the distinct rows that add up to row t
+  std::vector<Picks> picks_;  // a row of Z is the sum of the distinct rows that these pick
 };
 
 }  // namespace lagwise

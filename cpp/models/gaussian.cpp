@@ -11,7 +11,7 @@ constexpr double kOverRelaxation = 0.5;
 
 // When, as shares of the warm-up, the proposals of the effects' variances are fitted.
 constexpr double kFits[] = {0.01, 0.05, 0.2, 0.6};
-constexpr double kVarianceBudget = 3e5;  // about the cost of the rest of a step
+constexpr double kVarianceBudget = 1e5;  // about the cost of the rest of a step
 
 /// New errors mean projecting the covariates out again, at the cube of the dense ones' number. The
 /// errors' parameters mix at once, so with many covariates a draw every few steps is enough.

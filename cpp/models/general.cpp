@@ -28,7 +28,14 @@ double footing_tolerance(const Regression& regression) {
 
 /// Tries of the effects' variances may cost about as much as the passes that follow them.
 double variance_budget(const Regression& regression) {
-  return 1e5 + 60. * regression.observations.rows();
+  return 1e5 + 50. * regression.observations.rows();
+}
+
+/// Where even one try is over that budget, the variances may mix more slowly than the rest.
+Pace first_pace(const Regression& regression, const SparseTier& effects) {
+  const Index dimension = effects.hyperparameters().size();
+  if (effects.cost() > variance_budget(regression)) return {dimension, 0.5, 0.87};
+  return {dimension, 1, 0.6};
 }
 
 /// A ridge about as loose as the prior is where chains start.
@@ -103,7 +110,9 @@ GeneralChain::GeneralChain(const GeneralModel& model, VectorIn hyperparameters, 
       warmup_(warmup),
       parameter_sum_(Vector::Zero(whitened.size())),
       gradient_sum_(parameter_sum_),
+      weight_sum_(Vector::Zero(variances_ ? model.regression_.observations.rows() : 0)),
       misfit_sum_(parameter_sum_) {
+  if (variances_) pace_ = first_pace(model.regression_, *shared_.stand_in.effects);
   current_.position = whitened;
   find_footing(warmup ? footing_tolerance(model.regression_) : kInfinity);
   if (warmup_ < kShortestStagedWarmup) choose(model.moves_.value_or(Moves::kWhitened));
@@ -137,7 +146,10 @@ void GeneralChain::step(Random& random) {
     } else if (shared_.lags > 0) {
       move_hyperparameters(random);
     }
-    if (variances_) move_variances(random);
+    for (Index left = pace_ ? pace_->take() : 0; left > 0; --left) {
+      move_variances(random);
+      if (left > 1) move_whitened(random);
+    }
     move_whitened(random);
     whitened_target_.colour(current_.position);
   }
@@ -163,7 +175,8 @@ void GeneralChain::move_hyperparameters(Random& random) {
   if (moves_ == Moves::kRotation && !variances_) {
     random.fill_normal(proposed_.position.tail(shared_.lags));
   }
-  const double log_ratio = weigh_proposed();
+  const double log_ratio =
+      tiers_.dense.condition(tiers_.hyperparameters) ? weigh_proposed() : -kInfinity;
   proposal_acceptance_ = std::exp(std::min(log_ratio, 0.0));
   if (random.accepts(log_ratio)) {
     std::swap(current_, proposed_);
@@ -175,30 +188,46 @@ void GeneralChain::move_hyperparameters(Random& random) {
 /// Likewise, given the lag coefficients. The effects keep their whitened noise: fresh noise in
 /// thousands of them would change W too much to be accepted.
 void GeneralChain::move_variances(Random& random) {
-  SparseTier& effects = *shared_.stand_in.effects;
-  effect_hyperparameters_before_ = effects.hyperparameters();
-  variances_before_ = effects.variances();
-  whitened_target_.colour(current_.position);
-  const auto lags = shared_.parameters.tail(shared_.lags);
-  if (!variances_->transition(effects, lags, iteration_ < warmup_, random)) return;
+  constexpr double kForgetting = 0.03;
+  if (!variances_->transition(*shared_.stand_in.effects, lag_coefficients(), iteration_ < warmup_,
+                              random))
+    return;
+  const bool accepted = random.accepts(weigh_variances());
+  variance_acceptance_ += kForgetting * (accepted - variance_acceptance_);
+  accepted ? std::swap(current_, proposed_) : restore_variances();
+}
 
+/// From a small step that is taken back. Proposals are too long to show the slope.
+void GeneralChain::learn_tilt(Random& random) {
+  if (!variances_->nudge(*shared_.stand_in.effects, lag_coefficients(), random)) return;
+  const double log_ratio = weigh_variances();
+  restore_variances();
+  if (variances_->learn(log_ratio)) fit_variances();
+}
+
+/// Those of the current point. They stay in the workspace.
+Eigen::Ref<const Vector> GeneralChain::lag_coefficients() {
+  whitened_target_.colour(current_.position);
+  return shared_.parameters.tail(shared_.lags);
+}
+
+/// The log acceptance ratio of the variances that the effects are now conditioned on.
+double GeneralChain::weigh_variances() {
   tiers_.integrate();
+  if (!tiers_.dense.condition(tiers_.hyperparameters)) return -kInfinity;
   proposed_.position = current_.position;
-  if (tiers_.dense.condition(tiers_.hyperparameters)) {
-    tiers_.dense.whiten(lags, proposed_.position.tail(shared_.lags));
-  }
-  Tilt& tilt = variances_->tilt;
-  const double log_ratio = weigh_proposed() + tilt(variances_before_) - tilt(effects.variances());
-  if (iteration_ < warmup_) tilt.observe(variances_before_, effects.variances(), log_ratio);
-  if (random.accepts(log_ratio)) return std::swap(current_, proposed_);
-  effects.condition(effect_hyperparameters_before_);
+  tiers_.dense.whiten(shared_.parameters.tail(shared_.lags), proposed_.position.tail(shared_.lags));
+  return weigh_proposed() + variances_->correction();
+}
+
+void GeneralChain::restore_variances() {
+  variances_->undo(*shared_.stand_in.effects);
   tiers_.integrate();
   tiers_.condition();
 }
 
 /// The change in log W.
 double GeneralChain::weigh_proposed() {
-  if (!tiers_.dense.condition(tiers_.hyperparameters)) return -kInfinity;
   proposed_.evaluate(whitened_target_);
   ++passes_;
   if (!std::isfinite(proposed_.log_density)) return -kInfinity;
@@ -233,14 +262,21 @@ void GeneralChain::move_jointly(Random& random) {
 void GeneralChain::adapt(Random& random) {
   const auto after = [&](double share) { return std::lround(share * warmup_); };
   if (++iteration_ == warmup_) rotation_.settle();
-  if (variances_ && iteration_ < after(kLastTilt) && variances_->tilt.update()) fit_variances();
+  if (variances_ && iteration_ < after(kLastTilt) && variance_acceptance_ < kGoodAcceptance) {
+    learn_tilt(random);
+  }
   if (warmup_ < kShortestStagedWarmup || iteration_ <= after(kSettled)) return;
 
+  if (pace_ && iteration_ > after(kSecondStageEnd)) {
+    pace_->observe(shared_.stand_in.effects->hyperparameters());
+    if (iteration_ == warmup_) pace_->settle(variance_acceptance_);
+  }
   ++observed_;
   if (iteration_ <= after(kFirstStageEnd)) {
     shared_.joint.evaluate(tiers_.coefficients(), shared_.gradient);
     parameter_sum_ += tiers_.coefficients();
     gradient_sum_ += shared_.gradient;
+    if (variances_) weight_sum_ += shared_.joint.mean_weights();
   } else if (iteration_ <= after(kSecondStageEnd)) {
     misfit_sum_ += (current_.gradient + current_.position).cwiseAbs2();
     acceptance_sum_ += proposal_acceptance_;
@@ -255,9 +291,11 @@ void GeneralChain::adapt(Random& random) {
 
 void GeneralChain::restage(Random& random) {
   StandIn& stand_in = shared_.stand_in;
-  // With the mean gradient, the stand-in is centred on the mean of a skewed posterior.
+  // With the mean gradient, the stand-in is centred on the mean of a skewed posterior. Effects
+  // with few events range so widely that they need the mean curvature too.
   stand_in = StandIn(shared_.joint, parameter_sum_ / observed_, gradient_sum_ / observed_,
-                     leave_if_stopped, variances_ ? stand_in.effects->hyperparameters() : Vector());
+                     leave_if_stopped, variances_ ? stand_in.effects->hyperparameters() : Vector(),
+                     weight_sum_ / observed_);
   tiers_.integrate();
   tiers_.condition();
   if (variances_) {

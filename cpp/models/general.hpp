@@ -1,5 +1,6 @@
 #pragma once
 
+#include "mcmc/pace.hpp"
 #include "mcmc/rotation.hpp"
 #include "models/general_targets.hpp"
 #include "tiers/variance_sampler.hpp"
@@ -57,6 +58,10 @@ class GeneralChain final : public Chain {
   void approach(Random& random);
   void move_hyperparameters(Random& random);
   void move_variances(Random& random);
+  void learn_tilt(Random& random);
+  Eigen::Ref<const Vector> lag_coefficients();
+  double weigh_variances();
+  void restore_variances();
   double weigh_proposed();
   void move_whitened(Random& random);
   void move_jointly(Random& random);
@@ -79,14 +84,15 @@ class GeneralChain final : public Chain {
   RotationSampler rotation_;
   std::optional<Nuts> chosen_nuts_;
   std::optional<VarianceSampler> variances_;
-  Vector effect_hyperparameters_before_, variances_before_;
+  std::optional<Pace> pace_;  // of their moves
 
   Index warmup_, iteration_ = 0;
   Index observed_ = 0;  // the draws of this stage that are in the sums below
-  Vector parameter_sum_, gradient_sum_, misfit_sum_;
+  Vector parameter_sum_, gradient_sum_, weight_sum_, misfit_sum_;
   double acceptance_sum_ = 0;
 
   double proposal_acceptance_ = 1;
+  double variance_acceptance_ = 1;  // a running mean
   Index passes_ = 0;
 };
 

@@ -41,7 +41,7 @@ MeanInformation::MeanInformation(Likelihood& likelihood, const Observations& obs
   const Index rows = observations.rows();
   const IndexVector& numbers = observations.strata;
   const Matrix probed = numbers.size()
-                            ? Matrix(likelihood.weights_within_strata())
+                            ? Matrix(likelihood.mean_weights())
                             : probe_band(likelihood, observations.predecessors, reach, poll);
   Vector diagonal = probed.col(0);
   SparseEntries entries, shares;

@@ -142,10 +142,12 @@ BorderedMatrix LogJoint::information(VectorIn parameters, const Poll& poll) {
   return result;
 }
 
-SparseProducts LogJoint::sparse_information(VectorIn parameters, const Poll& poll) {
+SparseProducts LogJoint::sparse_information(VectorIn parameters, const Poll& poll,
+                                            const Vector& mean_weights) {
   const Index size = regression_.size(), inner = regression_.unpenalised(), lags = size - inner;
   predict(parameters, true);
   likelihood_->fix_information(predictors_);
+  if (mean_weights.size()) likelihood_->set_mean_weights(mean_weights);
   const MeanInformation of_rows(*likelihood_, regression_.observations, regression_.reach, poll);
   const auto [picks, distinct] = regression_.effects->beside(regression_.banded_covariates);
   SparseEntries entries;

@@ -65,7 +65,14 @@ class LogJoint {
   BorderedMatrix information(VectorIn parameters, const Poll& poll);
 
   /// The same for a regression with effects. All but the lag coefficients are in the inner block.
-  SparseProducts sparse_information(VectorIn parameters, const Poll& poll);
+  /// Any `mean_weights` take the place of those at these parameters.
+  SparseProducts sparse_information(VectorIn parameters, const Poll& poll,
+                                    const Vector& mean_weights = {});
+  /// Each row's information about its mean predictor, at the point last evaluated.
+  const Vector& mean_weights() {
+    likelihood_->fix_information(predictors_);
+    return likelihood_->mean_weights();
+  }
 
   /// One outcome for each row, drawn from the model.
   Vector simulate(VectorIn parameters, Random& random);

@@ -32,11 +32,11 @@ void damp(Index size, const std::function<double&(Index)>& diagonal,
 }  // namespace
 
 StandIn::StandIn(LogJoint& joint, const Vector& centre, const Vector& gradient, const Poll& poll,
-                 const Vector& effect_hyperparameters)
+                 const Vector& effect_hyperparameters, const Vector& mean_weights)
     : centre_(centre), count_(joint.regression().unpenalised()), lags_(centre.size() - count_) {
   require_finite(gradient.allFinite());
   if (joint.regression().effects) {
-    expand_with_effects(joint, gradient, effect_hyperparameters, poll);
+    expand_with_effects(joint, gradient, effect_hyperparameters, mean_weights, poll);
   } else {
     expand(joint.information(centre, poll), gradient, poll);
   }
@@ -70,9 +70,10 @@ void StandIn::expand(BorderedMatrix products, const Vector& gradient, const Poll
 }
 
 void StandIn::expand_with_effects(LogJoint& joint, const Vector& gradient,
-                                  const Vector& hyperparameters, const Poll& poll) {
+                                  const Vector& hyperparameters, const Vector& mean_weights,
+                                  const Poll& poll) {
   const Regression& regression = joint.regression();
-  effects.emplace(regression.effects->prior, joint.sparse_information(centre_, poll),
+  effects.emplace(regression.effects->prior, joint.sparse_information(centre_, poll, mean_weights),
                   std::ssize(regression.scalar_priors));
   auto& [inner, border, corner] = effects->products;
   require_finite(inner.coeffs().allFinite() && border.allFinite() && corner.allFinite());

@@ -17,8 +17,9 @@ namespace lagwise {
 class StandIn final : public Tier {
  public:
   /// It has this gradient at `centre`, and the expected information there as its curvature.
+  /// The last two are for effects; see LogJoint::sparse_information.
   StandIn(LogJoint& joint, const Vector& centre, const Vector& gradient, const Poll& poll,
-          const Vector& effect_hyperparameters = {});
+          const Vector& effect_hyperparameters = {}, const Vector& mean_weights = {});
 
   Index size() const override { return count_; }
   Index hidden() const override { return effects ? effects->hidden() : 0; }
@@ -48,7 +49,7 @@ class StandIn final : public Tier {
  private:
   void expand(BorderedMatrix products, const Vector& gradient, const Poll& poll);
   void expand_with_effects(LogJoint& joint, const Vector& gradient, const Vector& hyperparameters,
-                           const Poll& poll);
+                           const Vector& mean_weights, const Poll& poll);
   RidgeSolver lag_solver() const;
 
   Vector centre_;

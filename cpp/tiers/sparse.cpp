@@ -14,14 +14,14 @@ SparseTier::SparseTier(const EffectPrior& prior, SparseProducts given, Index las
     : products(std::move(given)),
       prior_(&prior),
       remainder_(products.corner),
-      scores_(size()),
+      scores_(Vector::Zero(size())),
       no_slopes_(Vector::Zero(prior.variances().size())),
       unused_gradient_(prior.variances().dimension()),
       idle_(Vector::Zero(prior.anchors())) {
   constexpr Index kPanel = ConstrainedCholesky::kPanel;
   states_.assign(2, {Vector::Zero(unused_gradient_.size()), no_slopes_, no_slopes_,
                      prior.factorisation(products.inner, last)});
-  ConstrainedCholesky& cholesky = kept().cholesky;
+  ConstrainedCholesky& cholesky = states_[0].cholesky;
   product_slots_ = cholesky.slots(products.inner);
   structure_slots_ = cholesky.slots(prior.structure());
   loaded_ = cholesky.entries();
@@ -30,6 +30,7 @@ SparseTier::SparseTier(const EffectPrior& prior, SparseProducts given, Index las
 }
 
 void SparseTier::load_products() {
+  states_[!kept_].is_factored = false;
   for (Index k = 0; k < product_slots_.size(); ++k) {
     loaded_[product_slots_[k]] = products.inner.valuePtr()[k];
   }
@@ -50,7 +51,8 @@ bool SparseTier::factor(State& state, VectorIn hyperparameters) {
   const Prior& prior = prior_->variances();
   state.hyperparameters = hyperparameters;
   prior.variances(hyperparameters, state.variances);
-  if (!state.variances.allFinite() || !factor(state)) return false;
+  state.is_factored = state.variances.allFinite() && factor(state);
+  if (!state.is_factored) return false;
   state.log_volume +=
       prior.log_density(hyperparameters, state.variances, no_slopes_, unused_gradient_);
   return true;
@@ -82,6 +84,12 @@ double SparseTier::try_out(VectorIn hyperparameters) {
   return factor(trial, hyperparameters) ? log_density(trial) : -kInfinity;
 }
 
+void SparseTier::return_to(VectorIn hyperparameters) {
+  State& other = states_[kept_ = !kept_];
+  if (other.is_factored && other.hyperparameters == hyperparameters) return;
+  require_factored(factor(other, hyperparameters));
+}
+
 double SparseTier::log_density(const State& state) {
   const ConstrainedCholesky& cholesky = state.cholesky;
   nodes_.setZero();
@@ -105,7 +113,7 @@ const Matrix& SparseTier::integrate() {
 }
 
 void SparseTier::colour(VectorOut point) const {
-  ConstrainedCholesky& cholesky = kept().cholesky;
+  const ConstrainedCholesky& cholesky = kept().cholesky;
   const Index later = remainder_.rows() - 1;
   for (Index k = 0; k < size(); ++k) nodes_[cholesky.places()[k]] = point[k];
   cholesky.constrain(nodes_);
@@ -117,7 +125,7 @@ void SparseTier::colour(VectorOut point) const {
 }
 
 void SparseTier::pull_back(VectorOut gradient) const {
-  ConstrainedCholesky& cholesky = kept().cholesky;
+  const ConstrainedCholesky& cholesky = kept().cholesky;
   const Index later = remainder_.rows() - 1;
   nodes_.setZero();
   for (Index k = 0; k < size(); ++k) nodes_[cholesky.places()[k]] = gradient[k];

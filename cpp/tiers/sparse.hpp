@@ -37,6 +37,8 @@ class SparseTier final : public Tier {
   double try_out(VectorIn hyperparameters);
   const Vector& trial_variances() const { return states_[!kept_].variances; }
   void keep_trial() { kept_ = !kept_; }
+  /// Goes back to earlier hyperparameters, under the same products.
+  void return_to(VectorIn hyperparameters);
   double cost() const { return kept().cholesky.cost(); }
 
   Index size() const override { return products.inner.rows(); }
@@ -59,8 +61,9 @@ class SparseTier final : public Tier {
  private:
   struct State {
     Vector hyperparameters, variances, precisions;  // the last are in units of the noise's
-    mutable ConstrainedCholesky cholesky;           // it has scratch
+    ConstrainedCholesky cholesky;
     double log_volume = 0;
+    bool is_factored = false;  // under the present products
   };
 
   const State& kept() const { return states_[kept_]; }

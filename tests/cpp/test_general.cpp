@@ -246,8 +246,8 @@ Vector whitened_position(GeneralWorkspace& shared, const Vector& parameters,
 
 /// Far from any that would suit the data.
 void tilt_steeply(Tilt& tilt) {
-  const Vector none = Vector::Zero(4);
-  for (Index k = 0; k < 100; ++k) tilt.observe(none, 1e9 * Vector::Unit(4, k % 4), k % 2 ? 2 : -2);
+  const Vector slopes{{-2, 2, -2, 2, -0.5}};
+  for (Index k = 0; k < 100; ++k) tilt.observe(Vector::Unit(5, k % 5), slopes[k % 5], 1);
   require(tilt.update(), "the tilt stayed level");
 }
 

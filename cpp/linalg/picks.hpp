@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "linalg/types.hpp"
+
+namespace lagwise {
+
+/// A matrix of zeros and ones, whose row t picks the entry numbers[t] of a vector. In sorted data
+/// the numbers stay or count up in long runs, and each run is then one vector operation.
+class Picks {
+ public:
+  explicit Picks(Eigen::VectorXi numbers);
+
+  const Eigen::VectorXi& numbers() const { return numbers_; }
+
+  /// out += this * values.
+  void add_to(VectorIn values, VectorOut out) const;
+  /// sums += this' * scores.
+  void pull_back(VectorIn scores, VectorOut sums) const;
+
+ private:
+  struct Run {
+    int row, length, number;
+    bool counts_up;
+  };
+
+  Eigen::VectorXi numbers_;
+  std::vector<Run> runs_;  // none, if they are too short to pay
+};
+
+}  // namespace lagwise
