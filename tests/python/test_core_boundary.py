@@ -131,3 +131,114 @@ def test_any_nonsense_raises_or_samples(arguments, columns, lags, run, prior):
     except (ValueError, TypeError, AttributeError, KeyError, RuntimeError):
         return
     assert np.isfinite(fields["coefficients"]).all()
+
+
+LEVELS = 4
+STEPS = np.diff(np.eye(LEVELS), axis=0)
+WALK = {
+    "matrix": np.eye(LEVELS)[np.arange(ROWS) // 4],  # the last level has no rows
+    "structure": STEPS.T @ STEPS,
+    "constraints": np.ones((1, LEVELS)),
+}
+SPREAD = {"kind": "spread", "loadings": np.zeros((1, 0))}
+
+
+def effects(priors=(SPREAD,), **changes):
+    block = {name: sparse.csr_array(value) for name, value in {**WALK, **changes}.items()}
+    return SimpleNamespace(blocks=[SimpleNamespace(**block)], priors=list(priors))
+
+
+def counts(columns=COLUMNS, offset=0.0):
+    def predictor(own, shift):
+        size = own.covariates.shape[1]
+        return SimpleNamespace(
+            columns=own,
+            offset=np.zeros(ROWS) + shift,
+            prior_means=np.zeros(size),
+            prior_precisions=np.ones(size),
+        )
+
+    observations = SimpleNamespace(
+        family="poisson",
+        outcome=np.arange(ROWS) ** 2 // 3.0,
+        trials=np.ones(ROWS),
+        strata=np.zeros(0, dtype=np.int64),
+        predecessors=np.arange(ROWS),
+        order=0,
+        constant_side=False,
+    )
+    return SimpleNamespace(
+        observations=observations, mean=predictor(columns, offset), side=predictor(NO_COLUMNS, 0)
+    )
+
+
+NO_COLUMNS = Columns(sparse.csr_array((ROWS, 0)), 0, [])
+
+
+@pytest.mark.parametrize("columns", [COLUMNS, NO_COLUMNS])
+def test_both_samplers_record_effects_that_keep_their_constraints(columns):
+    priors, run = ARGUMENTS["priors"] if columns.lags else [], replace(RUN, warmup=60)
+    for fields in (
+        sample(columns=columns, priors=priors, run=run, effects=effects()),
+        core.sample_general(counts(columns), priors, False, run, effects=effects()),
+    ):
+        assert fields["effects"].shape == (2, 65, LEVELS)
+        assert (fields["effects"].std(axis=1) > 1e-3).all()
+        np.testing.assert_allclose(fields["effects"].sum(axis=2), 0, atol=1e-10)
+        scales = np.exp(fields["effect_hyperparameters"])
+        np.testing.assert_allclose(fields["effect_variances"], scales**2)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        (effects(matrix=WALK["matrix"][1:]), "a row for each"),
+        (effects(matrix=WALK["matrix"] * np.nan), "finite"),
+        (effects(structure=np.eye(LEVELS + 1)), "a column for each"),
+        (effects(constraints=np.ones((1, 2))), "a column for each"),
+        (effects(constraints=np.eye(LEVELS)), "more effects than constraints"),
+        (effects(constraints=np.ones((2, LEVELS))), "independent"),
+        (effects(constraints=np.zeros((0, LEVELS))), "positive definite"),
+        (effects(constraints=STEPS[:1]), "positive definite"),
+        (effects(structure=-np.eye(LEVELS)), "positive definite"),
+        (effects(structure=np.tril(WALK["structure"])), "symmetric"),
+        (effects(priors=[SPREAD] * 2), "one variance for each block"),
+        (SimpleNamespace(blocks=[], priors=[]), "at least one block"),
+    ],
+)
+def test_inconsistent_effects_are_refused(given, cause):
+    with pytest.raises(ValueError, match=cause):
+        sample(effects=given)
+    with pytest.raises(ValueError, match=cause):
+        core.at_mode(counts(), 1.0, given)
+
+
+def test_joint_nuts_refuses_effects():
+    with pytest.raises(ValueError, match="joint NUTS"):
+        core.sample_general(counts(), ARGUMENTS["priors"], True, RUN, effects=effects())
+
+
+def test_lag_products_integrate_effects_out_as_they_do_covariates():
+    variance, lags = 0.7, np.full(PRIOR.basis.shape[1], 0.1)
+    # Steps with independent priors are the same walk.
+    root = np.sqrt(variance) * np.linalg.pinv(STEPS)
+    covariates = sparse.csr_array(np.column_stack([np.ones(ROWS), WALK["matrix"] @ root]))
+    plain, steps = counts(replace(COLUMNS, covariates=covariates)), np.array([0.5, 1.0, -0.2])
+    expected = core.lag_products(plain, np.r_[2.0, steps, lags])
+    found = core.lag_products(counts(), np.r_[2.0, lags, root @ steps], effects(), [variance])
+    np.testing.assert_allclose(found[:-1], expected[:-1], rtol=1e-7)
+
+    # An offset may hold the effects instead, where they are at their mode.
+    columns = WALK["matrix"] @ root
+    rest = 2 + np.lib.stride_tricks.sliding_window_view(LAGS.series, 3) @ LAGS.basis @ lags
+    for _ in range(50):
+        rates = np.exp(rest + columns @ steps)
+        scores = columns.T @ (plain.observations.outcome - rates) - steps
+        steps = steps + np.linalg.solve(columns.T * rates @ columns + np.eye(len(steps)), scores)
+    expected = core.lag_products(plain, np.r_[2.0, steps, lags])
+    found = core.lag_products(
+        counts(offset=columns @ steps), np.r_[2.0, lags], effects(), [variance]
+    )
+    np.testing.assert_allclose(found[:-1], expected[:-1], rtol=1e-7)
+    with pytest.raises(ValueError, match="come together"):
+        core.lag_products(counts(), np.r_[2.0, lags], effects())
