@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 namespace lagwise {
 
@@ -26,17 +27,63 @@ ConstrainedCholesky::ConstrainedCholesky(const SparseRows& pattern, const Sparse
       scales_(pattern.rows() + multipliers_),
       workspace_(scales_.size()) {
   order(pattern, late);
+  const std::vector<Index> counts = bring_twins_forward(pattern, constraints);
   SparseEntries all;
+  std::vector<std::vector<int>> neighbours(twin_nodes_);
   const auto add = [&](Index a, Index b, double value) {
-    all.add(std::max(a, b), std::min(a, b), value);
+    if (a > b) std::swap(a, b);
+    a < twin_nodes_&& a != b ? neighbours[a].push_back(static_cast<int>(b)) : all.add(b, a, value);
   };
   for (Index node = 0; node < scales_.size(); ++node) add(node, node, 0);
   for_each_entry(pattern, [&](Index i, Index j, double) { add(places_[i], places_[j], 0); });
   for_each_entry(constraints, [&](Index i, Index j, double value) {
     add(first_multiplier_ + i, places_[j], value);
   });
+  for (Index first = 0; const Index count : counts) {
+    std::ranges::sort(neighbours[first]);
+    for (const int a : neighbours[first]) {
+      for (const int b : neighbours[first]) add(a, b, 0);
+    }
+    first += count;
+  }
   system_ = all.matrix(scales_.size(), scales_.size()).transpose();
   factor_.analyse(system_);
+
+  Index slots = system_.nonZeros();
+  for (Index first = 0; const Index count : counts) {
+    const std::vector<int>& shared = neighbours[first];
+    Twins& twins = twins_.emplace_back(
+        first, count, Eigen::VectorXi::Map(shared.data(), std::ssize(shared)), slots);
+    twins.for_each_pair(
+        [&](Index i, Index j) { twins.pair_slots.push_back(slot(shared[i], shared[j])); });
+    first = twins.end();
+    slots = twins.end_slot();
+  }
+  entries_.setZero(slots);
+  entries_.head(system_.nonZeros()) = system_.coeffs();
+}
+
+std::vector<Index> ConstrainedCholesky::bring_twins_forward(const SparseRows& pattern,
+                                                            const SparseRows& constraints) {
+  std::vector<bool> allowed(places_.size());
+  std::vector<int> unknowns(first_multiplier_);  // by node
+  for (int unknown = 0; unknown < places_.size(); ++unknown) {
+    allowed[unknown] = places_[unknown] < first_multiplier_;
+    if (allowed[unknown]) unknowns[places_[unknown]] = unknown;
+  }
+  for_each_entry(constraints, [&](Index, Index j, double) { allowed[j] = false; });
+
+  std::vector<Index> counts;
+  int node = 0;
+  for (const std::vector<int>& set : Twins::find(pattern, places_, allowed)) {
+    counts.push_back(std::ssize(set));
+    for (const int unknown : set) unknowns[std::exchange(places_[unknown], node++)] = -1;
+  }
+  twin_nodes_ = node;
+  for (const int unknown : unknowns) {
+    if (unknown >= 0) places_[unknown] = node++;
+  }
+  return counts;
 }
 
 void ConstrainedCholesky::order(const SparseRows& pattern, const std::vector<Index>& late) {
@@ -57,26 +104,34 @@ void ConstrainedCholesky::order(const SparseRows& pattern, const std::vector<Ind
   }
 }
 
+Index ConstrainedCholesky::slot(int a, int b) const {
+  const auto [row, column] = std::minmax(a, b);
+  if (row < twin_nodes_ && row != column) {
+    return std::ranges::upper_bound(twins_, row, {}, &Twins::end)->slot(row, column);
+  }
+  const int *rows = system_.innerIndexPtr(), *starts = system_.outerIndexPtr();
+  return std::lower_bound(rows + starts[column], rows + starts[column + 1], row) - rows;
+}
+
 Eigen::VectorXi ConstrainedCholesky::slots(const SparseRows& lower) const {
   Eigen::VectorXi found(lower.nonZeros());
-  const int *rows = system_.innerIndexPtr(), *starts = system_.outerIndexPtr();
   Index count = 0;
   for_each_entry(lower, [&](Index i, Index j, double) {
-    const auto [row, column] = std::minmax(places_[i], places_[j]);
-    found[count++] = static_cast<int>(
-        std::lower_bound(rows + starts[column], rows + starts[column + 1], row) - rows);
+    found[count++] = static_cast<int>(slot(places_[i], places_[j]));
   });
   return found;
 }
 
 bool ConstrainedCholesky::factor() {
   constexpr double kRounding = 1e-14;  // a pivot with no more of its diagonal entry is noise
+  system_.coeffs() = entries_.head(system_.nonZeros());
+  for (Twins& twins : twins_) twins.eliminate(entries_, system_.valuePtr());
   if (!factor_.update(system_)) return false;
-  if (twins_.empty()) study_pattern();
+  if (links_.empty() && multipliers_ > 0) find_links();
   scales_ = factor_.pivots();
   scales_(multipliers()) *= -1;
   for (Index node = 0; node < nodes(); ++node) {
-    const double diagonal = system_.valuePtr()[system_.outerIndexPtr()[node + 1] - 1];
+    const double diagonal = entries_[system_.outerIndexPtr()[node + 1] - 1];
     if (!(scales_[node] > kRounding * std::abs(diagonal))) return false;
   }
   scales_ = scales_.cwiseSqrt().cwiseInverse();
@@ -84,13 +139,9 @@ bool ConstrainedCholesky::factor() {
 }
 
 /// Eigen fills in L's pattern only as it factors.
-void ConstrainedCholesky::study_pattern() {
+void ConstrainedCholesky::find_links() {
   const int *rows = factor_.lower().innerIndexPtr(), *starts = factor_.lower().outerIndexPtr();
   for (int column = 0; column < nodes(); ++column) {
-    if (column == 0 || !std::ranges::equal(rows_of(column), rows_of(column - 1))) {
-      twins_.push_back({column, 0});
-    }
-    ++twins_.back().count;
     for (int slot = starts[column]; slot < starts[column + 1]; ++slot) {
       const Index multiplier = rows[slot] - first_multiplier_;
       if (multiplier >= 0 && multiplier < multipliers_)
@@ -105,6 +156,7 @@ double ConstrainedCholesky::cost() const {
   constexpr double kPerNode = 20, kPerEntry = 8;
   const int* starts = factor_.lower().outerIndexPtr();
   double total = 0;
+  for (const Twins& twins : twins_) total += twins.cost();
   for (Index node = 0; node < nodes(); ++node) {
     const double count = starts[node + 1] - starts[node];
     total += kPerNode + count * (kPerEntry + count / 2);
@@ -113,24 +165,23 @@ double ConstrainedCholesky::cost() const {
 }
 
 void ConstrainedCholesky::whiten(VectorOut x) const {
-  for (const Twins twins : twins_) {
-    const auto rows = rows_of(twins.first);
-    const auto values = values_of(twins);
-    if (twins.count == 1) {
-      const double own = x[twins.first];
-      for (Index k = 0; k < rows.size(); ++k) x[rows[k]] -= values(k) * own;
-    } else {
-      workspace_.head(rows.size()).noalias() = values * x.segment(twins.first, twins.count);
-      for (Index k = 0; k < rows.size(); ++k) x[rows[k]] -= workspace_[k];
+  x.head(twin_nodes_).array() *= scales_.head(twin_nodes_).array();
+  for (const Twins& twins : twins_) twins.forward(x);
+  for (Index node = twin_nodes_; node < nodes(); ++node) {
+    const double own = x[node];
+    for (Columns::InnerIterator entry(factor_.lower(), node); entry; ++entry) {
+      x[entry.row()] -= entry.value() * own;
     }
+    x[node] = own * scales_[node];
   }
-  x.array() *= scales_.array();
 }
 
 void ConstrainedCholesky::whiten_rows(Matrix& rows) const {
+  for (Index node = 0; node < twin_nodes_; ++node) rows.col(node) *= scales_[node];
+  for (const Twins& twins : twins_) twins.forward_rows(rows);
   for (Index first = 0; first < rows.rows(); first += kPanel) {
     auto panel = rows.middleRows<kPanel>(first);
-    for (Index node = 0; node < nodes(); ++node) {
+    for (Index node = twin_nodes_; node < nodes(); ++node) {
       const Eigen::Vector<double, kPanel> own = panel.col(node);
       for (Columns::InnerIterator entry(factor_.lower(), node); entry; ++entry) {
         panel.col(entry.row()) -= entry.value() * own;
@@ -141,21 +192,16 @@ void ConstrainedCholesky::whiten_rows(Matrix& rows) const {
 }
 
 void ConstrainedCholesky::colour(VectorOut x) const {
-  x.array() *= scales_.array();
   x(multipliers()) *= -1;
-  for (const Twins twins : twins_ | std::views::reverse) {
-    const auto rows = rows_of(twins.first);
-    const auto values = values_of(twins);
-    if (twins.count == 1) {
-      double sum = 0;  // the nearest row was the last to be solved, so it comes last
-      for (Index k = rows.size() - 1; k >= 0; --k) sum += values(k) * x[rows[k]];
-      x[twins.first] -= sum;
-    } else {
-      for (Index k = 0; k < rows.size(); ++k) workspace_[k] = x[rows[k]];
-      x.segment(twins.first, twins.count).noalias() -=
-          values.transpose() * workspace_.head(rows.size());
+  for (Index node = nodes() - 1; node >= twin_nodes_; --node) {
+    double sum = x[node] * scales_[node];  // the nearest row was solved last, so it comes last
+    for (Columns::ReverseInnerIterator entry(factor_.lower(), node); entry; --entry) {
+      sum -= entry.value() * x[entry.row()];
     }
+    x[node] = sum;
   }
+  for (const Twins& twins : twins_) twins.backward(x);
+  x.head(twin_nodes_).array() *= scales_.head(twin_nodes_).array();
 }
 
 void ConstrainedCholesky::constrain(VectorOut noise) const {

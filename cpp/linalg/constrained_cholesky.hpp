@@ -2,7 +2,7 @@
 
 #include <Eigen/SparseCholesky>
 
-#include "linalg/sparse.hpp"
+#include "linalg/twins.hpp"
 
 namespace lagwise {
 
@@ -28,7 +28,7 @@ class ConstrainedCholesky {
 
   /// The stored entries of the system, and where among them each entry of a lower triangle belongs.
   /// Those of P start at zero.
-  auto entries() { return system_.coeffs(); }
+  Eigen::ArrayXd& entries() { return entries_; }
   Eigen::VectorXi slots(const SparseRows& lower) const;
 
   /// Returns false if P is not positive definite where the constraints hold.
@@ -69,31 +69,21 @@ class ConstrainedCholesky {
     int row, column, slot;
   };
 
-  /// Neighbouring columns of L with the same rows, such as one group's nested effects. They lie in
-  /// memory as a dense matrix.
-  struct Twins {
-    Index first, count;
-  };
-
-  auto rows_of(Index column) const {
-    const int* starts = factor_.lower().outerIndexPtr() + column;
-    return Eigen::VectorXi::Map(factor_.lower().innerIndexPtr() + starts[0], starts[1] - starts[0]);
-  }
-  auto values_of(Twins twins) const {
-    return Matrix::Map(factor_.lower().valuePtr() + factor_.lower().outerIndexPtr()[twins.first],
-                       rows_of(twins.first).size(), twins.count);
-  }
-
   void order(const SparseRows& pattern, const std::vector<Index>& late);
-  void study_pattern();
+  /// Moves them to the front, and returns the number in each set.
+  std::vector<Index> bring_twins_forward(const SparseRows& pattern, const SparseRows& constraints);
+  Index slot(int a, int b) const;
+  void find_links();
 
   Index first_multiplier_, multipliers_;
   Eigen::VectorXi places_;
-  Columns system_;  // the upper triangle
+  Eigen::ArrayXd entries_;    // in the places of system_'s, and then the twins' blocks
+  std::vector<Twins> twins_;  // the first nodes
+  Index twin_nodes_ = 0;
+  Columns system_;  // the upper triangle of what they leave; it has only their diagonal
   Factor factor_;
   std::vector<Link> links_;
-  std::vector<Twins> twins_;  // every column is in one, most of them alone
-  Vector scales_;             // |D|^-1/2
+  Vector scales_;  // |D|^-1/2
   mutable Vector workspace_;
 };
 

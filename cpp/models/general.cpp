@@ -26,9 +26,9 @@ double footing_tolerance(const Regression& regression) {
   return 10 + std::sqrt(regression.size()) + 0.25 * regression.first_covariate();
 }
 
-/// Tries of the effects' variances may cost about as much as the passes that follow them.
+/// Tries of the effects' variances may cost about as much as a pass over the rows.
 double variance_budget(const Regression& regression) {
-  return 1e5 + 50. * regression.observations.rows();
+  return 1e5 + 15. * regression.observations.rows();
 }
 
 /// Where even one try is over that budget, the variances may mix more slowly than the rest.

@@ -60,7 +60,7 @@ bool SparseTier::factor(State& state, VectorIn hyperparameters) {
 
 bool SparseTier::factor(State& state) {
   state.precisions = noise_variance / (state.variances.array() + kSmallestVariance);
-  auto entries = state.cholesky.entries();
+  Eigen::ArrayXd& entries = state.cholesky.entries();
   entries = loaded_;
   const int* slot = structure_slots_.data();
   for_each_entry(prior_->structure(), [&](Index row, Index, double value) {
