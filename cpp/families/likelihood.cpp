@@ -105,6 +105,21 @@ class RowLikelihood final : public Likelihood {
     information_[kMean][kMean] = weights;
   }
 
+  Vector observed_mean_weights(const Predictors& at) override {
+    constexpr double kStep = 1e-5;
+    Predictors given = condition(at);
+    Vector weights = Vector::Zero(all_.size);
+    RowTerms terms;
+    for (const double sign : {1, -1}) {
+      for_each_block(all_, [&](Span rows) {
+        family_->terms(block(given, rows), terms);
+        rows.in(weights) += sign / kStep * terms.by[kMean];
+      });
+      given.mean.array() += kStep;
+    }
+    return weights;
+  }
+
   void describe(Quantity quantity, bool given_past, const Predictors& at, Random& random,
                 VectorOut history, VectorOut out) override {
     if (dependence_) dependence_->history_before() = history;

@@ -30,7 +30,7 @@ struct Predictors {
 
 enum class Quantity { kLogLikelihood, kExpected, kZeroProbability, kDraw };
 
-/// It holds scratch, so each chain has its own. After construction only fix_information allocates.
+/// It holds scratch, so each chain has its own. After construction only the information allocates.
 class Likelihood {
  public:
   virtual ~Likelihood() = default;
@@ -50,6 +50,12 @@ class Likelihood {
   /// the information is diag(w) - w w' / sum(w) in each.
   virtual const Vector& mean_weights() const = 0;
   virtual void set_mean_weights(VectorIn weights) = 0;
+  /// Those weights at this point, from the observed curvature where that is known. They may be
+  /// negative.
+  virtual Vector observed_mean_weights(const Predictors& at) {
+    fix_information(at);
+    return mean_weights();
+  }
 
   /// One number for each row, given the observed rows before it or given none. The log likelihood
   /// has its constants, and with strata one number for each. Draws that are given no rows form a

@@ -292,10 +292,10 @@ void GeneralChain::adapt(Random& random) {
 void GeneralChain::restage(Random& random) {
   StandIn& stand_in = shared_.stand_in;
   // With the mean gradient, the stand-in is centred on the mean of a skewed posterior. Effects
-  // with few events range so widely that they need the mean curvature too.
+  // with few events range so widely that they need the mean of the observed curvature too.
   stand_in = StandIn(shared_.joint, parameter_sum_ / observed_, gradient_sum_ / observed_,
                      leave_if_stopped, variances_ ? stand_in.effects->hyperparameters() : Vector(),
-                     weight_sum_ / observed_);
+                     weight_sum_.cwiseMax(0) / observed_);
   tiers_.integrate();
   tiers_.condition();
   if (variances_) {

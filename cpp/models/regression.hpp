@@ -68,11 +68,8 @@ class LogJoint {
   /// Any `mean_weights` take the place of those at these parameters.
   SparseProducts sparse_information(VectorIn parameters, const Poll& poll,
                                     const Vector& mean_weights = {});
-  /// Each row's information about its mean predictor, at the point last evaluated.
-  const Vector& mean_weights() {
-    likelihood_->fix_information(predictors_);
-    return likelihood_->mean_weights();
-  }
+  /// Each row's observed information about its mean predictor, at the point last evaluated.
+  Vector mean_weights() { return likelihood_->observed_mean_weights(predictors_); }
 
   /// One outcome for each row, drawn from the model.
   Vector simulate(VectorIn parameters, Random& random);
