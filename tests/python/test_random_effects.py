@@ -235,3 +235,11 @@ def test_the_dengue_example_agrees_with_mgcv(shared, tmp_path, capsys):
     total = re.search(r"independent months: (\S+)", capsys.readouterr().out)[1]
     assert float(total) == pytest.approx(1.019, abs=0.063)
     assert "<h2>spatial(micro_code)</h2>" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_an_effect_for_each_row_is_the_only_dispersion():
+    for family in ("gaussian", "negbin"):
+        with pytest.raises(lw.DataError, match="one level for each row"):
+            lw.fit("y ~ (1 | area:year)", MAP, family=family)
+    fit = lw.fit("y ~ (1 | area:year)", MAP, family="poisson", **QUICK)
+    assert fit.summary()["lower"]["sd(area:year)"] > 0.3

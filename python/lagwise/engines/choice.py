@@ -10,7 +10,11 @@ from lagwise.engines.exact_fits import EXACT, is_exact, order_without_noise, req
 from lagwise.engines.far_lags import add_far_knots
 from lagwise.engines.gaussian import sample_gaussian
 from lagwise.engines.gibbs import sample_gibbs
-from lagwise.engines.identification import identification_notes, require_unabsorbed
+from lagwise.engines.identification import (
+    identification_notes,
+    require_one_dispersion,
+    require_unabsorbed,
+)
 from lagwise.engines.lag_knots import choose_lag_knots
 from lagwise.engines.problem import Problem
 from lagwise.engines.profile_likelihood import gaussian_log_likelihood
@@ -50,6 +54,7 @@ def sample(
     design, added = add_far_knots(design, family)
     problem, notes = Problem.of(design), notes + added
     require_unabsorbed(problem)
+    require_one_dispersion(problem, family)
     if model.has_exact_sampler:
         if is_exact(problem):
             order = order_without_noise(problem, model.ar)

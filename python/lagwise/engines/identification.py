@@ -12,6 +12,8 @@ from lagwise.base.errors import DataError
 from lagwise.base.native import core
 from lagwise.base.notes import Note, Wording
 from lagwise.engines.problem import Problem
+from lagwise.families import Family
+from lagwise.families.parameters import parameters
 from lagwise.terms.columns import Columns
 
 FIRST_ROWS = 20_000  # more rows only add information, so these usually settle a long table
@@ -49,6 +51,21 @@ def is_identified(name: str, notes: Sequence[Note]) -> bool:
 
 def lost_dimensions(name: str, is_informed: Flags) -> Note:
     return _LOST_DIMENSIONS(term=name, informed=int(is_informed.sum()), size=len(is_informed))
+
+
+def require_one_dispersion(problem: Problem, family: Family) -> None:
+    """An independent effect for each row is a dispersion, and cannot be told from another."""
+    found = parameters(family.name, 0, False)
+    if not (family.is_additive or found.scalars) or problem.design.weights is not None:
+        return
+    for block in problem.sparse_blocks:
+        rows, levels = block.functions.shape
+        if len(block.parts) == 1 and block.functions.nnz == rows == levels:
+            advice = ", or use family='poisson'" * family.is_discrete
+            raise DataError(
+                f"{block.name} has one level for each row, so it cannot be told from the noise "
+                f"that family={family.name!r} already has; leave it out{advice}"
+            )
 
 
 def require_unabsorbed(problem: Problem) -> None:
