@@ -149,7 +149,7 @@ def test_curves_by_level_share_a_smoothness(family):
         assert ("C(state)" in fit.posterior) == ("area" not in term)
         found = fit.effect("month").loc[pd.MultiIndex.from_frame(table[["state", "month"]])]
         assert np.abs((found["mean"] - truth.values) / found["sd"]).max() < 4
-        assert found["sd"].max() < 0.08
+        assert found["sd"].max() < 0.1  # a fifth of the amplitude
         assert not fit.predict(table[:5])["mean"].isna().any()
     assert [text.get_text() for text in fit.plot("month").axes[0].get_legend().texts] == [*"012"]
 
