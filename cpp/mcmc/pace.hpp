@@ -38,7 +38,8 @@ class Pace {
   void settle(double acceptance) {
     constexpr double kMostMoves = 4, kGoodAcceptance = 0.85, kSteepness = 10;
     const double given = rate_;
-    rate_ = std::clamp(given * (1 + kSteepness * (kGoodAcceptance - acceptance)), given, kMostMoves);
+    rate_ =
+        std::clamp(given * (1 + kSteepness * (kGoodAcceptance - acceptance)), given, kMostMoves);
     for (Index k = 0; k < last_.size(); ++k) {
       const double correlation = 1 - 0.5 * jumps_[k] / (squares_[k] - square(sums_[k]) / count_);
       if (!(correlation > largest_correlation_ && correlation < 1)) continue;
