@@ -17,6 +17,11 @@ def slices(count: int, width: int, numbers: int = 1 << 20) -> Iterator[slice]:
     return (slice(first, min(first + length, count)) for first in range(0, count, length))
 
 
+def evenly(count: int, most: int) -> Integers:
+    """Up to `most` places, evenly from the first of `count` to the last."""
+    return np.unique(np.linspace(0, count - 1, most).round().astype(np.int64))
+
+
 def spans(sizes: Iterable[int]) -> list[slice]:
     """The places of parts of these sizes, laid end to end."""
     return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]

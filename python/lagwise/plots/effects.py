@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
+from lagwise.base.arrays import evenly
 from lagwise.plots.ratios import drawable
 from lagwise.plots.style import COLOUR, draw_band, draw_no_effect, literal, new_figure
 from lagwise.results.estimates import effect
@@ -59,7 +60,7 @@ def _draw_curves(axes: Axes, table: pd.DataFrame) -> None:
 def _draw_levels(axes: Axes, table: pd.DataFrame) -> None:
     names = (ordered := table.sort_values("mean")).index
     ranked = ordered.set_axis(range(1, len(table) + 1))
-    shown = ranked.iloc[np.unique(np.linspace(0, len(table) - 1, _MOST_BARS).round().astype(int))]
+    shown = ranked.iloc[evenly(len(table), _MOST_BARS)]
     is_few = len(table) <= _MOST_NAMES
     axes.vlines(shown.index, shown["lower"], shown["upper"], COLOUR, alpha=1 if is_few else 0.3)
     axes.plot(shown["mean"], "o", color=COLOUR, ms=3 if is_few else 1)

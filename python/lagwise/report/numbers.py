@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
-import numpy as np
 import pandas as pd
+
+from lagwise.base.arrays import evenly
 
 Texts = tuple[str, str, str]  # of a mean and the two ends of its interval
 
@@ -43,7 +44,7 @@ def ratio_texts(mean: float, lower: float, upper: float, *, percent: bool = Fals
 
 def some_rows(table: pd.DataFrame, most: int) -> pd.DataFrame:
     """Evenly spaced rows of a table of effects, with short labels."""
-    rows = table.iloc[np.unique(np.linspace(0, len(table) - 1, most).round().astype(int))]
+    rows = table.iloc[evenly(len(table), most)]
     parts = [_short(rows.index.get_level_values(each)) for each in range(rows.index.nlevels)]
     return rows.set_axis(
         pd.Index([*map(", ".join, zip(*parts, strict=True))], name=rows.index.name)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from lagwise.base.arrays import Integers, slices
+from lagwise.base.arrays import Integers, evenly, slices
 from lagwise.base.errors import DataError
 from lagwise.formula.covariates import indicators
 from lagwise.tables.table import as_frame
@@ -55,7 +55,7 @@ def _typical_variance(differences: sparse.csr_array) -> float:
 
     count, solve = differences.shape[0], splu(differences[1:, 1:].tocsc()).solve
     means = np.append(0, solve(np.ones(count - 1))) / count
-    chosen = np.unique(np.linspace(0, count - 1, _MOST_SOLVES).round().astype(int))
+    chosen = evenly(count, _MOST_SOLVES)
     variances = means.mean() - 2 * means[chosen]
     for some in slices(len(chosen), count):
         units = np.equal.outer(np.arange(1, count), chosen[some]).astype(float)

@@ -24,9 +24,7 @@ from lagwise.terms.term import Term
 from lagwise.terms.windows import Windows
 
 _MOST_DENSE_KNOTS = 40
-_SPAN = (
-    20  # knots. With more than the dense ones, the prior's scale is that of bends over this span
-)
+_SPAN = 20  # knots: a longer smooth's prior scale is that of its bends over this many
 _GRID = 100
 _GAUSS_POINTS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)
 
