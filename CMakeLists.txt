@@ -19,7 +19,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 include(cmake/dependencies.cmake)
 
 if(NOT MSVC)
-#GCC reports uninitialised values inside its own vector intrinsics, where none are read.
+  # GCC reports uninitialised values inside its own vector intrinsics, where none are read.
   add_compile_options(-Wall -Wextra -Wshadow -fno-math-errno
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
 endif()
