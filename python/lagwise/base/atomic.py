@@ -58,10 +58,11 @@ def replacing_together(folder: Path, names: Iterable[str]) -> Iterator[dict[str,
         yield {name: stack.enter_context(replacing(folder / name)) for name in names}
 
 
-def remove_abandoned(folder: Path) -> None:
+def remove_abandoned(folder: Path, seconds: float = _SECONDS_TO_LOCK) -> None:
+    """A lock with no scratch file is left until it is `seconds` old."""
     for path in folder.glob(".lagwise-*"):
         with suppress(OSError):  # its writer is alive, has just finished, or is another user
-            is_old = time.time() - path.stat().st_mtime > _SECONDS_TO_LOCK
+            is_old = time.time() - path.stat().st_mtime >= seconds
             if path.suffix == ".part" or (path.suffix == ".lock" and is_old):
                 with _owning(path.with_suffix(".part")):
                     pass

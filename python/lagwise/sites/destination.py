@@ -47,7 +47,7 @@ def locked(out: str | os.PathLike[str] | None, overwrite: bool) -> Iterator["Des
         try:
             yield destination
         finally:
-            remove_abandoned(folder.root)  # one worker's failure stops the others as they write
+            remove_abandoned(folder.root, 0)  # a worker's failure stops the others as they write
 
 
 @dataclass(frozen=True)
