@@ -26,11 +26,13 @@ import scaling
 import site_scaling
 import speed
 import surfaces
+import whole_analyses
 import wild_values
 from peers import SAMPLERS, Peers
 from tables import hardware
 
 PARTS = {
+    "whole-analyses": whole_analyses.whole_analyses,
     "gaussian": speed.gaussian,
     "counts": speed.counts,
     "zip": speed.plain_zip,

@@ -1,2 +1,2 @@
 channels: [conda-forge]
-dependencies: [cmdstan=2.39, r-base=4.4, r-dlnm, r-jsonlite, r-mgcv]
+dependencies: [cmdstan=2.39, r-base=4.4, r-dlnm, r-gnm, r-jsonlite, r-mgcv, r-survival]
