@@ -3,11 +3,7 @@ project(lagwise LANGUAGES CXX)
 
 option(LAGWISE_TESTS "Build the C++ tests" OFF)
 option(LAGWISE_WERROR "Treat compiler warnings as errors" OFF)
-set(default_sets baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MSVC)
-  list(APPEND default_sets avx2 avx512)
-endif()
-set(LAGWISE_INSTRUCTION_SETS "${default_sets}" CACHE STRING "Builds of the core; _core is the first")
+set(LAGWISE_INSTRUCTION_SETS all CACHE STRING "all, native, or a list whose first becomes _core")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -17,6 +13,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 include(cmake/dependencies.cmake)
+include(cmake/instruction_sets.cmake)
 
 if(NOT MSVC)
   # GCC reports uninitialised values inside its own vector intrinsics, where none are read.
@@ -24,23 +21,27 @@ if(NOT MSVC)
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
 endif()
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${LAGWISE_WERROR})
-set(flags_avx2 -mavx2 -mfma)
-set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512vl)
 set(slow_headers <Eigen/Core> <Eigen/SparseCore> <functional> <memory> <random>)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 list(REMOVE_ITEM core_sources ${binding_sources})
+# Most compile time goes on the same Eigen templates, so each folder is compiled as one file.
+foreach(source IN LISTS core_sources)
+  string(REGEX REPLACE ".*/([^/]+)/[^/]+" "\\1" folder "${source}")
+  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder})
+endforeach()
 
 # Each instruction set is its own module: in a shared one the linker would merge inline functions
 # that were compiled for different processors.
-list(GET LAGWISE_INSTRUCTION_SETS 0 first_set)
-foreach(set IN LISTS LAGWISE_INSTRUCTION_SETS)
+list(GET instruction_sets 0 first_set)
+foreach(set IN LISTS instruction_sets)
   add_library(core_${set} STATIC ${core_sources})
   target_include_directories(core_${set} PUBLIC cpp)
   target_compile_options(core_${set} PUBLIC ${flags_${set}})
   target_link_libraries(core_${set} PUBLIC dependencies)
   target_precompile_headers(core_${set} PRIVATE ${slow_headers})
+  set_target_properties(core_${set} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 
   if(set STREQUAL first_set)
     set(module _core)
@@ -48,12 +49,11 @@ foreach(set IN LISTS LAGWISE_INSTRUCTION_SETS)
     set(module _core_${set})
   endif()
   pybind11_add_module(${module} NO_EXTRAS ${binding_sources})
-  target_compile_definitions(${module} PRIVATE LAGWISE_MODULE=${module})
+  target_compile_definitions(${module} PRIVATE LAGWISE_MODULE=${module} LAGWISE_SET="${set}")
   target_compile_options(${module} PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O1>)
   # Families register themselves, so the linker must keep files that nothing refers to.
   target_link_libraries(${module} PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,core_${set}>)
-  # Most of a binding's compile time goes on pybind11 and Eigen, so all are compiled as one file.
-  # Each file may call its Exports constant `exports`; its other names must be unique.
+  # Each binding may call its Exports constant `exports`; its other names must be unique.
   set_target_properties(${module} PROPERTIES
     UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_UNIQUE_ID exports)
   install(TARGETS ${module} DESTINATION lagwise)

@@ -48,5 +48,5 @@ def hardware() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return (
         f"{model[1] if model else platform.machine()}, {available_cores()} cores. "
-        f"Python {platform.python_version()}, lagwise {lw.__version__} with `{core.__name__}`."
+        f"Python {platform.python_version()}, lagwise {lw.__version__} for `{core.built_for}`."
     )

@@ -21,9 +21,11 @@ pip install --quiet --disable-pip-version-check "pip>=25.1" cmake ninja \
   --requirement "$root/.venv/build-requirements.txt"
 
 # Installs lagwise as a user gets it, passing its arguments to pip. The build folder is kept, so
-# that only changed files are compiled again.
+# that only changed files are compiled again. Unless CMAKE_ARGS names other instruction sets, only
+# this processor's best is built.
 install_lagwise() {
-  echo "Installing lagwise. The first build takes a few minutes." >&2
-  (cd "$root" && pip install --quiet --disable-pip-version-check --no-build-isolation \
+  echo "Installing lagwise. The first build takes a minute or two." >&2
+  (cd "$root" && CMAKE_ARGS="-DLAGWISE_INSTRUCTION_SETS=native ${CMAKE_ARGS:-}" \
+    pip install --quiet --disable-pip-version-check --no-build-isolation \
     --config-settings build-dir=build/release "$@" .)
 }

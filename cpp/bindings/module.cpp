@@ -29,5 +29,6 @@ std::vector<std::string> instruction_sets() {
 PYBIND11_MODULE(LAGWISE_MODULE, module) {
   using namespace lagwise::bindings;
   module.def("instruction_sets", instruction_sets);
+  module.attr("built_for") = LAGWISE_SET;
   for (const auto define : Exports::all()) define(module);
 }

@@ -7,26 +7,26 @@ namespace lagwise {
 namespace {
 
 constexpr double kQuarterTurn = std::numbers::pi / 2;
-constexpr double kMostSteps = 24;
-constexpr double kTargetAcceptance = 0.85;
+constexpr double kMostKicks = 24;
+constexpr double kTurnAcceptance = 0.85;
 
 }  // namespace
 
 RotationSampler::RotationSampler(Index dimension)
-    : tuner_(kQuarterTurn / 2, kTargetAcceptance),
+    : tuner_(kQuarterTurn / 2, kTurnAcceptance),
       step_size_(tuner_.current()),
       trial_(dimension),
       momentum_(dimension),
       turned_(dimension) {}
 
 double RotationSampler::steps_per_transition() const {
-  return std::clamp(kQuarterTurn / step_size_, 1.0, kMostSteps);
+  return std::clamp(kQuarterTurn / step_size_, 1.0, kMostKicks);
 }
 
 NutsReport RotationSampler::transition(Target& target, EvaluatedPoint& point, Random& random) {
   const double mean_steps = steps_per_transition();
   const auto steps = static_cast<Index>(mean_steps + random.uniform());
-  const double angle = mean_steps < kMostSteps ? kQuarterTurn / steps : step_size_;
+  const double angle = mean_steps < kMostKicks ? kQuarterTurn / steps : step_size_;
   // The tangent, in place of half the angle, is exact for a normal with any mean.
   const double cosine = std::cos(angle), sine = std::sin(angle), kick = std::tan(angle / 2);
 

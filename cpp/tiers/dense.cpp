@@ -4,7 +4,7 @@ namespace lagwise {
 namespace {
 
 // A smaller variance has the same effect, none, and its reciprocal could overflow.
-constexpr double kSmallestVariance = 1e-100;
+constexpr double kNegligibleVariance = 1e-100;
 
 // A banded ridge that is larger still, beside the data's information, would round that away.
 constexpr double kLargestRidgeRatio = 1e10;
@@ -38,7 +38,7 @@ double log_product_ratio(VectorIn pivots, VectorIn penalties) {
 DenseTier::DenseTier(const Prior& prior)
     : ridge_(prior),
       solver_(prior.size(), prior.order()),
-      least_variances_(Vector::Constant(prior.size(), kSmallestVariance)) {}
+      least_variances_(Vector::Constant(prior.size(), kNegligibleVariance)) {}
 
 void DenseTier::set_products(const Matrix& products) {
   const Index size = least_variances_.size();

@@ -6,7 +6,7 @@ namespace lagwise {
 namespace {
 
 constexpr Index kLanes = SiteSummaries::kLanes;
-constexpr double kSmallestVariance = 1e-100;  // so that its reciprocal cannot overflow
+constexpr double kLeastSiteVariance = 1e-100;  // so that its reciprocal cannot overflow
 
 std::vector<SiteSummaries::Block> side_by_side(const Eigen::Ref<const RowMatrix>& rows) {
   std::vector<SiteSummaries::Block> blocks;
@@ -79,7 +79,7 @@ void GroupedTier::set_pooled(VectorIn coefficients) {
 
 void GroupedTier::set_variances(VectorIn hyperparameters) {
   prior_.variances(hyperparameters, variances_);
-  precisions_ = 1 / (variances_.array() + kSmallestVariance);
+  precisions_ = 1 / (variances_.array() + kLeastSiteVariance);
 }
 
 GroupedTier::Lanes GroupedTier::factor(const Block& information) {
@@ -98,7 +98,7 @@ GroupedTier::Lanes GroupedTier::factor(const Block& information) {
       for (Index k = 0; k < j; ++k) entry -= row[k] * pivot_row[k];
       row[j] = entry * pivot_row[j];
     }
-    ratios *= pivot * (variances_[j] + kSmallestVariance);
+    ratios *= pivot * (variances_[j] + kLeastSiteVariance);
     if (j % kRun == kRun - 1 || j == size - 1) {
       logs += ratios.log();
       ratios.setOnes();
@@ -180,7 +180,7 @@ RowMatrix draw_deviations(const Matrix& information, const Eigen::Ref<const RowM
   Vector noise(size), precisions(size);
   for (Index draw = 0; draw < scores.rows(); ++draw) {
     solver.set_system(information, scores.row(draw).transpose());
-    precisions = 1 / variances.row(draw).transpose().array().max(kSmallestVariance);
+    precisions = 1 / variances.row(draw).transpose().array().max(kLeastSiteVariance);
     require(solver.factor(precisions), "the site's information is not positive");
     random.fill_normal(noise);
     result.row(draw) = solver.solution() + solver.inverse_factor().transpose().lazyProduct(noise);

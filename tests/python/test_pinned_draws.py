@@ -7,9 +7,11 @@ import sys
 import numpy as np
 import pytest
 
+from lagwise.base.native import usable_builds
 from saved import kinds
 
 
+@pytest.mark.skipif("baseline" not in usable_builds(), reason="the pins are of the baseline build")
 def test_the_pinned_draws_are_unchanged(tmp_path):
     subprocess.check_call([sys.executable, kinds.FOLDER / "pins.py", tmp_path / "pins.json"])
     found, pinned = (

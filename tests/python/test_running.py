@@ -8,13 +8,12 @@ import subprocess
 import sys
 import threading
 import time
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
 
 import lagwise as lw
-from lagwise import _core
+from lagwise.base.native import usable_builds
 from workloads import CURVES, simulate
 
 SERIES = simulate(CURVES["decay"], 0, max_lag=10)
@@ -127,7 +126,7 @@ import json, sys
 import lagwise as lw
 from lagwise.base.native import core
 fit = lw.fit_series(*json.load(sys.stdin), 10, seed=1, check=False)
-print(json.dumps([core.__name__, fit.curve()["mean"].tolist()]))
+print(json.dumps([core.built_for, fit.curve()["mean"].tolist()]))
 """
     return subprocess.run(
         [sys.executable, "-c", program],
@@ -140,13 +139,12 @@ print(json.dumps([core.__name__, fit.curve()["mean"].tolist()]))
 
 @pytest.mark.parametrize("name", ["baseline", "avx2", "avx512"])
 def test_each_instruction_set_can_be_forced_and_agrees(name):
-    module = "lagwise._core" if name == "baseline" else f"lagwise._core_{name}"
-    if name not in _core.instruction_sets() or not find_spec(module):
+    if name not in usable_builds():
         pytest.skip(f"this processor or build has no {name}")
     result = run_with_instruction_set(name)
     assert result.returncode == 0, result.stderr
     loaded, means = json.loads(result.stdout)
-    assert loaded == module
+    assert loaded == name
     here = fit(seed=2, draws=1000).summary().filter(like="x[", axis=0)
     assert (np.abs(means - here["mean"]) / here["sd"] * np.sqrt(here["ess_bulk"] / 2)).max() < 5
 

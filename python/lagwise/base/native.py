@@ -6,19 +6,26 @@ from importlib.util import find_spec
 from types import ModuleType
 
 
-def _load() -> ModuleType:
-    portable = import_module("lagwise._core")
+def usable_builds() -> dict[str, str]:
+    """The module of each instruction set that is built and that runs here, best first."""
+    first = import_module("lagwise._core")
+    own = getattr(first, "built_for", "baseline")
     modules = {
-        name: "lagwise._core" if name == "baseline" else f"lagwise._core_{name}"
-        for name in portable.instruction_sets()
+        name: "lagwise._core" if name == own else f"lagwise._core_{name}"
+        for name in first.instruction_sets()
     }
-    usable = [name for name, module in modules.items() if find_spec(module)]
-    chosen = os.environ.get("LAGWISE_INSTRUCTION_SET") or usable[0]
+    return {name: module for name, module in modules.items() if find_spec(module)}
+
+
+def _load() -> ModuleType:
+    usable = usable_builds()
+    chosen = os.environ.get("LAGWISE_INSTRUCTION_SET") or next(iter(usable))
     if chosen not in usable:
         raise ImportError(
-            f"LAGWISE_INSTRUCTION_SET is {chosen!r}, but this machine runs only {', '.join(usable)}"
+            f"LAGWISE_INSTRUCTION_SET is {chosen!r}, but this installation runs only "
+            f"{', '.join(usable)} here"
         )
-    return import_module(modules[chosen])
+    return import_module(usable[chosen])
 
 
 core = _load()

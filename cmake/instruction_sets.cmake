@@ -1,0 +1,38 @@
+# Resolves LAGWISE_INSTRUCTION_SETS into the list `instruction_sets`, and defines each one's flags.
+include(CheckCXXSourceRuns)
+
+set(flags_avx2 -mavx2 -mfma)
+set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512vl)
+set(known_sets baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MSVC)
+  list(APPEND known_sets avx2 avx512)
+endif()
+
+# Sets `variable` to those of the other arguments that this processor runs.
+function(keep_runnable variable)
+  set(kept)
+  foreach(set IN LISTS ARGN)
+    list(TRANSFORM flags_${set} REPLACE "-m(.*)" " && __builtin_cpu_supports(\"\\1\")"
+      OUTPUT_VARIABLE conditions)
+    string(JOIN "" conditions true ${conditions})
+    check_cxx_source_runs("int main() { return !(${conditions}); }" runs_${set})
+    if(runs_${set})
+      list(APPEND kept ${set})
+    endif()
+  endforeach()
+  set(${variable} ${kept} PARENT_SCOPE)
+endfunction()
+
+if(LAGWISE_INSTRUCTION_SETS STREQUAL "all")
+  set(instruction_sets ${known_sets})
+elseif(LAGWISE_INSTRUCTION_SETS STREQUAL "native")
+  keep_runnable(runnable ${known_sets})
+  list(GET runnable -1 instruction_sets)
+else()
+  set(instruction_sets ${LAGWISE_INSTRUCTION_SETS})
+endif()
+foreach(set IN LISTS instruction_sets)
+  if(NOT set IN_LIST known_sets)
+    message(FATAL_ERROR "The instruction set ${set} is not one of: ${known_sets}")
+  endif()
+endforeach()
