@@ -19,6 +19,7 @@ import check_rates
 import count_intervals
 import features
 import filling
+import honesty
 import maps
 import moves
 import pooling
@@ -49,6 +50,10 @@ PARTS = {
     "harder": accuracy.harder,
     "totals": accuracy.totals,
     "long-lags": accuracy.long_lags,
+    "awkward": honesty.awkward,
+    "awkward-varied": honesty.awkward_varied,
+    "clean": honesty.clean,
+    "placebos": honesty.placebos,
     "count-coverage": count_intervals.count_coverage,
     "family-choice": count_intervals.family_choice,
     "serial-counts": count_intervals.serial_counts,
@@ -73,6 +78,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--draws", type=int, default=1000, help="kept from each chain of a timed run (1000)")
     add("--replicates", type=int, default=1000, help="simulations in each calibration (1000)")
     add("--studies", type=int, default=40, help="simulated studies of districts (40)")
+    add("--series", type=int, default=200, help="of each awkward study (200)")
+    add("--workers", type=int, help="processes for those studies (one for each core)")
     add("--sites", type=int, default=500, help="how many to fit and pool (500)")
     add("--time-limit", type=float, default=1800, help="seconds for one call of a peer (1800)")
     add("--python", type=Path, help="a Python that already has peers/requirements.txt")

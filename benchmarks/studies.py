@@ -34,6 +34,106 @@ def lagged(x: Array, curve: Array) -> Array:
     return lfilter(curve, [1], x)
 
 
+def decay(total: float, max_lag: int) -> Array:
+    shape = np.exp(-5 * np.arange(max_lag + 1) / max_lag)
+    return total * shape / shape.sum()
+
+
+def _series(x: Array, y: Array, step: str, curve: Array, **options: Any) -> Study:
+    table = pd.DataFrame({"date": pd.date_range("2000", periods=len(x), freq=step), "x": x, "y": y})
+    return Study(table, f"y ~ dl(x, {len(curve) - 1})", {"time": "date", **options}, curve)
+
+
+# One series, whose outcome moves with time for reasons of its own.
+
+
+def walks(seed: int, size: int = 200, drift: float = 0.5, total: float = 0.0) -> Study:
+    rng, curve = np.random.default_rng(seed), decay(total, 8)
+    x, own = np.cumsum(drift + rng.standard_normal((2, size)), axis=1)
+    return _series(x, lagged(x, curve) + own, "MS", curve)
+
+
+def trends(seed: int, size: int = 200, power: float = 1.0, total: float = 0.5) -> Study:
+    rng, curve = np.random.default_rng(seed), decay(total, 8)
+    x, own = 6 * np.linspace(0, 1, size) ** power + persistent(rng, (2, size), 0.5)
+    return _series(x, lagged(x, curve) + own, "MS", curve)
+
+
+def faint_drift(seed: int, size: int = 1500, share: float = 0.05, memory: float = 0.99) -> Study:
+    rng, curve = np.random.default_rng(seed), decay(0.2, 20)
+    x = persistent(rng, size, 0.97)
+    own = share**0.5 * persistent(rng, size, memory) + (1 - share) ** 0.5 * rng.normal(size=size)
+    return _series(x, lagged(x, curve) + own, "D", curve)
+
+
+def drifting_counts(seed: int, size: int = 1500, mean: float = 10, spread: float = 0.06) -> Study:
+    rng, curve = np.random.default_rng(seed), decay(0.1, 20)
+    x = persistent(rng, size, 0.9)
+    rate = mean * np.exp(lagged(x, curve) + spread * persistent(rng, size, 0.98))
+    return _series(x, rng.poisson(rate), "D", curve, family="negbin")
+
+
+def seasons(seed: int, years: int = 6, mean: float = 40, peak: float = 15) -> Study:
+    """The exposure peaks in summer, and the outcome near day `peak`, with a size for each year."""
+    rng, curve, day = np.random.default_rng(seed), decay(0.03, 14), np.arange(365 * years)
+    x = -np.cos(2 * np.pi * day / 365.25) + 0.7 * persistent(rng, len(day), 0.7)
+    winter = np.exp(2 * np.cos(2 * np.pi * (day - peak) / 365.25) - 2)
+    size = rng.lognormal(np.log(0.3), 0.3, years + 1)[(day + 180) // 365]
+    rate = mean * np.exp(lagged(x, curve) + size * winter)
+    return _series(x, rng.poisson(rate), "D", curve, family="negbin")
+
+
+def serial_strata(seed: int, size: int = 1461, mean: float = 50, spread: float = 0.12) -> Study:
+    rng, curve = np.random.default_rng(seed), decay(0.03, 7)
+    x = persistent(rng, size, 0.7)
+    rate = mean * np.exp(lagged(x, curve) + spread * persistent(rng, size, 0.8))
+    study = _series(x, rng.poisson(rate), "D", curve, family="negbin", strata=["month", "dow"])
+    study.table["month"] = study.table["date"].dt.strftime("%Y-%m")
+    study.table["dow"] = study.table["date"].dt.dayofweek
+    return study
+
+
+def rare_outcome(seed: int, size: int = 600, every: int = 3, memory: float = 0.8) -> Study:
+    """A monthly exposure, and an outcome that is seen only every few months."""
+    rng, curve = np.random.default_rng(seed), decay(1.0, 11)
+    x, y = 2 * persistent(rng, size, 0.9), np.full(size, np.nan)
+    seen = slice(every - 1, None, every)
+    y[seen] = lagged(x, curve)[seen] + 1.6 * persistent(rng, len(y[seen]), memory)
+    return _series(x, y, "MS", curve)
+
+
+# Panels.
+
+
+def _panel(x: Array, y: Array, curve: Array) -> Study:
+    unit, period = np.indices(x.shape).reshape(2, -1)
+    table = pd.DataFrame({"unit": unit, "period": period, "x": x.ravel(), "y": y.ravel()})
+    return Study(table, f"y ~ dl(x, {len(curve) - 1})", {"time": "period", "group": "unit"}, curve)
+
+
+def shared_shocks(seed: int, units: int = 30, periods: int = 60, common: float = 0.5) -> Study:
+    """`common` is the share of the exposure's variance that all units have in common."""
+    rng, curve, shape = np.random.default_rng(seed), decay(1.0, 4), (units, periods)
+    x = (1 - common) ** 0.5 * rng.normal(size=shape) + common**0.5 * rng.normal(size=periods)
+    own = (
+        0.7 * rng.normal(size=shape) + 0.7 * rng.normal(size=periods) + rng.normal(size=(units, 1))
+    )
+    return _panel(x, lagged(x, curve) + own, curve)
+
+
+def national_exposure(seed: int, **options: Any) -> Study:
+    return shared_shocks(seed, common=1.0, **options)
+
+
+def varying_strength(seed: int, units: int = 30, periods: int = 60, spread: float = 1.0) -> Study:
+    """Each unit has its own multiple of the curve. The truth is the population's mean curve."""
+    rng, curve = np.random.default_rng(seed), decay(1.0, 4)
+    x, strength = rng.normal(size=(units, periods)), rng.normal(1, spread, (units, 1))
+    study = _panel(x, strength * lagged(x, curve) + rng.normal(size=x.shape), curve)
+    study.more["totals"] = strength.ravel()
+    return study
+
+
 def _field(rng: np.random.Generator, side: int) -> Array:
     """Smooth over a square of side by side areas, with unit variance."""
     kernel = np.exp(-0.5 * (np.subtract.outer(np.arange(side), np.arange(side)) / 2.5) ** 2)
@@ -82,3 +182,18 @@ def districts(
     options = {"time": "date", "group": "district", "family": "negbin"}
     more = {"edges": pd.DataFrame(pairs, columns=["a", "b"]), "levels": level}
     return Study(table, "y ~ dl(x, 6) + offset(log(population))", options, curve, more)
+
+
+AWKWARD = [
+    walks,
+    trends,
+    faint_drift,
+    drifting_counts,
+    seasons,
+    serial_strata,
+    rare_outcome,
+    shared_shocks,
+    national_exposure,
+    varying_strength,
+    districts,
+]

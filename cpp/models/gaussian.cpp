@@ -11,13 +11,15 @@ constexpr double kOverRelaxation = 0.5;
 
 // When, as shares of the warm-up, the proposals of the effects' variances are fitted.
 constexpr double kFits[] = {0.01, 0.05, 0.2, 0.6};
-constexpr double kVarianceBudget = 1e5;  // about the cost of the rest of a step
+constexpr double kVarianceBudget = 3e4;  // for the tries of one move, in multiplications
+constexpr double kCostOfStep = 6e3;      // of a step's other moves, for a short curve
 
-/// New errors mean projecting the covariates out again, at the cube of the dense ones' number. The
-/// errors' parameters mix at once, so with many covariates a draw every few steps is enough.
-Index error_period(const LaggedProducts& data) {
+/// New errors or variances mean integrating the covariates and the effects out again. They mix
+/// quickly, so where that is dear a draw every few steps is enough.
+Index error_period(const LaggedProducts& data, const SparseTier* effects) {
+  if (effects) return std::clamp<Index>(std::lround(effects->cost() / kCostOfStep), 1, 3);
   const Index dense = data.covariates - data.shape().banded_size();
-  return data.order == 0 || data.effects ? 1 : std::clamp<Index>(dense / 50, 1, 4);
+  return data.order == 0 ? 1 : std::clamp<Index>(dense / 50, 1, 4);
 }
 
 }  // namespace
@@ -60,11 +62,12 @@ GaussianChain::GaussianChain(const GaussianModel& model, const GaussianState& st
   } else {
     tiers_.add(std::make_unique<FixedTier>(whitened_, data_.covariates));
   }
+  period_ = error_period(data_, effects_);
   integrate();
 }
 
 void GaussianChain::step(Random& random) {
-  if (steps_ > 0 && steps_ % error_period(data_) == 0) {
+  if (steps_ > 0 && steps_ % period_ == 0) {
     tiers_.draw(random);  // afresh, because the recorded coefficients must not feed back
     errors_.update(tiers_.combination(), random);
     if (effects_) move_variances(random);
@@ -94,10 +97,10 @@ void GaussianChain::condition_effects(VectorIn hyperparameters) {
 void GaussianChain::move_variances(Random& random) {
   condition_effects(effects_->hyperparameters());
   const auto lags = tiers_.coefficients().tail(data_.lags);
-  if (std::ranges::any_of(kFits,
-                          [&](double share) { return steps_ == std::ceil(share * warmup_); })) {
-    variances_->fit(*effects_, lags, kVarianceBudget);
-  }
+  const auto is_due = [&](double share) {
+    return steps_ == period_ * std::ceil(share * warmup_ / period_);
+  };
+  if (std::ranges::any_of(kFits, is_due)) variances_->fit(*effects_, lags, kVarianceBudget);
   variances_->transition(*effects_, lags, steps_ < warmup_, random);
 }
 

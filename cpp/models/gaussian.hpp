@@ -54,7 +54,7 @@ class GaussianChain final : public Chain {
   Vector noise_, recorded_noise_, autoregression_;
   SparseTier* effects_ = nullptr;  // one of the tiers
   std::optional<VarianceSampler> variances_;
-  Index warmup_, steps_ = 0;
+  Index warmup_, period_ = 1, steps_ = 0;
 };
 
 }  // namespace lagwise

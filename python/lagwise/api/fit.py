@@ -27,6 +27,7 @@ from lagwise.results import (
 from lagwise.results.arviz import to_arviz
 from lagwise.results.posterior import Posterior
 from lagwise.storage.netcdf import save
+from lagwise.terms.lags import LagTerm
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -129,11 +130,12 @@ class Fit:
         from lagwise.plots.curves import plot_curves
         from lagwise.plots.effects import plot_effects
 
-        if not self.data.terms and term is None:
-            return self.plot_posterior(level=level)
         others = self.data.other_terms
-        if term is not None and others:
-            others = tuple(each for each in others if each is estimates.named_term(self.data, term))
+        if not (self.terms or others) and term is None:
+            return self.plot_posterior(level=level)
+        if term is not None:
+            named = estimates.named_term(self.data, term)
+            others = () if isinstance(named, LagTerm) else (named,)
         if others and (term or not self.terms):
             return plot_effects(self.data, others, level, ratio, at, reference)
         return plot_curves(self.data, term, per, level, ratio, at, reference)

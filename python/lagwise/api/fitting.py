@@ -15,7 +15,7 @@ from lagwise.formula.recipe import Recipe
 from lagwise.formula.specification import Specification
 from lagwise.mcmc.sampling import Sampling, SamplingOptions
 from lagwise.model.build import build_design
-from lagwise.model.feedback import find_feedback
+from lagwise.results.fitting import fit_design
 from lagwise.results.posterior import RegressionPosterior
 
 
@@ -37,6 +37,8 @@ def fit(
     missing: str = "drop",
     extremes: str = "refuse",
     feedback: bool = True,
+    background: bool | None = None,
+    robust: bool | str | None = None,
     **options: Unpack[SamplingOptions],
 ) -> Fit:
     """Fit a distributed lag model to a table.
@@ -49,8 +51,9 @@ def fit(
         group: The column that tells stacked series apart. Each gets its own intercept.
         subset: The outcome rows to use, as booleans or an expression. The rest still supply lags.
         step: The time between rows, such as ``"week"``. By default it is found from `time`.
-        ar: The order of the errors' autoregression. It is 1 for a continuous time series, and for
-            counts whose residuals are autocorrelated; 6 for a Gaussian fit with filled exposures.
+        ar: The order of the errors' autoregression. It is 1 for a continuous time series, 6 for
+            a Gaussian fit with filled exposures, and otherwise 0. An explicit 0 states that the
+            rows are independent, which also turns `background` and `robust` off.
         zero: A formula for the log odds of a structural zero, such as ``"~ C(season)"``.
         scale: A formula for the log of sigma.
         strata: Columns whose combinations are conditioned out, as in a case-crossover design.
@@ -60,12 +63,17 @@ def fit(
         extremes: ``"keep"`` says that values which look like missing codes, such as -999, are real.
         feedback: With a lagged outcome, whether effects include what it passes on. False gives the
             direct coefficients. Each question can override it.
+        background: Whether the outcome may trend, drift, follow the calendar and share shocks for
+            reasons of its own. By default it may, in a time series or panel.
+        robust: Whether to widen the intervals where the errors are clearly more related, or more
+            uneven, than the model allows; or a column of clusters, such as ``"state"``, within
+            which they may be related. It is on for a time series or panel.
         **options: `chains` (4), `draws` kept from each (1000), `warmup`, `seed`, `threads`,
             `progress`, `sampler`, `keep_warmup`, and `check=False` to skip the diagnostics.
     """
     strata = (strata,) if isinstance(strata, str) else tuple(strata or ())
     model = formula, family, time, group, step, ar, zero, scale, strata, trials, weights
-    specification = Specification(*model, missing, extremes, feedback)
+    specification = Specification(*model, missing, extremes, feedback, background, robust)
     caller = sys._getframe(1)
     scope = ChainMap(caller.f_locals, caller.f_globals)
     return Fit(fit_specification(specification, table, options, scope=scope, subset=subset))
@@ -81,6 +89,8 @@ def fit_series(
     prior: str = "adaptive",
     ar: int | None = None,
     extremes: str = "refuse",
+    background: bool | None = None,
+    robust: bool | None = None,
     **options: Any,
 ) -> Fit:
     """Fit the outcome `y` to the lags of the exposure `x`, both at consecutive steps.
@@ -94,7 +104,9 @@ def fit_series(
     term = {"max_lag": max_lag, "min_lag": min_lag, "prior": prior, **options}
     settings = [f"{k}={np.asarray(v).tolist()!r}" for k, v in term.items() if v is not None]
     formula = f"y ~ dl(x, {', '.join(settings)})"
-    specification = Specification(formula, family, ar=ar, extremes=extremes)
+    specification = Specification(
+        formula, family, ar=ar, extremes=extremes, background=background, robust=robust
+    )
     return Fit(fit_specification(specification, {"x": x, "y": y}, sampling, scope={}))
 
 
@@ -110,8 +122,6 @@ def fit_specification(
     model.check()
     sampling, recipe = Sampling.of(options, choice.warmups(model)), Recipe(model)
     design = build_design(recipe, table, scope=scope, subset=subset)
-    has_feedback = find_feedback(recipe, design) is not None
-    draws, design, plan = choice.sample(design, model, sampling, has_feedback)
-    data = RegressionPosterior.of(design, recipe=recipe, plan=plan, **draws.parts(sampling))
+    data = fit_design(design, recipe, sampling)
     warn_unless_converged(data)
     return data

@@ -86,7 +86,7 @@ def zeros(sample: Sample) -> Iterator[Finding]:
         failed = z < _SMALLEST_Z and odds_ratio < _FEWEST_ZEROS
         # Counts that never vary have few zeros for no worse reason than that.
         has_blanks = f"missing {fit.outcome_name}" in fit.rows.lost
-        has_gaps = not fit.model.group and not fit.design.continues[1:].all()
+        has_gaps = not fit.model.group and bool(np.any(np.diff(fit.design.keys) > 1))
         failed &= np.ptp(sample.outcome) > 0 or has_blanks or has_gaps
         fault = (
             f"There are too few zeros: {amounts}. If days (or other steps) with no case are blank "

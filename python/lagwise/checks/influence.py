@@ -101,7 +101,7 @@ def _pulls(fit: RegressionPosterior, outliers: list[Outlier]) -> Floats:
 
 
 def _refitted(fit: RegressionPosterior, left_out: Integers) -> Posterior:
-    model = replace(fit.model, ar=fit.plan.order)
+    model = replace(fit.model, ar=fit.plan.order, background=fit.background is not None)
     options: Any = {"seed": fit.sampling.seed, "threads": fit.sampling.threads, **_REFIT}
     sampling = Sampling.of(options, choice.warmups(model))
     rest = fit.design.select(np.setdiff1d(np.arange(fit.rows.used), left_out), "suspect")

@@ -11,7 +11,7 @@ from lagwise.formula.specification import Specification
 from lagwise.results.posterior import PlainPosterior, Posterior
 
 _FROM_FIT_SERIES = re.compile(r"y ~ dl\(x, (max_lag=-?\d+, )?min_lag=-?\d+, prior='[^~]*\)")
-_SERIES_ARGUMENTS = {"formula", "family", "ar", "extremes"}
+_SERIES_ARGUMENTS = {"formula", "family", "ar", "extremes", "background", "robust"}
 
 
 def call(fit: Posterior, subset: str | None = None, **changes: Any) -> str:

@@ -39,7 +39,7 @@ class Sample:
         if isinstance(fit, PlainPosterior):
             ends, places = fit.frequencies.values.cumsum(), spaced(fit.rows.used, MOST_ROWS)
             counts = fit.frequencies["count"].values[np.searchsorted(ends, places, side="right")]
-        self.fit = as_regression(fit, counts)
+        self.fit = as_regression(fit, counts).as_sampled()
         self.design = design = self.fit.design
         self.rows: Integers = np.arange(count := design.rows.used)
         if count > MOST_ROWS:

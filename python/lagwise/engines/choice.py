@@ -1,10 +1,13 @@
 """Settles the terms, and picks the sampler and the serial dependence that suit a model."""
 
+from lagwise.terms.background import Background
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from lagwise.base.notes import Wording
 from lagwise.engines import general
+from lagwise.engines.backgrounds import with_background
 from lagwise.engines.draws import Draws
 from lagwise.engines.exact_fits import EXACT, is_exact, order_without_noise, require_noise_in_logs
 from lagwise.engines.far_lags import add_far_knots
@@ -19,7 +22,6 @@ from lagwise.engines.lag_knots import choose_lag_knots
 from lagwise.engines.problem import Problem
 from lagwise.engines.profile_likelihood import gaussian_log_likelihood
 from lagwise.engines.regression import Regression
-from lagwise.engines.serial import SERIAL, is_autocorrelated
 from lagwise.formula.specification import Specification
 from lagwise.mcmc.sampling import Sampling
 from lagwise.model.design import Design
@@ -29,6 +31,10 @@ from lagwise.model.plan import Plan
 _GAUSSIAN_WARMUPS = {"nuts": 300, "gibbs": 300}
 # A filled value's error reaches every row that has it as a lag, which AR(1) errors cannot mimic.
 _ORDER_AFTER_FILLING = 6
+_NO_BACKGROUND = Wording(
+    "no_background",
+    "sampler={sampler!r} fits no background, so any trend or season must be in the formula.",
+)
 
 
 def warmups(model: Specification) -> dict[str, int]:
@@ -37,9 +43,10 @@ def warmups(model: Specification) -> dict[str, int]:
 
 
 def sample(
-    design: Design, model: Specification, sampling: Sampling, has_feedback: bool = False
+    design: Design, model: Specification, sampling: Sampling, has_feedback: bool = False, fineness: float = 1
 ) -> tuple[Draws, Design, Plan]:
-    """The draws, the design with its terms settled, and the other choices that were made."""
+    """The draws, the design with its terms settled, and the other choices that were made.
+    `fineness` multiplies the number of the background's knots."""
     family = model.distribution
     is_serial = model.ar is None and design.is_time_series and design.strata is None
     is_serial &= not has_feedback  # a lagged outcome already carries the dependence
@@ -48,17 +55,29 @@ def sample(
     if model.has_exact_sampler:
         log_likelihood = gaussian_log_likelihood
         order = _ORDER_AFTER_FILLING if is_serial and design.rows.filled else order
-    settled = (term.settled(design.windows_of(term)) for term in design.terms)
-    design = replace(design, terms=tuple(settled))
+    own = [term for term in design.terms if not isinstance(term, Background)]
+    settled = tuple(term.settled(design.windows_of(term)) for term in own)
+    design = replace(design, terms=settled, windows=design.windows[: len(own)])
     design, notes = choose_lag_knots(design, partial(log_likelihood, order=order))
     design, added = add_far_knots(design, family)
     problem, notes = Problem.of(design), notes + added
     require_unabsorbed(problem)
     require_one_dispersion(problem, family)
+    is_guarded = design.is_time_series and model.ar != 0
+    has_background = is_guarded if model.background is None else model.background
+    is_robust = is_guarded if model.robust is None else model.robust is not False
+    if model.has_exact_sampler and is_exact(problem):
+        order, has_background, is_robust = order_without_noise(problem, model.ar), False, False
+        notes.append(EXACT())
+    if model.background and not design.is_time_series:
+        raise ValueError("background=True needs a time series: give time=")
+    if has_background and sampling.sampler != "nuts":
+        if model.background:
+            raise ValueError(f"sampler={sampling.sampler!r} cannot fit a background")
+        notes.append(_NO_BACKGROUND(sampler=sampling.sampler))
+    elif has_background:
+        problem = with_background(problem, model, fineness)
     if model.has_exact_sampler:
-        if is_exact(problem):
-            order = order_without_noise(problem, model.ar)
-            notes.append(EXACT())
         sampler = sample_gibbs if sampling.sampler == "gibbs" else sample_gaussian
         draws = sampler(problem, order, sampling)
     else:
@@ -67,10 +86,7 @@ def sample(
         if not (family.is_additive or family.is_discrete):
             require_noise_in_logs(problem)
         regression = Regression.of(problem, family, order)
-        if is_serial and not order and is_autocorrelated(regression):
-            regression = regression.with_order(order := 1)
-            notes.append(SERIAL(values="counts" if family.is_discrete else "outcomes"))
         draws = general.sample_general(problem, regression, sampling)
     draws.notes[:0] = *problem.covariates.notes(), *identification_notes(problem), *notes
     draws.notes += short_panel_notes(design) if has_feedback else ()
-    return draws, design, Plan(order, has_feedback)
+    return draws, problem.design, Plan(order, has_feedback, is_robust)

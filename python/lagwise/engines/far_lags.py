@@ -37,27 +37,21 @@ def add_far_knots(design: Design, family: Family) -> tuple[Design, list[Note]]:
         return design, []
     notes, problem = [], Problem.of(design)
     for place, term in long.items():
-        knots, features = _search(*_products(problem, place, not family.is_additive), term.lags)
+        knots, features = _search(*_products(problem, place, family), term.lags)
         if features:
             design = design.with_term(term.with_knots(knots.tolist()))
             notes.append(_FINER(term=term.name, lags=sorted(set(features))))
     return design, notes
 
 
-def _products(problem: Problem, place: int, is_logged: bool) -> tuple[LagProducts, int]:
+def _products(problem: Problem, place: int, family: Family) -> tuple[LagProducts, int]:
     """Cross-products of a term's lags and the outcome, with all else projected out, and the rows
     that are left. Least squares is near enough for any family, since it only places knots."""
     design, covariates = problem.design, problem.covariates
-    outcome = design.observed / (1 if design.trials is None else design.trials)
-    if design.offset is not None:
-        offset = design.offset - design.offset.mean() * is_logged
-        outcome = outcome * np.exp(-offset) if is_logged else outcome - offset
-    outcome = outcome / (np.abs(outcome).max() or 1)
-    outcome = outcome - covariates.matrix @ covariates.least_squares(outcome)
     term = problem.blocks[place]
     others = problem.size - term.size + len(covariates.sources)
     strata = 0 if design.strata is None else int(design.strata.max()) + 1
-    return lag_products(problem, term, outcome), design.rows.used - others - strata
+    return lag_products(problem, term, problem.residuals(family)), design.rows.used - others - strata
 
 
 def _search(products: LagProducts, rows: int, lags: Integers) -> tuple[Integers, list[int]]:

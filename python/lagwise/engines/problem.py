@@ -1,8 +1,11 @@
 """A design with its units taken out: what every sampler starts from."""
 
+from lagwise.families import Family
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from lagwise.base import limits
 from lagwise.base.arrays import Floats, spans
@@ -70,6 +73,15 @@ class Problem:
     def priors(self) -> list[dict[str, Any]]:
         return [dict(block.prior.core) for block in self.blocks]
 
+    def residuals(self, family: Family) -> Floats:
+        """Of the outcome on the covariates, by least squares whatever the link, and in no unit."""
+        design = self.design
+        outcome = design.observed / (1 if design.trials is None else design.trials)
+        if (offset := design.offset) is not None:
+            outcome = outcome - offset if family.is_additive else outcome / np.exp(offset - offset.mean())
+        outcome = outcome / (np.abs(outcome).max() or 1)
+        return np.asarray(outcome - self.covariates.matrix @ self.covariates.least_squares(outcome))
+
     def spans(self) -> Iterator[tuple[Block, slice]]:
         """Each block, with the places of its coefficients."""
         return zip(self.blocks, spans(block.size for block in self.blocks), strict=True)
@@ -82,8 +94,9 @@ class Problem:
                 each.unscaled(fields["coefficients"][..., span]) for each, span in self.spans()
             )
             others = [fields[name] for name in names]
-            if self.sparse_blocks:
-                others += fields["effects"], fields["effect_hyperparameters"]
+            if shown := [each for each in self.sparse_blocks if not each.is_latent]:
+                others.append(fields["effects"][..., : sum(each.size for each in shown)])
+                others.append(fields["effect_variances"][..., : sum(len(e.parts) for e in shown)])
             return [*(each.reshape(*each.shape[:2], -1) for each in found), *others]
 
         return pick

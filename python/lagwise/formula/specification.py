@@ -11,7 +11,8 @@ from lagwise.tables.missing_codes import check_extremes
 
 @saved(
     "model",
-    "formula family time group step ar zero scale strata trials weights missing extremes feedback",
+    "formula family time group step ar zero scale strata trials weights missing extremes feedback "
+    "background robust",
 )
 @dataclass(frozen=True)
 class Specification:
@@ -31,6 +32,8 @@ class Specification:
     missing: str = "drop"
     extremes: str = "refuse"
     feedback: bool = True
+    background: bool | None = None
+    robust: bool | str | None = None
 
     @property
     def distribution(self) -> Family:
@@ -54,6 +57,10 @@ class Specification:
             raise ValueError(f"missing must be 'drop' or 'fill', not {self.missing!r}")
         if self.feedback not in (True, False):
             raise ValueError(f"feedback must be True or False, not {self.feedback!r}")
+        if self.background not in (None, True, False):
+            raise ValueError(f"background must be True or False, not {self.background!r}")
+        if not isinstance(self.robust, str) and self.robust not in (None, True, False):
+            raise ValueError(f"robust must be True, False or a column's name, not {self.robust!r}")
         for argument in ("time", "group", "zero", "scale", "weights"):
             if not isinstance(value := getattr(self, argument), str | None):
                 raise ValueError(f"{argument}= must be text, not {type(value).__name__}")

@@ -47,7 +47,9 @@ class Extension:
         kept = {name: values[:, self.warmup :] for name, values in fields.items()}
         if self.thinning == _MOST_THINNING or not (
             _is_slow(self.watched(kept), REPORTED)
-            or _is_slow([kept["hyperparameters"]], HYPERPARAMETERS)
+            or _is_slow(
+                [v for k, v in kept.items() if k.endswith("hyperparameters")], HYPERPARAMETERS
+            )
         ):
             return False
         self.thinning *= 2

@@ -62,9 +62,14 @@ def flatten(*datasets: xr.Dataset) -> tuple[list[str], Floats]:
     return names, np.concatenate([nothing, *(draws for _, draws in parts)])
 
 
+def shown(dataset: xr.Dataset) -> xr.Dataset:
+    """Without the background's coefficients, which mean nothing one by one."""
+    return dataset.drop_vars([*dataset.filter_by_attrs(latent=1)])
+
+
 def by_variable(dataset: xr.Dataset) -> Iterator[tuple[list[str], Floats]]:
     """The same for each variable in turn, with no copy."""
-    for variable in dataset.values():
+    for variable in shown(dataset).values():
         draws = variable.values.reshape(*variable.shape[:2], -1)
         yield parameter_names(variable), np.moveaxis(draws, -1, 0)
 

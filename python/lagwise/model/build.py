@@ -109,7 +109,10 @@ class _Builder:
         offsets = [self._numbers(expression) for expression in formula.offsets]
         trials = self._optional_column(spec.trials)
         weights = self._optional_column(spec.weights) if with_weights else None
-        strata = self._strata() if spec.strata and with_outcome else None
+        has_strata = spec.strata and with_outcome  # they never span groups
+        strata = self._combinations([spec.group, *spec.strata]) if has_strata else None
+        has_clusters = isinstance(spec.robust, str) and with_outcome
+        clusters = self._combinations([str(spec.robust)]) if has_clusters else None
 
         events = {}
         if outcome is not None:
@@ -139,6 +142,8 @@ class _Builder:
             trials=None if trials is None else trials[used],
             weights=None if weights is None else weights[used],
             strata=None if strata is None else pd.factorize(strata[used])[0],
+            clusters=None if clusters is None else pd.factorize(clusters[used])[0],
+            stride=1 if outcome is None else self.calendar.stride(used),
             covariates=encoder.encode(formula, reading.factors, None if has_own else spec.group),
             side=encoder.encode(side, reading.factors, None) if side else None,
             terms=tuple(term for term, _ in terms),
@@ -158,7 +163,7 @@ class _Builder:
             return
         for name, values in self.evaluator.numbers_read.items():
             codes = np.setdiff1d(find_codes(values), [*self.evaluator.matched])
-            if codes.size and name not in (self.spec.group, *self.spec.strata):
+            if codes.size and name not in (self.spec.group, self.spec.robust, *self.spec.strata):
                 yield name, values, codes
 
     def _formulas(self) -> tuple[list[str], Formula, Formula | None]:
@@ -220,9 +225,8 @@ class _Builder:
             return any(display(name) in self.recipe.levels for name in names)
         return any(is_categorical(reading.factors[name]) for name in names)
 
-    def _strata(self) -> Integers:
-        """Strata never span groups."""
-        names = dict.fromkeys(filter(None, [self.spec.group, *self.spec.strata]))
+    def _combinations(self, columns: list[str | None]) -> Integers:
+        names = dict.fromkeys(filter(None, columns))
         codes = pd.DataFrame({name: as_levels(self._stratifier(name)).codes for name in names})
         for name in names:
             self.rows.drop(codes[name].to_numpy() < 0, f"missing {name}")

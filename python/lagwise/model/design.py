@@ -6,22 +6,26 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.records import saved
 from lagwise.formula.covariates import Covariates
+from lagwise.formula.splines import as_days
 from lagwise.tables.levels import Level
 from lagwise.tables.rows import Rows
 from lagwise.tables.table import Table
 from lagwise.terms.term import Term
 from lagwise.terms.windows import Windows
 
-_BY_ROW = "positions keys times groups outcome offset trials weights strata covariates side"
+_BY_ROW = (
+    "positions keys times groups outcome offset trials weights strata clusters covariates side"
+)
 
 
 @saved(
     "data",
-    f"{_BY_ROW} rows is_time_series outcome_name terms windows time_zone group_names events",
+    f"{_BY_ROW} rows is_time_series outcome_name terms windows time_zone group_names events stride",
 )
 @dataclass(frozen=True)
 class Design:
@@ -41,7 +45,9 @@ class Design:
     trials: Floats | None = None
     weights: Floats | None = None
     strata: Integers | None = None  # numbered from zero
-    times: Any = None  # numbers, or dates; those with a zone are in UTC
+    clusters: Integers | None = None  # of `robust=`, likewise
+    stride: int = 1  # the usual number of steps from one outcome to the next
+    times: Any = None  # numbers, dates (in UTC if they have a zone), or places in the group
     time_zone: str | None = None
     groups: Integers | None = None  # places in `group_names`
     group_names: tuple[Level, ...] = ()
@@ -56,8 +62,18 @@ class Design:
 
     @cached_property
     def continues(self) -> Flags:
-        """Whether each row is one step after the row before."""
-        return np.asarray(np.diff(self.keys, prepend=self.keys[:1]) == 1)
+        """Whether each row's outcome is the next after that of the row before, with no gap."""
+        gaps = np.diff(self.keys, prepend=self.keys[:1])
+        return np.asarray((gaps > 0) & (2 * gaps <= 3 * self.stride))
+
+    @property
+    def has_dates(self) -> bool:
+        return bool(self.times.dtype.kind == "M")
+
+    @cached_property
+    def moments(self) -> Floats:
+        """The times as numbers. Dates count days from 1970."""
+        return as_days(pd.Series(self.times)) if self.has_dates else self.times.astype(float)
 
     def windows_of(self, term: Term) -> Windows:
         return self.windows[[each.name for each in self.terms].index(term.name)]
@@ -81,8 +97,8 @@ class Design:
 
         lost = {**self.rows.lost, cause: self.rows.used - len(rows)}
         parts = {name: chosen(getattr(self, name)) for name in _BY_ROW.split()}
-        if self.strata is not None:
-            parts["strata"] = np.unique(parts["strata"], return_inverse=True)[1]
+        for name in (each for each in ("strata", "clusters") if parts[each] is not None):
+            parts[name] = np.unique(parts[name], return_inverse=True)[1]
         return replace(
             self,
             rows=Rows(len(rows), {why: count for why, count in lost.items() if count}),

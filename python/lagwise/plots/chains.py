@@ -10,7 +10,7 @@ from scipy.stats import binom, rankdata
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.checks.tables import autocorrelations, hyperparameters, watched_draws
-from lagwise.mcmc.variables import flatten, parameter_names
+from lagwise.mcmc.variables import flatten, parameter_names, shown
 from lagwise.plots.style import COLOUR, literal, new_figure
 from lagwise.results.intervals import tail_shares
 from lagwise.results.posterior import Posterior
@@ -116,7 +116,7 @@ def _default_parameters(fit: Posterior) -> list[str]:
     worst = list(table["rhat"].fillna(0).nlargest(_DEFAULT_PANELS).index)
     peaks = [
         parameter_names(variable)[int(np.abs(variable.values.mean(axis=(0, 1))).argmax())]
-        for variable in fit.posterior.values()
+        for variable in shown(fit.posterior).values()
         if "term" in variable.attrs
     ]
     single = [str(name) for name, variable in fit.posterior.items() if variable.ndim == 2]
@@ -126,7 +126,7 @@ def _default_parameters(fit: Posterior) -> list[str]:
 
 def _expand(fit: Posterior, parameters: str | Sequence[str], known: list[str]) -> list[str]:
     """A variable's name, such as a lag term's, stands for all its parameters."""
-    variables = {**hyperparameters(fit).data_vars, **fit.posterior.data_vars}
+    variables = {**hyperparameters(fit).data_vars, **shown(fit.posterior).data_vars}
     names: list[str] = []
     for name in [parameters] if isinstance(parameters, str) else parameters:
         if name not in variables and name not in known:

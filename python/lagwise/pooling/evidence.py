@@ -40,7 +40,7 @@ def evidence(
 
     `terms` take the places of the fit's own, and may have other bases.
     """
-    others = fit.other_terms
+    others = tuple(term for term in fit.terms if not isinstance(term, LagTerm))
     windows = tuple(map(fit.design.windows_of, [*terms, *others]))
     problem = Problem.of(replace(fit.design, terms=(*terms, *others), windows=windows))
     curves = [

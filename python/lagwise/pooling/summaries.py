@@ -41,7 +41,7 @@ class SiteSummary:
 
     @staticmethod
     def of(fit: RegressionPosterior, fingerprint: str) -> "SiteSummary":
-        wild = wild_value(fit) if fit.sampling.check else None
+        wild = wild_value(fit.as_sampled()) if fit.sampling.check else None
         names = [term.name for term in fit.lag_terms]
         totals = [Surface.of(fit, name, feedback=False).totals for name in names]
         found = None

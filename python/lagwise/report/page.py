@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lagwise.base.atomic import replacing
 from lagwise.checks.verdict import Diagnostics
-from lagwise.mcmc.variables import parameter_names
+from lagwise.mcmc.variables import parameter_names, shown
 from lagwise.plots.chains import plot_posterior, plot_trace
 from lagwise.plots.counts import plot_counts
 from lagwise.plots.curves import plot_curves
@@ -81,7 +81,9 @@ def _render(fit: Posterior, scale: Scale) -> str:
         finding=conclusions(fit, scale),
         diagnostics=Diagnostics(fit),
         sections=[_term_section(fit, term, scale) for term in fit.lag_terms],
-        effects=[_effect_section(fit, term, scale) for term in fit.other_terms],
+        effects=[
+            _effect_section(fit, term, scale) for term in (*fit.other_terms, fit.background) if term
+        ],
         sites=list(site_sections(fit, scale)) if isinstance(fit, PooledPosterior) else [],
         parameters=parameters,
         omitted=omitted,
@@ -157,19 +159,19 @@ def _curve(fit: Posterior, change: Change, scale: Scale) -> _Curve:
 
 def _parameters(fit: Posterior, scale: Scale) -> tuple[Cells, list[str]]:
     """The table of all but the lag terms, and the variables that are too long for it."""
-    shown, omitted = [], []
-    for name, variable in fit.posterior.items():
+    listed, omitted = [], []
+    for name, variable in shown(fit.posterior).items():
         labels, is_term = parameter_names(variable), "term" in variable.attrs
         is_long = len(labels) > _LONGEST_BLOCK
-        shown += [not (is_term or is_long)] * len(labels)
+        listed += [not (is_term or is_long)] * len(labels)
         if is_long and not is_term:
             omitted.append(f"the {len(labels):,} coefficients of {name}")
-    table = summary(fit, scale.level)[shown]
+    table = summary(fit, scale.level)[listed]
     return Cells.of("Parameter", scale, {"Estimate": table}, are_effects=False), omitted
 
 
 def _estimate_pictures(fit: Posterior, scale: Scale) -> list[Picture]:
-    if fit.terms:
+    if fit.lag_terms or fit.other_terms:
         return []
     caption = f"Posterior draws, with their means and {scale.interval}s."
     return [Picture.of(lambda: plot_posterior(fit, None, scale.level), caption)]

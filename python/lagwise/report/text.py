@@ -5,7 +5,7 @@ import pandas as pd
 from lagwise.base.notes import worded
 from lagwise.checks.chains import convergence_problems
 from lagwise.checks.verdict import Diagnostics
-from lagwise.mcmc.variables import flatten
+from lagwise.mcmc.variables import flatten, shown
 from lagwise.report.numbers import some_rows
 from lagwise.results.curves import curve
 from lagwise.results.effects import LagEffects, feedback_statement
@@ -36,15 +36,15 @@ def describe(fit: Posterior) -> str:
             count = len(other.labels["level"])
             lines += ["", f"{other.name} has {count:,} levels; effect({other.name!r}) gives them."]
             continue
-        shown = _table(some_rows(effect(fit, other.name), _MOST_VALUES))
-        lines += ["", f"{other.name}, against its average, with 95% intervals:", shown]
+        values = _table(some_rows(effect(fit, other.name), _MOST_VALUES))
+        lines += ["", f"{other.name}, against its average, with 95% intervals:", values]
     short = [
         name
-        for name, variable in fit.posterior.items()
+        for name, variable in shown(fit.posterior).items()
         if "term" not in variable.attrs and variable[0, 0].size <= _MOST_COLUMNS
     ]
     if short:
-        names, draws = flatten(fit.posterior[short])
+        names, draws = flatten(fit.adjusted[short])
         lines += ["", _table(summarise(draws.reshape(len(names), -1).T, pd.Index(names), 0.95))]
     lines += ["", *feedback_statement(fit), *worded(fit.notes)]
     if not fit.sampling.check:
@@ -80,12 +80,12 @@ def _describe_term(fit: Posterior, term: LagTerm) -> list[str]:
     if term.basis is not None:
         return _describe_surface(fit, term)
     by_lag = curve(fit, term.name)
-    shown = by_lag.loc[by_lag["mean"].abs().nlargest(_MOST_LAGS).index.sort_values()]
-    which = "by lag" if len(shown) == len(by_lag) else "at the lags where it is largest"
+    largest = by_lag.loc[by_lag["mean"].abs().nlargest(_MOST_LAGS).index.sort_values()]
+    which = "by lag" if len(largest) == len(by_lag) else "at the lags where it is largest"
     summed = total(fit, term.name).rename(index="total {}".format)
     return [
         f"Effect of one unit of {term.name} {which}, with 95% intervals:",
-        _table(pd.concat([shown, summed])),
+        _table(pd.concat([largest, summed])),
     ]
 
 

@@ -57,7 +57,7 @@ def contrast(
     designs = _paired(new_design(fit, frame), new_design(fit, other))
     cancels = _same_times(*designs) & (is_log_ratio or (link == "identity" and not ratio))
     designs = _paired(*(within_time_spans(design, cancels) for design in designs))
-    first, second = (Likelihood(fit, design) for design in designs)
+    first, second = (Likelihood(fit, design, fit.adjusted) for design in designs)
 
     def means(rows: slice) -> tuple[Floats, Floats]:
         return first.expected(rows), second.expected(rows)

@@ -30,7 +30,7 @@ class LagEffects:
     @staticmethod
     def of(fit: Posterior, name: str | None, feedback: bool | None) -> "LagEffects":
         term = fit.term(name)
-        draws = pooled(term_variable(fit.posterior, term.name))
+        draws = pooled(term_variable(fit.adjusted, term.name))
         draws = draws[:, None] if term.basis is None else draws
         dynamics = dynamics_of(fit, feedback)
         is_own = fit.feedback is not None and term.name in fit.feedback.terms
@@ -57,7 +57,7 @@ def dynamics_of(fit: Posterior, feedback: bool | None) -> Dynamics | None:
 def _dynamics(fit: Posterior) -> Dynamics | None:
     if fit.feedback is None or not isinstance(fit, RegressionPosterior):
         return None
-    return Dynamics.of(fit.feedback, fit.posterior, fit.design)
+    return Dynamics.of(fit.feedback, fit.adjusted, fit.design)
 
 
 def effect_table(

@@ -1,6 +1,6 @@
 """Tables of the parameters, and of the terms that have no lags. Methods of `Fit`."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from lagwise.mcmc.variables import by_variable, pooled
 from lagwise.results.intervals import summarise, summarise_effects
 from lagwise.results.posterior import Posterior
 from lagwise.results.predictor import term_variable
+from lagwise.terms.lags import LagTerm
 from lagwise.terms.term import Term
 
 
@@ -19,26 +20,36 @@ def summary(fit: Posterior, level: float = 0.95) -> pd.DataFrame:
     """Every parameter's estimate and convergence measures."""
     table = pd.concat(
         summarise(draws[some].reshape(-1, fit.draw_count).T, pd.Index(names[some]), level)
-        for names, draws in by_variable(fit.posterior)
+        for names, draws in by_variable(fit.adjusted)
         for some in slices(len(names), fit.draw_count)
     ).rename_axis("parameter")
     return table.assign(**{str(name): each.to_numpy() for name, each in fit.convergence.items()})
 
 
-def named_term(fit: Posterior, name: str | None) -> Term:
-    """By its name, its text or, if that is its own, its variable. A lone lag term needs neither."""
-    others, wanted = fit.other_terms, str(name).replace(" ", "")
-    if name in [term.name for term in fit.lag_terms]:
-        return fit.term(name)
-    matches = [term for term in others if name in (term.name, None)] or [
-        term
-        for term in others
-        if wanted
-        in (each.replace(" ", "") for each in (term.name, term.variable, display(term.text)))
-    ]
-    if len(matches) == 1 and (name or not fit.lag_terms):
+def named_term(fit: Posterior, name: str | None, terms: Sequence[Term] | None = None) -> Term:
+    """Among `terms`, by its name or else its text or variable. The background must be named, and
+    a lone lag term, or a lone term of another kind, need not be."""
+    terms = fit.terms if terms is None else terms
+    if name is None:
+        own = [term for term in terms if term is not fit.background]
+        matches = [term for term in own if isinstance(term, LagTerm)] or own
+    else:
+        wanted = str(name).replace(" ", "")
+        matches = [term for term in terms if term.name == name] or [
+            term
+            for term in terms
+            if any(term is each for each in fit.other_terms)
+            and wanted
+            in (s.replace(" ", "") for s in (term.name, term.variable, display(term.text)))
+        ]
+    if len(matches) == 1:
         return matches[0]
-    if others and (name or not fit.lag_terms):
+    if name == "background":
+        raise ValueError(
+            "this fit has no background: it is not of a time series, the background was turned "
+            "off, or the formula already covers it"
+        )
+    if fit.other_terms:
         names = ", ".join(repr(term.name) for term in fit.terms)
         raise ValueError(f"term must be one of {names}, not {name!r}")
     return fit.term(name)
@@ -52,16 +63,17 @@ def effect(
     ratio: bool = False,
     level: float = 0.95,
 ) -> pd.DataFrame:
-    """A term without lags, such as `s(x)` or `(1 | g)`: over a grid, by level, or `at` some values.
+    """A term without lags, such as `s(x)`, `(1 | g)` or `"background"`.
 
-    It is measured from its average, or from its value at `reference`.
+    It comes over a grid, by level, or `at` some values. It is measured from its average, or from
+    its value at `reference`.
     """
     if not fit.other_terms and term is None:
         raise ValueError("this fit has no smooth or random effect; curve() gives a lag term")
-    others = replace(fit, terms=fit.other_terms)  # so that a lag term of x does not hide s(x)
-    is_lag_term = term in [each.name for each in fit.lag_terms]
-    is_shared = term in [each.variable for each in fit.other_terms]
-    found = named_term(fit if (is_lag_term and not is_shared) or not others.terms else others, term)
+    is_shared = term in [None, *(each.variable for each in fit.other_terms)]
+    found = named_term(
+        fit, term, fit.other_terms if is_shared else None
+    )  # dl(x) must not hide s(x)
     index, weights = found.weights(at)
     if reference is not None:
         origin = found.weights(reference)[1]
@@ -69,7 +81,7 @@ def effect(
         if origin.shape[0] != copies:
             raise ValueError(f"reference must be one value, not {reference!r}")
         weights = weights - origin[np.arange(copies).repeat(len(index) // copies)]
-    draws = pooled(term_variable(fit.posterior, found.name)).reshape(fit.draw_count, -1)
+    draws = pooled(term_variable(fit.adjusted, found.name)).reshape(fit.draw_count, -1)
     tables = []
     for rows in slices(len(index), len(draws)):
         used = np.unique(weights[rows].indices)

@@ -24,7 +24,9 @@ from lagwise.mcmc.variables import by_variable
 from lagwise.model.design import Design
 from lagwise.model.feedback import Feedback, find_feedback
 from lagwise.model.plan import Plan
+from lagwise.results.widening import SCORES, widened
 from lagwise.tables.rows import Rows
+from lagwise.terms.background import Background
 from lagwise.terms.lags import LagTerm
 from lagwise.terms.term import Term
 
@@ -45,6 +47,7 @@ class Posterior:
     smoothness: xr.Dataset
     sample_stats: xr.Dataset
     warmup_posterior: xr.Dataset | None = None
+    widening: xr.Dataset | None = None  # see widening.py
     sampling: Sampling
     notes: tuple[Note, ...] = ()
     version: str = __version__
@@ -67,7 +70,22 @@ class Posterior:
 
     @property
     def other_terms(self) -> tuple[Term, ...]:
-        return tuple(term for term in self.terms if not isinstance(term, LagTerm))
+        """The formula's terms without lags."""
+        return tuple(term for term in self.terms if not isinstance(term, LagTerm | Background))
+
+    @property
+    def background(self) -> Background | None:
+        return next((term for term in self.terms if isinstance(term, Background)), None)
+
+    @cached_property
+    def adjusted(self) -> xr.Dataset:
+        """The draws behind every estimate: `posterior`, after the robust step."""
+        if self.widening is None:
+            return self.posterior
+        return widened(self.posterior, self.widening, self.sample_stats[SCORES])
+
+    def as_sampled(self) -> Self:
+        return self if self.widening is None else replace(self, widening=None)
 
     @property
     def draw_count(self) -> int:
@@ -108,7 +126,7 @@ class Posterior:
         return {each.name: getattr(self, each.name) for each in fields(Posterior)} | changes
 
 
-@saved("regression", SHARED_FIELDS, reading="recipe", data="design")
+@saved("regression", f"{SHARED_FIELDS} widening", reading="recipe", data="design")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RegressionPosterior(Posterior):
     """Of a formula, with the rows that it was fitted to."""

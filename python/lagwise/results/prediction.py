@@ -50,7 +50,7 @@ def predict(
         raise ValueError(NO_BASELINE)
     frame = as_frame(table)
     design = within_time_spans(new_design(fit, frame, with_weights=interval == "observation"))
-    model = Likelihood(fit, design)
+    model = Likelihood(fit, design, fit.adjusted)
     random = np.random.default_rng(fit.sampling.seed if seed is None else seed)
 
     def estimates(rows: slice) -> pd.DataFrame:
@@ -75,7 +75,8 @@ def new_design(fit: RegressionPosterior, frame: pd.DataFrame, with_weights: bool
     design = build_design(
         fit.recipe, frame, scope={}, with_outcome=False, with_weights=with_weights
     )
-    design = replace(design, terms=fit.terms)
+    background = [fit.background.windows(design.moments)] if fit.background else []
+    design = replace(design, terms=fit.terms, windows=(*design.windows, *background))
     if design.covariates.labels != fit.design.covariates.labels:
         differing = set(design.covariates.labels) ^ set(fit.design.covariates.labels)
         raise DataError(f"the table gives other columns than the fit's: {sorted(differing)[:5]}")

@@ -27,6 +27,17 @@ def coefficients(posterior: xr.Dataset, covariates: Covariates, predictor: str) 
     return result
 
 
+def regression_on(posterior: xr.Dataset, scores: Floats) -> xr.Dataset:
+    """The coefficients' covariances with each column of `scores`, which has a row for each draw."""
+    found, weights = {}, scores.T / len(scores)
+    for name, variable in posterior.items():
+        if {"term", "predictor"} & variable.attrs.keys():
+            draws = pooled(variable)
+            products = np.tensordot(weights, draws - draws.mean(axis=0), 1)
+            found[name] = ("direction", *variable.dims[2:]), products, variable.attrs
+    return xr.Dataset(found)
+
+
 @dataclass(frozen=True)
 class Predictor:
     """Each method returns (rows, draws), on the link scale."""

@@ -1,5 +1,6 @@
 """Rewrites the JSON of a file of format 1, which was a dump of that release's classes."""
 
+from lagwise.base.notes import Wording
 import re
 from collections.abc import Callable
 from typing import Any
@@ -32,6 +33,10 @@ _NOTES = {
     "ran_on": r"The chains mixed slowly, so they ran on and kept one draw in (?P<thinning>\d+)\.",
     "serial": r"The (?P<values>counts) are autocorrelated beyond what the model's terms explain.*",
 }
+Wording(
+    "serial",
+    "The {values} are autocorrelated beyond what the model's terms explain, so the fit has ar=1.",
+)
 
 
 def migrate(description: Json, read: Read, arrays: dict[str, Any]) -> Json:

@@ -102,6 +102,8 @@ def _fit_one(seed: int, task: tuple[Case, int]) -> tuple[Floats, ...]:
         series.y[kept],
         case.max_lag,
         prior=case.prior,
+        background=False,  # as published
+        robust=False,
         chains=1,
         warmup=_WARMUP,
         draws=_DRAWS,

@@ -46,13 +46,21 @@ class Calendar:
             codes, groups = np.unique(self.groups[rows], return_inverse=True)
             found |= {"groups": groups, "group_names": tuple(self.group_names[c] for c in codes)}
         if (times := self.times) is None:
-            return found
+            return found | {
+                "times": found["keys"] - self.keys[self.group_starts][self.groups[rows]]
+            }
         if isinstance(times.dtype, pd.PeriodDtype):
             times = times.dt.start_time
         if isinstance(times.dtype, pd.DatetimeTZDtype):
             found["time_zone"], times = str(times.dt.tz), times.dt.tz_convert(None)
         found["times"] = times.to_numpy("M8[us]" if times.dtype.kind == "M" else float)[rows]
         return found
+
+    def stride(self, rows: Integers) -> int:
+        """The median number of steps between these rows."""
+        gaps = np.diff(self.keys[rows])
+        gaps = gaps[gaps <= limits.LAG]
+        return int(np.quantile(gaps, 0.5, method="lower")) if gaps.size else 1
 
     def rows_at(self, lag: int) -> Integers:
         """For each row, the row `lag` steps before it, or -1."""

@@ -1,6 +1,6 @@
 """All that the core sees of a term: its columns, free of units, and its prior. And the way back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,11 @@ class Block:
         # Written out, the columns are smaller than the lags-by-lags matrix that the core forms.
         written = (window_sums(series, self.starts, longest_first) for series in self.series)
         return [LagColumns(each.ravel(), size * np.arange(rows), np.eye(size)) for each in written]
+
+    def narrowed(self, factor: float) -> "Block":
+        """With its prior on a scale that is smaller by this factor."""
+        series = tuple(factor * each for each in self.series)
+        return replace(self, series=series, spread=self.spread / factor)
 
     def unscaled(self, coefficients: Floats) -> Floats:
         """The term's coefficients in the user's units, with an axis for each of its labels."""

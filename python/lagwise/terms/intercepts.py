@@ -35,9 +35,11 @@ class Intercepts(Term):
     def labels(self) -> dict[str, Any]:
         return {"level": [":".join(map(str, each)) for each in zip(*self.levels, strict=True)]}
 
+    def row_functions(self, windows: Windows) -> sparse.csr_array:
+        return indicators(windows.levels, len(self.levels[0]))
+
     def block(self, windows: Windows, covariates: ScaledCovariates) -> SparseBlock:
-        count, parts = len(self.levels[0]), self.parts()
-        functions, prior = indicators(windows.levels, count), self.variances()
+        functions, parts, prior = self.row_functions(windows), self.parts(), self.variances()
         return SparseBlock(self.name, self.labels, functions, parts, (prior,), self.parameters)
 
     def parts(self) -> tuple[Part, ...]:

@@ -1,6 +1,6 @@
 """A curve over the lags of an exposure, or a surface over lags and exposures."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -80,6 +80,22 @@ class LagTerm(Term):
         before = np.append(0, np.cumsum(self.basis.is_outside(windows.series)))
         sees = before[windows.starts + windows.width] > before[windows.starts]
         return np.asarray(sees if windows.active is None else sees & windows.active)
+
+    def directions(self) -> Iterator[tuple[str, Floats]]:
+        """The totals, then their early parts and the leads. A surface's are against the median."""
+        changes = {f"the total of {self.name}": np.ones(1)}
+        if self.basis is not None:
+            middle, *others = self.basis(self.basis.percentiles[[50, 1, 99, 15, 85]])
+            ends = (f"{self.name} at its {each} percentile" for each in ("1st", "99th"))
+            changes = dict(zip(ends, others - middle, strict=False))
+        for name, change in changes.items():
+            yield name, np.outer(change, self.counted).ravel()
+        if self.basis is not None:
+            yield from (("", np.outer(each - middle, self.counted).ravel()) for each in others[2:])
+        order, count = self.counted.cumsum(), int(self.counted.sum())
+        early = [self.counted & (order <= n) for n in sorted({1, count // 4, count // 2})]
+        for lags in (each for each in (~self.counted, *early) if each.any()):
+            yield from (("", np.outer(change, lags).ravel()) for change in changes.values())
 
     def block_prior(self) -> Prior:
         prior = build_prior(self.prior, self.lags, self.options)

@@ -1,6 +1,6 @@
 """`s(x)`: a cubic spline whose integrated squared curvature has a penalty of learned strength."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -55,7 +55,7 @@ class Smooth(Term):
             return natural_basis(values, self.knots)
         return periodic_basis(values - self.knots[0], self.period, len(self.knots))
 
-    def _functions(self, windows: Windows) -> sparse.csr_array:
+    def row_functions(self, windows: Windows) -> sparse.csr_array:
         """Each row has its splines in the columns of its own level."""
         splines, size = self.splines(windows.series[windows.starts]), len(self.knots)
         if windows.levels is None:
@@ -67,7 +67,7 @@ class Smooth(Term):
     def effects(
         self, windows: Windows, draws: Floats, posterior: xr.Dataset
     ) -> Callable[[slice], Floats]:
-        functions, by_column = self._functions(windows), np.ascontiguousarray(draws.T)
+        functions, by_column = self.row_functions(windows), np.ascontiguousarray(draws.T)
         return lambda rows: functions[rows] @ by_column
 
     def is_outside(self, windows: Windows) -> Flags:
@@ -110,7 +110,7 @@ class Smooth(Term):
             parts = [bent, *(Part.of(each.basis) for each in slopes)]
             copies = tuple(part.repeated(len(self.levels) or 1) for part in parts)
             priors = learned_scale(1), *(dict(each.core) for each in slopes)
-            return SparseBlock(self.name, self.labels, self._functions(windows), copies, priors)
+            return SparseBlock(self.name, self.labels, self.row_functions(windows), copies, priors)
         prior = side_by_side([Prior(np.sqrt(count) * bends, learned_scale(count)), *slopes])
         series, starts = splines.toarray()[:, ::-1].ravel(), size * np.arange(splines.shape[0])
         return Block(self.name, self.labels, prior, (series,), starts)
@@ -128,6 +128,12 @@ class Smooth(Term):
             return index.rename(self.variable), self.splines(values)
         both = pd.MultiIndex.from_product([self.levels, index], names=[self.by, self.variable])
         return both, sparse.csr_array(sparse.block_diag([self.splines(values)] * len(self.levels)))
+
+    def directions(self) -> Iterator[tuple[str, Floats]]:
+        for values in (
+            self.splines(self.percentiles[[5, 95, 50]]).toarray() if not self.levels else ()
+        ):
+            yield "", values
 
     def _as_number(self, given: Any) -> Any:
         if not self.is_date or str(given).endswith("%"):

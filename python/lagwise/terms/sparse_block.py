@@ -42,6 +42,7 @@ class SparseBlock:
     priors: tuple[dict[str, Any], ...]  # the core's, which give one variance to each part
     # From the parts' variances in the user's units, what `summary` shows.
     parameters: Callable[[Floats], dict[str, Floats]] = lambda _: {}
+    is_latent: bool = False  # users neither asked for it nor read its coefficients
 
     @property
     def size(self) -> int:

@@ -61,6 +61,14 @@ class Term(ABC):
     def prior_in_words(self) -> str:
         """A sentence for the methods paragraph."""
 
+    def row_functions(self, windows: Windows) -> sparse.csr_array | None:
+        """(rows, coefficients), for a term without lags."""
+        return None
+
+    def directions(self) -> Iterator[tuple[str, Floats]]:
+        """The weights of a few effects for the robust step to test. Headline ones have names."""
+        return iter(())
+
     def weights(self, at: Any) -> tuple["pd.Index[Any]", sparse.csr_array]:
         """For `Fit.effect`: some values of the variable, and each one's row of weights."""
         raise ValueError(f"{self.name!r} has lags, so use curve() or response()")

@@ -1,0 +1,122 @@
+"""Chooses the parts of a design's background: those that its times allow and its formula lacks."""
+
+from lagwise.families import Family
+from lagwise.formula.specification import Specification
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from lagwise.base.arrays import Floats, evenly
+from lagwise.base.native import core
+from lagwise.engines.problem import Problem
+from lagwise.model.design import Design
+from lagwise.terms.background import Background, time_windows
+from lagwise.terms.background_parts import BackgroundPart, Cycle, Drift, Shocks, Trend
+from lagwise.terms.columns import Columns, LagColumns
+from lagwise.terms.windows import Windows
+
+_STEPS_BETWEEN_KNOTS, _MOST_KNOTS = 12, 150
+_HARMONICS = 4
+_CALENDAR = {"a yearly cycle": 365.2425, "a weekly cycle": 7.0, "a daily cycle": 1.0}
+_USUAL_PERIODS = (4.0, 7.0, 12.0, 24.0, 52.1775, 365.2425)  # in steps
+_NEIGHBOURS = np.r_[-8:-1, 2:9]  # frequencies, in cycles over the whole series
+_CLEAR_PEAK = 12  # times their mean power, which noise reaches once in 5,000 series
+# Shocks cost a draw for each time, and the rows times the lesser of the groups and the times.
+_MOST_SHOCKS, _MOST_WORK = 2000, 1e7
+_PROBES = 8
+_WEIGHT_OF_TREND = 0.06
+
+
+def with_background(problem: Problem, model: Specification, fineness: float = 1) -> Problem:
+    """`fineness` multiplies the number of the drift's knots."""
+    design = problem.design
+    windows, others = time_windows(design.moments), list(_other_columns(problem))
+    parts = tuple(
+        part
+        for part in _candidates(design, windows, fineness)
+        if not any(part.size >= least and _covers(each, part, windows) for each, least in others)
+    )
+    if not parts:
+        return problem
+    name = "background"
+    while any(name in (term.name, term.variable) for term in design.terms):
+        name += "_"
+    where = windows.series, design.has_dates, design.time_zone, model.time is not None
+    term = Background(name, name, model.time or "row", parts, *where)
+    design = replace(design, terms=(*design.terms, term), windows=(*design.windows, windows))
+    block = term.block(windows, problem.covariates)
+    factor = _narrowing(problem, model.distribution) if isinstance(parts[0], Trend) else 1.0
+    blocks = tuple(each.narrowed(factor) for each in problem.blocks)
+    return Problem(design, problem.covariates, blocks, (*problem.sparse_blocks, block))
+
+
+def _narrowing(problem: Problem, family: Family) -> float:
+    """The priors' unit is the spread that the terms might explain. A trend is seldom their doing,
+    so it counts for little."""
+    times, residuals = problem.design.moments, problem.residuals(family)
+    lags = [LagColumns((times - times.mean()) / np.ptp(times), np.arange(len(times)), np.eye(1))]
+    products = core.project(replace(problem.columns_within_strata, lags=lags), residuals)[2]
+    share = products[0, 1] ** 2 / (products.diagonal().prod() or 1)
+    return float(np.sqrt(1 - (1 - _WEIGHT_OF_TREND) * np.clip(share, 0, 1)))
+
+
+def _candidates(design: Design, windows: Windows, fineness: float) -> Iterator[BackgroundPart]:
+    times, gaps = windows.series, np.diff(design.moments)[design.continues[1:]]
+    if len(times) < 3:
+        return
+    gap = float(np.median(gaps if gaps.size else np.diff(times)))
+    yield Trend(float(times[0]), float(times[-1]))
+    steps = np.count_nonzero(np.diff(np.round((times - times[0]) / gap))) + 1
+    if (knots := round(fineness * min(steps / _STEPS_BETWEEN_KNOTS + 1, _MOST_KNOTS))) > 2:
+        yield Drift(times[evenly(len(times), knots)])
+    periods = _CALENDAR if design.has_dates else dict(_exposure_cycles(design, gap / design.stride))
+    for title, period in periods.items():
+        harmonics = min(int(period / gap / 2 + 0.05), _HARMONICS)
+        if harmonics and np.ptp(times) > 1.9 * period:
+            yield Cycle(title, period, harmonics)
+    rows, groups = design.rows.used, len(design.group_names)
+    is_cheap = len(times) <= _MOST_SHOCKS and rows * min(groups, len(times)) <= _MOST_WORK
+    if rows >= 1.5 * len(times) and is_cheap:
+        yield Shocks(times)
+
+
+def _exposure_cycles(design: Design, step: float) -> Iterator[tuple[str, float]]:
+    """Without dates there is no calendar, but only a cycle that an exposure has can confound it."""
+    times, places = np.unique(design.moments, return_inverse=True)
+    exposures = [each.series[each.starts] for each in design.windows if each.width]
+    if not exposures:
+        return
+    sums = np.array([np.bincount(places, each - each.mean()) for each in exposures])
+    turn = -2j * np.pi * (times - times[0])
+    shifts = [np.exp(turn * each / np.ptp(times)) for each in _NEIGHBOURS]
+    for period in _USUAL_PERIODS:
+        wave = sums * np.exp(turn / (period * step))
+        around = np.mean([np.abs(wave @ each) ** 2 for each in shifts], axis=0)
+        if (np.abs(wave.sum(axis=1)) ** 2 > _CLEAR_PEAK * around).any():
+            yield f"a cycle of {period:.4g} steps", period * step
+
+
+def _other_columns(problem: Problem) -> Iterator[tuple[Columns, float]]:
+    """Each with the size of the smallest part that it can stand for: independent levels stand only
+    for a part that has about as many coefficients."""
+    yield replace(problem, blocks=()).columns_within_strata, 0
+    for term, windows in zip(problem.design.terms, problem.design.windows, strict=True):
+        if (functions := term.row_functions(windows)) is not None:
+            count = functions.shape[1]
+            yield Columns(functions, count), 0 if term.is_curve else count / 2
+
+
+def _covers(columns: Columns, part: BackgroundPart, windows: Windows) -> bool:
+    """A few arbitrary sets of a large part's coefficients test them all."""
+    places = np.asarray(windows.levels)
+    probes = np.random.default_rng(0).normal(size=(part.size, _PROBES))
+    values: Floats = part.functions(windows.series) @ (
+        probes if part.size > _PROBES else np.eye(part.size)
+    )
+    counts, width = np.bincount(places), values.shape[1]
+    values -= counts @ values / len(places)
+    values /= np.sqrt(counts @ values**2).clip(1e-6)
+    lags = [LagColumns(values.ravel(), width * places, np.eye(width))]
+    left = core.project(replace(columns, lags=lags), np.zeros(len(places)))[2].trace()
+    return bool(left <= part.negligible * np.sum(counts @ values**2))

@@ -1,0 +1,69 @@
+"""The sets of rows within which the robust step allows errors to be related in any way."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, sparse
+
+from lagwise.base.arrays import Flags, Floats, Integers
+from lagwise.formula.covariates import indicators
+from lagwise.results.posterior import RegressionPosterior
+
+_FEWEST_CLUSTERS = 4
+_FEWEST_WAVES = 8
+
+
+@dataclass(frozen=True)
+class Clusters:
+    cause: str  # what the errors do, if these clusters widen an interval
+    codes: Integers  # each row's, numbered from zero
+    are_rows: bool = False  # or strata: the units that the model takes to be independent
+
+    @property
+    def count(self) -> int:
+        return int(self.codes.max()) + 1
+
+    @property
+    def freedom(self) -> int:
+        return self.count - 1
+
+    def sums(self, values: Floats) -> Floats:
+        return np.asarray(indicators(self.codes, self.count).T @ values)
+
+    def errors(self, values: Floats) -> Floats:
+        """Nearly independent numbers, whose squares add up to the variance of each column's sum."""
+        sums = self.sums(values)
+        return np.asarray((sums - sums.mean(axis=0)) * np.sqrt(self.count / self.freedom))
+
+    def holds(self, columns: sparse.csr_array) -> Flags:
+        """Which columns are zero outside one cluster."""
+        touched = indicators(self.codes, self.count).T @ abs(columns)
+        return np.asarray((touched > 0).sum(axis=0) == 1)
+
+
+class Times(Clusters):
+    """Neighbouring times are related too. Slow cosines weigh them as blocks of time would, but have
+    no edges. Their number is the rule of Lazarus, Lewis, Stock and Watson (2018)."""
+
+    @property
+    def freedom(self) -> int:
+        return min(max(round(0.4 * self.count ** (2 / 3)), _FEWEST_WAVES), self.count - 1)
+
+    def errors(self, values: Floats) -> Floats:
+        waves = fft.dct(self.sums(values), axis=0, norm="ortho")[1 : self.freedom + 1]
+        return np.asarray(waves * np.sqrt(self.count / self.freedom))
+
+
+def clusterings(fit: RegressionPosterior) -> Iterator[Clusters]:
+    design, model = fit.design, fit.model
+    units = np.arange(design.rows.used) if design.strata is None else design.strata
+    found = [Clusters("vary in size", units, are_rows=True)]
+    if design.is_time_series:
+        found.append(
+            Times("are related over time", np.unique(design.moments, return_inverse=True)[1])
+        )
+    for name, codes in ((model.group, design.groups), (model.robust, design.clusters)):
+        if codes is not None:
+            found.append(Clusters(f"are related within each {name}", codes))
+    return (each for each in found if each.count >= _FEWEST_CLUSTERS)

@@ -1,0 +1,165 @@
+"""The robust step: where the rows' scores vary more than the model allows, it widens the draws.
+
+A row's pull on the mean of an effect is the slope of its log likelihood along the coefficients'
+regression on that effect. The draws give the regression, so this serves every model.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from lagwise.base.arrays import Floats, Integers
+from lagwise.base.notes import Wording
+from lagwise.mcmc.variables import pooled
+from lagwise.results.clusters import Clusters, clusterings
+from lagwise.results.likelihood import Likelihood
+from lagwise.results.posterior import RegressionPosterior
+from lagwise.results.predictor import regression_on, term_variable
+from lagwise.results.widening import SCORES
+
+_FALSE_ALARMS = 0.04  # for each headline effect, and for all the others together
+_MATERIAL_RATIO = 1.2  # of the variances
+_MOST_DIRECTIONS = 16  # or as many as there are headline effects
+_DRAWS_FOR_EACH = 20
+_NUDGE = 0.05  # standard deviations
+
+
+def _widened(causes: list[str], factors: dict[str, float], largest: float) -> str:
+    sizes = [f"that of {name} by a factor of {factor:.2f}" for name, factor in factors.items()]
+    if largest > max(factors.values(), default=0):
+        sizes.append(f"{'others' if factors else 'some'} by up to {largest:.2f}")
+    return (
+        f"The errors {' and '.join(causes)}, beyond what the model allows for. So the intervals "
+        f"were widened, and are adjusted rather than exact: {', '.join(sizes)}."
+    )
+
+
+WIDENED = Wording("widened", _widened)
+
+
+def with_robust_step(fit: RegressionPosterior) -> RegressionPosterior:
+    names, draws, headlines = _effects(fit)
+    if not names:
+        return fit
+    scores, loadings = np.linalg.qr(draws)
+    is_new = np.abs(loadings.diagonal()) > 1e-4
+    scores = np.linalg.qr(draws[:, is_new])[0] * np.sqrt(len(draws))
+    alarms = np.where(np.arange(len(names)) < headlines, 1, max(len(names) - headlines, 1))
+    found = dict(_factors(fit, scores, _FALSE_ALARMS / alarms[is_new]))
+    factors = np.max([np.ones(scores.shape[1]), *found.values()], axis=0)
+    if not (is_widened := factors > 1).any():
+        return fit
+
+    scores = scores[:, is_widened]
+    moves = scores * (factors[is_widened] - 1)
+    ratios = np.linalg.norm(draws + moves @ (scores.T @ draws) / len(draws), axis=0)
+    note = WIDENED(
+        causes=[cause for cause, each in found.items() if (each == factors)[is_widened].any()],
+        factors={n: float(r) for n, r in zip(names[:headlines], ratios, strict=False) if r > 1.01},
+        largest=float(ratios.max()),
+    )
+    by_chain = scores.reshape(fit.posterior.sizes["chain"], -1, scores.shape[1])
+    return replace(
+        fit,
+        widening=regression_on(fit.posterior, moves),
+        sample_stats=fit.sample_stats.assign({SCORES: (("chain", "draw", "direction"), by_chain)}),
+        notes=(*fit.notes, note),
+    )
+
+
+def _effects(fit: RegressionPosterior) -> tuple[list[str], Floats, int]:
+    """What to call each, their centred draws with unit norms, and how many are headlines."""
+    headlines, others = list[tuple[str, Floats]](), list[tuple[str, Floats]]()
+    for term in fit.terms:
+        draws = pooled(term_variable(fit.posterior, term.name)).reshape(fit.draw_count, -1)
+        for name, weights in term.directions():
+            (headlines if name else others).append((name, draws @ weights))
+    for label, variable in fit.posterior.items():
+        if (
+            variable.attrs.get("predictor") == "mean"
+            and variable.ndim == 2
+            and label != "Intercept"
+        ):
+            (others if fit.lag_terms else headlines).insert(0, (str(label), pooled(variable)))
+    most = min(max(_MOST_DIRECTIONS, len(fit.lag_terms) * 2), fit.draw_count // _DRAWS_FOR_EACH)
+    kept = [(name, each) for name, each in (*headlines, *others)[:most] if np.ptp(each) > 0]
+    centred = np.array([(each - each.mean()) / np.ptp(each) for _, each in kept]).T
+    return [name for name, _ in kept], centred / np.linalg.norm(centred, axis=0), len(headlines)
+
+
+def _factors(
+    fit: RegressionPosterior, scores: Floats, alarms: Floats
+) -> Iterator[tuple[str, Floats]]:
+    """For each way of clustering the rows, how much to widen each of the uncorrelated `scores`.
+
+    The two halves of the draws give a pull each, whose product is free of Monte Carlo variance.
+    """
+    in_half = np.arange(len(scores))[:, None] < len(scores) / 2
+    halves = np.hstack(
+        [half * scores / np.mean(half * scores**2, 0) for half in (in_half, ~in_half)]
+    )
+    slopes, pulls = regression_on(fit.posterior, halves), dict[Any, Floats]()
+    of_rows = np.ones(scores.shape[1])  # the share of each variance that is not due to the priors
+    for clusters in clusterings(fit):
+        inner = _inner_coefficients(fit, clusters)
+        if (key := tuple((name, each.tobytes()) for name, each in inner.items())) not in pulls:
+            outer = {name: slopes[name].where(~each, 0) for name, each in inner.items()}
+            pulls[key] = _pulls(fit, slopes.assign(outer))
+        products = np.multiply(*np.split(clusters.errors(pulls[key]), 2, axis=1))
+        found = products.sum(axis=0)
+        with np.errstate(all="ignore"):  # a few large products make their sum less certain
+            freedom = np.fmin(3 * found**2 / np.sum(products**2, axis=0), clusters.freedom).clip(1)
+        expected = np.ones_like(found) if inner else of_rows
+        ratios = 1 + found - expected
+        is_clear = found > expected * special.chdtri(freedom, alarms) / freedom
+        allowance = special.stdtrit(freedom, 0.975) / special.ndtri(0.975)
+        factors = np.sqrt(ratios.clip(1)) * allowance
+        yield clusters.cause, np.where(is_clear & (ratios > _MATERIAL_RATIO), factors, 1)
+        if clusters.are_rows:
+            of_rows = found.clip(0, 1)
+
+
+def _inner_coefficients(fit: RegressionPosterior, clusters: Clusters) -> dict[Any, Any]:
+    """Random effects that lie within one cluster are part of its error, so they are held fixed."""
+    found = {}
+    for term, windows in zip(fit.design.terms, fit.design.windows, strict=True):
+        if term.is_sparse and (functions := term.row_functions(windows)) is not None:
+            variable = term_variable(fit.posterior, term.name)
+            if (is_inner := clusters.holds(functions)).any():
+                found[variable.name] = is_inner.reshape(variable.shape[2:])
+    return found
+
+
+def _pulls(fit: RegressionPosterior, slopes: xr.Dataset) -> Floats:
+    """(rows, directions): the slopes of the rows' log likelihoods, at the posterior mean."""
+    means = fit.posterior.mean(("chain", "draw"), keep_attrs=True)
+    points = means.expand_dims(chain=1, draw=slopes.sizes["direction"] + 1).copy(deep=True)
+    for name, each in slopes.items():
+        points[name].values[0, 1:] += _NUDGE * each.values
+    model, strata = Likelihood(fit, None, points), fit.design.strata
+    pulls = np.empty((fit.rows.used, slopes.sizes["direction"]))
+    for rows in model.blocks():
+        values = model.log_likelihood(rows)
+        changes = values[:, 1:] - values[:, :1]
+        if strata is not None:
+            changes = _by_row(
+                changes, strata[rows], fit.design.observed[rows], model.expected(rows)
+            )
+        pulls[rows] = changes / _NUDGE
+    return pulls
+
+
+def _by_row(changes: Floats, strata: Integers, outcome: Floats, expected: Floats) -> Floats:
+    """Shares out each stratum's change as a Poisson likelihood would, which then is exact."""
+    starts = np.flatnonzero(np.diff(strata, prepend=-1))
+    logs, lengths = np.log(expected.clip(1e-300)), np.diff(starts, append=len(strata))
+    shares = (outcome - expected[:, 0])[:, None] * (logs[:, 1:] - logs[:, :1])
+    sums = np.add.reduceat(shares, starts)
+    scale = np.sum(changes * sums) / (np.sum(sums**2) or 1)
+    return np.asarray(
+        scale * shares + ((changes - scale * sums) / lengths[:, None]).repeat(lengths, 0)
+    )

@@ -1,0 +1,125 @@
+"""How the outcome moves over time for reasons of its own. No formula names this term."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+
+from lagwise.base.arrays import Flags, Floats, evenly, spans
+from lagwise.base.records import saved
+from lagwise.formula.splines import as_days
+from lagwise.priors.prior import learned_scale
+from lagwise.terms.background_parts import BackgroundPart
+from lagwise.terms.scaled_covariates import ScaledCovariates
+from lagwise.terms.sparse_block import SparseBlock
+from lagwise.terms.term import Term
+from lagwise.terms.windows import Windows
+
+_TYPICAL_TIMES = 251
+_MOST_SHOWN = 20_000
+
+
+@saved("background", "name text variable parts times is_date time_zone is_placed")
+@dataclass(frozen=True)
+class Background(Term):
+    """In its windows, the series has the distinct times and the levels are the rows' places among
+    them. The series is empty where the rows' times cannot be compared with the fitted ones."""
+
+    parts: tuple[BackgroundPart, ...]
+    times: Floats  # the distinct fitted ones
+    is_date: bool  # then times count days from 1970
+    time_zone: str | None
+    is_placed: bool  # by `time=`, and not just by the order of the rows
+    is_sparse = True
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        return {f"{self.name}_function": np.arange(sum(part.size for part in self.parts))}
+
+    def windows(self, times: Floats) -> Windows:
+        """For the rows of another table."""
+        if self.is_placed:
+            return time_windows(times)
+        return Windows(np.empty(0), np.zeros(len(times), np.int64), 0, levels=np.arange(len(times)))
+
+    def functions(self, times: Floats) -> sparse.csr_array:
+        return sparse.csr_array(sparse.hstack([p.functions(times) for p in self.parts], "csr"))
+
+    def spans(self) -> list[tuple[BackgroundPart, slice]]:
+        return [*zip(self.parts, spans(part.size for part in self.parts), strict=True)]
+
+    def row_functions(self, windows: Windows) -> sparse.csr_array:
+        return self.functions(windows.series)[np.asarray(windows.levels)]
+
+    def block(self, windows: Windows, covariates: ScaledCovariates) -> SparseBlock:
+        functions = self.row_functions(windows)
+        own, means = sparse.eye_array(functions.shape[1], format="csc"), functions.mean(axis=0)
+        parts = tuple(part.prior(own[:, span], means[span]) for part, span in self.spans())
+        priors = tuple(part.variance for part in self.parts)
+        return SparseBlock(self.name, self.labels, functions, parts, priors, is_latent=True)
+
+    def effects(
+        self, windows: Windows, draws: Floats, posterior: xr.Dataset
+    ) -> Callable[[slice], Floats]:
+        by_column, places = np.ascontiguousarray(draws.T), np.asarray(windows.levels)
+        if not windows.series.size:
+            return self._at_unknown_times(by_column, places)
+        functions = self.functions(windows.series)
+        unseen = np.column_stack([part.unseen(windows.series, self.times) for part in self.parts])
+        if unseen.any():
+            (scales,) = posterior.filter_by_attrs(of=self.name).values()
+            noise = np.random.default_rng(0).standard_normal((len(draws), len(self.parts)))
+            by_column = np.vstack([by_column, (noise * scales.values.reshape(noise.shape)).T])
+            functions = sparse.csr_array(sparse.hstack([functions, sparse.csr_array(unseen)], "csr"))
+        return lambda rows: functions[places[rows]] @ by_column
+
+    def _at_unknown_times(self, by_column: Floats, places: Any) -> Callable[[slice], Floats]:
+        """Each row has the value of another fitted time in each draw."""
+        times = np.random.default_rng(0).permutation(self.times)[:_TYPICAL_TIMES]
+        values, draws = self.functions(times) @ by_column, np.arange(by_column.shape[1])
+        return lambda rows: values[(places[rows, None] + draws) % len(times), draws]
+
+    def is_outside(self, windows: Windows) -> Flags:
+        return np.zeros(len(windows.starts), bool)
+
+    def weights(self, at: Any) -> tuple["pd.Index[Any]", sparse.csr_array]:
+        times = self.times[evenly(len(self.times), _MOST_SHOWN)]
+        if at is not None:
+            given = np.ravel(np.array(at, dtype=object))
+            times = np.array([self._as_number(each) for each in given])
+            for each in given[~((self.times[0] <= times) & (times <= self.times[-1]))]:
+                first, last = self._index(self.times[[0, -1]])
+                raise ValueError(f"the background runs from {first} to {last}, not to {each}")
+        return self._index(times), self.functions(times)
+
+    def _index(self, times: Floats) -> "pd.Index[Any]":
+        if not self.is_date:
+            return pd.Index(times if (times % 1).any() else times.astype(int), name=self.variable)
+        dates = pd.to_datetime(times, unit="D", utc=True).round("ms")
+        return dates.tz_convert(self.time_zone).rename(self.variable)
+
+    def _as_number(self, given: Any) -> float:
+        if isinstance(given, Real) == self.is_date:
+            kind = "dates" if self.is_date else "numbers"
+            raise ValueError(f"the background's times are {kind}, not such as {given!r}")
+        if not self.is_date:
+            return float(given)
+        date = pd.Timestamp(given)
+        return float(as_days(pd.Series([date if date.tz else date.tz_localize(self.time_zone)]))[0])
+
+    def prior_in_words(self) -> str:
+        parts = "; ".join(part.in_words() for part in self.parts)
+        return (
+            f"A background let the outcome move with time ({parts}); a trend has a wide normal "
+            "prior, and each other part a normal prior of learned variance."
+        )
+
+
+def time_windows(times: Floats) -> Windows:
+    distinct, places = np.unique(times, return_inverse=True)
+    return Windows(distinct, np.zeros_like(places), 0, levels=places)

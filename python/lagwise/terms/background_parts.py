@@ -1,0 +1,147 @@
+"""The ways in which an outcome moves with time. Each part's scale is its typical size."""
+
+from lagwise.priors.prior import learned_scale
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from lagwise.base.arrays import Floats
+from lagwise.base.records import saved
+from lagwise.formula.covariates import indicators
+from lagwise.terms.sparse_block import Part
+
+
+class BackgroundPart(ABC):
+    """Its methods take times, as numbers."""
+
+    title: str
+    # It is left out if the formula's other terms leave less than this share of it.
+    negligible: ClassVar[float] = 0.01
+    variance: ClassVar[dict[str, Any]] = learned_scale(1)  # the core's prior of its scale
+
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def functions(self, times: Floats) -> sparse.csr_array: ...
+
+    def in_words(self) -> str:
+        return self.title
+
+    def prior(self, loadings: sparse.csc_array, means: Floats) -> Part:
+        """`means` are those of its functions over the rows."""
+        return Part.of(loadings)
+
+    def unseen(self, times: Floats, fitted: Floats) -> Floats:
+        """The standard deviation of what its coefficients leave open, in units of its scale."""
+        return np.zeros(len(times))
+
+
+def _held(times: Floats, first: float, last: float) -> Floats:
+    """Nothing is extrapolated further than the data are long, so that it stays finite."""
+    return times.clip(2 * first - last, 2 * last - first)
+
+
+@saved("trend", "first last")
+@dataclass(frozen=True)
+class Trend(BackgroundPart):
+    """Its prior is wide, since any pull to zero would pass to a trending exposure."""
+
+    first: float
+    last: float
+    title, size = "a trend", 1
+    variance: ClassVar = {"kind": "fixed", "size": 1, "variance": 5.0**2}
+
+    def functions(self, times: Floats) -> sparse.csr_array:
+        shares = (_held(times, self.first, self.last) - self.first) / (self.last - self.first)
+        return sparse.csr_array(np.sqrt(12) * (shares[:, None] - 0.5))
+
+
+@saved("drift", "knots")
+@dataclass(frozen=True)
+class Drift(BackgroundPart):
+    """Brownian motion at the knots, joined by straight lines."""
+
+    knots: Floats
+    title, negligible = "a slow drift", 0.55
+
+    @property
+    def size(self) -> int:
+        return len(self.knots)
+
+    def in_words(self) -> str:
+        return f"a random walk on {self.size} knots"
+
+    @property
+    def _rate(self) -> float:
+        """The variance for each unit of time that gives a mean square of 1 about the mean."""
+        return 6 / float(np.ptp(self.knots))
+
+    def functions(self, times: Floats) -> sparse.csr_array:
+        places = np.interp(times, self.knots, np.arange(self.size))
+        before = np.minimum(places.astype(np.int64), self.size - 2)
+        weights = np.column_stack([before + 1 - places, places - before]).ravel()
+        columns, starts = (before[:, None] + [0, 1]).ravel(), 2 * np.arange(len(times) + 1)
+        return sparse.csr_array((weights, columns, starts), (len(times), self.size))
+
+    def prior(self, loadings: sparse.csc_array, means: Floats) -> Part:
+        steps = (
+            np.diff(np.eye(self.size), axis=0) / np.sqrt(self._rate * np.diff(self.knots))[:, None]
+        )
+        return Part.of(loadings, steps.T @ steps, means[None])
+
+    def unseen(self, times: Floats, fitted: Floats) -> Floats:
+        """A Brownian bridge between the nearest fitted times."""
+        times, ends = _held(times, fitted[0], fitted[-1]), np.r_[-np.inf, fitted, np.inf]
+        after = np.searchsorted(ends, times)
+        with np.errstate(divide="ignore"):
+            precisions = 1 / (times - ends[after - 1]) + 1 / (ends[after] - times)
+        return np.asarray(np.sqrt(self._rate / precisions))
+
+
+@saved("cycle", "title period harmonics")
+@dataclass(frozen=True)
+class Cycle(BackgroundPart):
+    """The prior is widest for the first harmonic, whose pull to zero would pass to an exposure."""
+
+    title: str
+    period: float
+    harmonics: int
+    negligible = 0.4
+
+    @property
+    def size(self) -> int:
+        return 2 * self.harmonics
+
+    def in_words(self) -> str:
+        return f"{self.title} with {self.harmonics} harmonic{'s' * (self.harmonics > 1)}"
+
+    def functions(self, times: Floats) -> sparse.csr_array:
+        orders = np.arange(1.0, self.harmonics + 1)
+        waves = np.exp(2j * np.pi * np.outer(times / self.period % 1, orders)) / orders**2
+        return sparse.csr_array(np.c_[waves.real, waves.imag])
+
+
+@saved("shocks", "times")
+@dataclass(frozen=True)
+class Shocks(BackgroundPart):
+    """An independent value for each time, which all groups share."""
+
+    times: Floats
+    title = "shocks that the groups share"
+
+    @property
+    def size(self) -> int:
+        return len(self.times)
+
+    def functions(self, times: Floats) -> sparse.csr_array:
+        places = np.searchsorted(self.times, times).clip(max=self.size - 1)
+        is_fitted = sparse.diags_array(1.0 * (self.times[places] == times))
+        return sparse.csr_array(is_fitted @ indicators(places, self.size))
+
+    def unseen(self, times: Floats, fitted: Floats) -> Floats:
+        return np.where(np.isin(times, self.times), 0.0, 1.0)
