@@ -1,4 +1,4 @@
-"""Whether the default call's intervals hold where the outcome moves with time for its own reasons."""
+"""Whether the default call's intervals hold where the outcome moves with time by itself."""
 
 import warnings
 from argparse import Namespace

@@ -18,6 +18,7 @@ _SMALLEST_Z = -3.5  # no zero where 5.5 are expected, which has a chance of 0.4%
 _FEWEST_ZEROS = 0.5  # of the expected odds
 _MATERIAL_RATIO = 1.1
 _SMALLEST_VARIANCE = 0.5  # keeps one count with a tiny mean from deciding the sum
+_RATES = "This remedy changes the question, from ratios of odds to ratios of rates."
 
 
 @check(rank=1)
@@ -41,6 +42,7 @@ def overdispersion(sample: Sample) -> Iterator[Finding]:
     observed, replicated = dispersion(sample.outcome), dispersion(sample.replicates)
     z = standard_score(np.sqrt(observed) - np.sqrt(replicated))
     ratio = observed.mean() / replicated.mean()
+    changes = _without_trials(sample.fit) if has_trials else {"family": family.overdispersed}
     yield Finding(
         "overdispersion",
         observed.mean(),
@@ -48,8 +50,9 @@ def overdispersion(sample: Sample) -> Iterator[Finding]:
         z,
         z > _LARGEST_Z and ratio > _MATERIAL_RATIO,
         f"The counts are overdispersed: they vary {ratio:,.1f} times as much as the model allows, "
-        "so its intervals are too narrow",
-        _without_trials(sample.fit) if has_trials else {"family": family.overdispersed},
+        f"so {sample.about_intervals('its intervals are too narrow')}",
+        changes,
+        caveat=_RATES * ("trials" in changes),
     )
 
 

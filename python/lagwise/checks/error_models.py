@@ -1,4 +1,4 @@
-"""Keeps a comparison of terms from being decided by an autoregression that nobody asked for."""
+"""Keeps a comparison of terms from being decided by a treatment of time that nobody asked for."""
 
 from collections.abc import Collection, Mapping
 from itertools import permutations
@@ -9,28 +9,42 @@ from lagwise.results.posterior import PlainPosterior, Posterior
 
 def error_model(fit: Posterior) -> str:
     order = fit.plan.order
-    return f"{fit.family.title}, {fit.family.serial_name(order) if order else 'independent'}"
+    serial = fit.family.serial_name(order) if order else "independent"
+    return f"{fit.family.title}, {serial}{', background' * (fit.background is not None)}"
 
 
 def require_chosen_error_models(fits: Mapping[Any, Posterior]) -> None:
     for (name, fit), (other_name, other) in permutations(fits.items(), 2):
-        if fit.plan.order != other.plan.order and _differ_by_default(fit, other, fits.values()):
+        if _treatment(fit) != _treatment(other) and _differ_by_default(fit, other, fits.values()):
             can_change = not any(isinstance(each, PlainPosterior) for each in fits.values())
-            order = max(each.plan.order for each in fits.values()) * can_change
-            names = ", ".join(repr(key) for key, each in fits.items() if each.plan.order != order)
+            wanted = max(map(_treatment, fits.values())) if can_change else (0, False)
+            names = ", ".join(repr(key) for key, each in fits.items() if _treatment(each) != wanted)
             raise ValueError(
-                f"{name!r} has ar={fit.plan.order} by default and {other_name!r} has "
-                f"ar={other.plan.order}, which could decide the comparison by itself; fit {names} "
-                f"again with ar={order}. To compare error models, give every fit its ar="
+                f"{name!r} has {_arguments(*_treatment(fit))} by default and {other_name!r} has "
+                f"{_arguments(*_treatment(other))}, which could decide the comparison by itself; "
+                f"fit {names} again with {_arguments(*wanted)}. To compare error models, give "
+                "every fit its ar="
             )
 
 
+def _treatment(fit: Posterior) -> tuple[int, bool]:
+    return fit.plan.order, fit.plan.has_background
+
+
+def _arguments(order: int, has_background: bool) -> str:
+    return f"ar={order}" + f", background={has_background}" * (has_background != bool(order))
+
+
+def _is_chosen(fit: Posterior) -> bool:
+    return fit.model.ar is not None or fit.model.background is not None
+
+
 def _differ_by_default(fit: Posterior, other: Posterior, fits: Collection[Posterior]) -> bool:
-    if fit.model.ar is not None:
+    if _is_chosen(fit):
         return False
-    if other.model.ar is None:
+    if not _is_chosen(other):
         return True
-    # A chosen order is a deliberate contrast if its formula is also there with the default's.
-    same = (other.model.formula, fit.plan.order)
-    is_contrast = any((each.model.formula, each.plan.order) == same for each in fits)
+    # A choice is a deliberate contrast if its formula is also there with the default's treatment.
+    same = (other.model.formula, _treatment(fit))
+    is_contrast = any((each.model.formula, _treatment(each)) == same for each in fits)
     return not (is_contrast or isinstance(fit, PlainPosterior))

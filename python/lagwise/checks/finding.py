@@ -22,6 +22,7 @@ class Finding:
     fault: str
     changes: dict[str, Any] = field(default_factory=dict)  # to the arguments of `fit`
     mimics: str = ""  # another check, whose remedy joins this one's if that fails too
+    caveat: str = ""  # a sentence, if the remedy changes the user's question
 
 
 Check = Callable[[Sample], Iterable[Finding]]

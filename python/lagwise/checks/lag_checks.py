@@ -18,7 +18,7 @@ from lagwise.terms.lags import LagTerm
 _LAGS = 12
 _FEWEST_PAIRS = 20
 _LARGEST_CORRELATION_Z = 3.4  # the largest of _LAGS
-_MATERIAL_CORRELATION = 0.1
+_MATERIAL_CORRELATION, _STRONG_CORRELATION = 0.1, 0.25
 _TREND_DF, _ROWS_FOR_EACH_DF = 20, 5
 
 _LARGEST_EFFECT_Z = 3.0
@@ -57,15 +57,18 @@ def autocorrelation(sample: Sample) -> Iterator[Finding]:
     # A level has no term for negative correlation, which only makes intervals cautious.
     size = abs if fit.family.is_additive else (lambda value: value)
     share = _share_of_allowed_variance(sample)
+    # The default for counts leaves brief dependence to the robust step.
+    is_left = fit.plan.is_robust and not fit.family.is_additive
+    material = _STRONG_CORRELATION if is_left else _MATERIAL_CORRELATION
     failures = [
         (lag, correlation, z)
         for lag, correlation, z in tests
-        if size(z) > _LARGEST_CORRELATION_Z and share * size(correlation) > _MATERIAL_CORRELATION
+        if size(z) > _LARGEST_CORRELATION_Z and share * size(correlation) > material
     ]
     lag, correlation, z = max(failures or tests, key=lambda test: size(test[2]))
     fault = (
-        f"The residuals are autocorrelated ({correlation:.2f} at lag {lag}), so the intervals "
-        "cannot be trusted"
+        f"The residuals are autocorrelated ({correlation:.2f} at lag {lag}), so "
+        + sample.about_intervals("the intervals cannot be trusted")
     )
     changes: dict[str, Any] = {"ar": min(max(lag, order + 1), fit.family.largest_order)}
     if order >= changes["ar"]:

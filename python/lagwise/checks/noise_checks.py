@@ -40,15 +40,18 @@ def heavy_tails(sample: Sample) -> Iterator[Finding]:
     noise, _ = _innovations(sample)
     ratio = float(np.mean(np.abs(noise).mean(axis=0) / np.sqrt((noise**2).mean(axis=0))))
     z = (_NORMAL_RATIO - ratio) * np.sqrt(len(noise)) / _RATIO_ERROR
+    allowance = "the intervals allow" if sample.fit.plan.is_robust else "robust=True allows"
     yield Finding(
         "heavy tails",
         ratio,
         _NORMAL_RATIO,
         z,
         z > _LARGEST_Z and ratio < _MATERIAL_RATIO,
-        "The noise has heavy tails, so a few rows sway the estimates",
+        f"The noise has heavy tails, so a few rows sway the estimates; {allowance} for that",
         {"family": sample.fit.family.heavy_tailed},
         mimics="uneven noise",
+        caveat="Student errors would change the question, from the effect on the mean to that on a "
+        "typical value, which can be far smaller if the large values are the exposure's doing.",
     )
 
 
@@ -92,10 +95,9 @@ def uneven_noise(sample: Sample) -> Iterator[Finding]:
         "uneven noise",
         *tests[0],
         bool(causes),
-        f"The noise is uneven: its size changes with {' and '.join(causes)}, so the intervals "
-        "can be too narrow",
+        f"The noise is uneven: its size changes with {' and '.join(causes)}, so "
+        + sample.about_intervals("the intervals can be too narrow"),
         {"scale": "~ " + " + ".join([*present, *causes])},
-        mimics="heavy tails",
     )
 
 

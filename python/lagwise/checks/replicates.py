@@ -91,6 +91,11 @@ class Sample:
         """If not, the residuals hold nothing but the estimates' own error."""
         return bool(np.ptp(self.design.observed)) and not EXACT.among(self.fit.notes)
 
+    def about_intervals(self, unadjusted: str) -> str:
+        """What a misfit of the errors means for them."""
+        is_robust = self.fit.plan.is_robust
+        return "the intervals rest on the robust step" if is_robust else unadjusted
+
     @property
     def has_trials(self) -> bool:
         return self.design.trials is not None and self.design.trials.max() > 1

@@ -121,4 +121,5 @@ def _problem(fit: Posterior, finding: Finding, findings: list[Finding]) -> str:
     changes = dict(finding.changes)
     for other in findings:
         changes |= other.changes if other.failed and other.check == finding.mimics else {}
-    return f"{finding.fault}. Try {call(fit, **changes)}" if changes else f"{finding.fault}."
+    remedy = f"Try {call(fit, **changes)}" if changes else ""
+    return " ".join(filter(None, [f"{finding.fault}.", finding.caveat, remedy]))

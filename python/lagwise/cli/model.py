@@ -61,7 +61,9 @@ class Model:
     ] = "drop"
     ar: Annotated[
         int | None,
-        _option("N", "The order of the errors' autoregression: 1 for a continuous time series."),
+        _option(
+            "N", "The order of the errors' autoregression; 0 states that rows are independent."
+        ),
     ] = None
     zero: Annotated[
         str | None, _option("FORMULA", "The log odds of a structural zero, as in '~ C(season)'.")
@@ -79,12 +81,29 @@ class Model:
     feedback: Annotated[
         bool, option("Model", "With a lagged outcome, effects include what it passes on.")
     ] = True
+    background: Annotated[
+        bool | None,
+        option("Model", "Allow for trends, drift, cycles and shared shocks. On for a time series."),
+    ] = None
+    robust: Annotated[
+        bool | None,
+        option(
+            "Model", "Widen intervals where errors are related or uneven. On for a time series."
+        ),
+    ] = None
+    clusters: Annotated[
+        str | None, _option("COLUMN", "Within these, errors may be related; as robust= in Python.")
+    ] = None
 
     def specification(self, formula: str, columns: Container[Any]) -> "Specification":
         from lagwise.formula.specification import Specification
 
         settings = asdict(self)
         del settings["subset"], settings["neighbours"]
+        if settings.pop("clusters") is not None:
+            if self.robust is False:
+                raise ValueError("--clusters needs the robust step, so it takes no --no-robust")
+            settings["robust"] = self.clusters
         settings["strata"] = tuple(
             name.strip()
             for given in self.strata or ()

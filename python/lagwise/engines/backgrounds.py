@@ -1,7 +1,5 @@
 """Chooses the parts of a design's background: those that its times allow and its formula lacks."""
 
-from lagwise.families import Family
-from lagwise.formula.specification import Specification
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,9 +8,11 @@ import numpy as np
 from lagwise.base.arrays import Floats, evenly
 from lagwise.base.native import core
 from lagwise.engines.problem import Problem
+from lagwise.families import Family
+from lagwise.formula.specification import Specification
 from lagwise.model.design import Design
 from lagwise.terms.background import Background, time_windows
-from lagwise.terms.background_parts import BackgroundPart, Cycle, Drift, Shocks, Trend
+from lagwise.terms.background_parts import BackgroundPart, Cycle, Drift, Shocks, Swings, Trend
 from lagwise.terms.columns import Columns, LagColumns
 from lagwise.terms.windows import Windows
 
@@ -28,13 +28,13 @@ _PROBES = 8
 _WEIGHT_OF_TREND = 0.06
 
 
-def with_background(problem: Problem, model: Specification, fineness: float = 1) -> Problem:
+def with_background(problem: Problem, model: Specification, order: int, fineness: float) -> Problem:
     """`fineness` multiplies the number of the drift's knots."""
     design = problem.design
     windows, others = time_windows(design.moments), list(_other_columns(problem))
     parts = tuple(
         part
-        for part in _candidates(design, windows, fineness)
+        for part in _candidates(design, windows, order, fineness)
         if not any(part.size >= least and _covers(each, part, windows) for each, least in others)
     )
     if not parts:
@@ -61,7 +61,9 @@ def _narrowing(problem: Problem, family: Family) -> float:
     return float(np.sqrt(1 - (1 - _WEIGHT_OF_TREND) * np.clip(share, 0, 1)))
 
 
-def _candidates(design: Design, windows: Windows, fineness: float) -> Iterator[BackgroundPart]:
+def _candidates(
+    design: Design, windows: Windows, order: int, fineness: float
+) -> Iterator[BackgroundPart]:
     times, gaps = windows.series, np.diff(design.moments)[design.continues[1:]]
     if len(times) < 3:
         return
@@ -69,7 +71,8 @@ def _candidates(design: Design, windows: Windows, fineness: float) -> Iterator[B
     yield Trend(float(times[0]), float(times[-1]))
     steps = np.count_nonzero(np.diff(np.round((times - times[0]) / gap))) + 1
     if (knots := round(fineness * min(steps / _STEPS_BETWEEN_KNOTS + 1, _MOST_KNOTS))) > 2:
-        yield Drift(times[evenly(len(times), knots)])
+        yield Drift(places := times[evenly(len(times), knots)])
+        yield from [Swings(places)] * (not order)  # an autoregression does their job
     periods = _CALENDAR if design.has_dates else dict(_exposure_cycles(design, gap / design.stride))
     for title, period in periods.items():
         harmonics = min(int(period / gap / 2 + 0.05), _HARMONICS)

@@ -1,6 +1,5 @@
 """Settles the terms, and picks the sampler and the serial dependence that suit a model."""
 
-from lagwise.terms.background import Background
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -27,6 +26,7 @@ from lagwise.mcmc.sampling import Sampling
 from lagwise.model.design import Design
 from lagwise.model.feedback import short_panel_notes
 from lagwise.model.plan import Plan
+from lagwise.terms.background import Background
 
 _GAUSSIAN_WARMUPS = {"nuts": 300, "gibbs": 300}
 # A filled value's error reaches every row that has it as a lag, which AR(1) errors cannot mimic.
@@ -43,7 +43,11 @@ def warmups(model: Specification) -> dict[str, int]:
 
 
 def sample(
-    design: Design, model: Specification, sampling: Sampling, has_feedback: bool = False, fineness: float = 1
+    design: Design,
+    model: Specification,
+    sampling: Sampling,
+    has_feedback: bool = False,
+    fineness: float = 1,
 ) -> tuple[Draws, Design, Plan]:
     """The draws, the design with its terms settled, and the other choices that were made.
     `fineness` multiplies the number of the background's knots."""
@@ -70,13 +74,14 @@ def sample(
         order, has_background, is_robust = order_without_noise(problem, model.ar), False, False
         notes.append(EXACT())
     if model.background and not design.is_time_series:
-        raise ValueError("background=True needs a time series: give time=")
+        raise ValueError("a fit of histories has no background, unless time= places its rows")
     if has_background and sampling.sampler != "nuts":
         if model.background:
             raise ValueError(f"sampler={sampling.sampler!r} cannot fit a background")
+        has_background = False
         notes.append(_NO_BACKGROUND(sampler=sampling.sampler))
     elif has_background:
-        problem = with_background(problem, model, fineness)
+        problem = with_background(problem, model, order, fineness)
     if model.has_exact_sampler:
         sampler = sample_gibbs if sampling.sampler == "gibbs" else sample_gaussian
         draws = sampler(problem, order, sampling)
@@ -89,4 +94,4 @@ def sample(
         draws = general.sample_general(problem, regression, sampling)
     draws.notes[:0] = *problem.covariates.notes(), *identification_notes(problem), *notes
     draws.notes += short_panel_notes(design) if has_feedback else ()
-    return draws, problem.design, Plan(order, has_feedback, is_robust)
+    return draws, problem.design, Plan(order, has_feedback, bool(has_background), is_robust)

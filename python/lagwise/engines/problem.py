@@ -1,6 +1,5 @@
 """A design with its units taken out: what every sampler starts from."""
 
-from lagwise.families import Family
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from lagwise.base import limits
 from lagwise.base.arrays import Floats, spans
 from lagwise.base.errors import DataError
+from lagwise.families import Family
 from lagwise.mcmc.extension import Watched
 from lagwise.model.design import Design
 from lagwise.terms.block import Block
@@ -78,7 +78,9 @@ class Problem:
         design = self.design
         outcome = design.observed / (1 if design.trials is None else design.trials)
         if (offset := design.offset) is not None:
-            outcome = outcome - offset if family.is_additive else outcome / np.exp(offset - offset.mean())
+            outcome = (
+                outcome - offset if family.is_additive else outcome / np.exp(offset - offset.mean())
+            )
         outcome = outcome / (np.abs(outcome).max() or 1)
         return np.asarray(outcome - self.covariates.matrix @ self.covariates.least_squares(outcome))
 

@@ -132,7 +132,9 @@ class _Builder:
         terms.sort(key=lambda pair: pair[0].is_sparse)
         filled = dict(pair for call in calls for pair in call.filled(used).items())
         has_own = spec.strata or self._gives_intercepts(formula, spec.group, reading)
+        has_histories = any(getattr(term, "is_history", False) for term, _ in terms)
         is_time_series = spec.time is not None or any(call.has_lags for call in calls)
+        is_time_series |= bool(spec.ar or spec.background) and not has_histories
         return Design(
             rows=replace(self.rows.account(), filled=filled),
             is_time_series=is_time_series,

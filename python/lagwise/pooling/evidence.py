@@ -13,7 +13,8 @@ from lagwise.engines.regression import Regression
 from lagwise.mcmc.variables import pooled
 from lagwise.pooling.common_terms import interpolation, size
 from lagwise.results.posterior import Posterior, RegressionPosterior
-from lagwise.results.predictor import Predictor
+from lagwise.results.predictor import Predictor, as_draws
+from lagwise.results.widening import added_spread
 from lagwise.terms.block import Block
 from lagwise.terms.columns import LagColumns
 from lagwise.terms.lags import LagTerm
@@ -68,7 +69,10 @@ def evidence(
     # The fit's effects need not lie in the new bases. So they are one more column, whose
     # coefficient is 1 at the centre of the expansion and 0 in the result.
     mean, side = regression.mean, regression.side
-    own = LagColumns(effect, np.arange(len(effect)), np.ones((1, 1)))
+    errors = _unmodelled_errors(fit, problem) / (regression.unit if fit.family.is_additive else 1)
+    extra = np.column_stack([errors, effect])
+    width = extra.shape[1]
+    own = LagColumns(extra.ravel(), width * np.arange(len(extra)), np.eye(width))
     mean = replace(
         mean,
         columns=replace(mean.columns, lags=[*mean.columns.lags, own]),
@@ -82,16 +86,20 @@ def evidence(
         else:
             side = replace(side, offset=side.offset + side_fitted, prior_means=side_centre)
     scalars = [np.median(each) for each in regression.observations.parameters.free(fit.posterior)]
-    centre = np.r_[mean.prior_means, side_centre, scalars, np.zeros(problem.size), 1]
+    centre = np.r_[mean.prior_means, side_centre, scalars, np.zeros(problem.size + width - 1), 1]
     centre = np.append(centre, np.zeros(sum(block.size for block in problem.sparse_blocks)))
     expanded = replace(regression, mean=mean, side=side)
     products = core.lag_products(
-        expanded, centre, regression.effects, _variances(fit, problem.sparse_blocks)
+        expanded,
+        centre,
+        regression.effects,
+        _variances(fit, problem.sparse_blocks) if regression.effects else None,
     )
     products = np.delete(products[:-2], -2, axis=1)
 
     scales = np.repeat(units, [size(term) for term in terms])
-    if (variances := _variances(fit, problem.blocks[len(curves) :])) is not None:
+    variances = np.append(_variances(fit, problem.blocks[len(curves) :]), np.ones(width - 1))
+    if variances.size:
         rest = slice(len(scales), len(products))
         precision = products[rest, rest] + np.diag(1 / variances)
         products = products - products[:, rest] @ np.linalg.solve(precision, products[rest])
@@ -99,10 +107,20 @@ def evidence(
     return Evidence(tuple(terms), products / scales[:, None] / np.append(scales, 1), tuple(units))
 
 
-def _variances(fit: Posterior, blocks: Sequence[Block | SparseBlock]) -> Floats | None:
+def _variances(fit: Posterior, blocks: Sequence[Block | SparseBlock]) -> Floats:
     """Terms without lags are integrated out under their priors, with these typical variances."""
     draws = [pooled(fit.smoothness[f"{block.name}_variances"]) for block in blocks]
-    return np.median(np.hstack(draws), axis=0) if draws else None
+    return np.median(np.hstack(draws), axis=0) if draws else np.empty(0)
+
+
+def _unmodelled_errors(fit: RegressionPosterior, problem: Problem) -> Floats:
+    """Columns whose standard normal coefficients add the variance that the robust step found."""
+    if fit.widening is None:
+        return np.empty((fit.rows.used, 0))
+    predictor = Predictor.of(as_draws(added_spread(fit.widening)), fit.design)
+    parts = [predictor.effects[term.name] for term in fit.lag_terms]
+    columns = np.concatenate([sum(part(rows) for part in parts) for rows in predictor.blocks()])
+    return np.asarray(columns - columns.mean(axis=0) * problem.covariates.can_centre)
 
 
 def _effect(predictor: Predictor, terms: Sequence[Term]) -> Floats:

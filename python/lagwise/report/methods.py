@@ -9,6 +9,7 @@ from lagwise.report.priors import priors
 from lagwise.report.scale import Scale
 from lagwise.results.effects import feedback_statement
 from lagwise.results.posterior import PlainPosterior, Posterior
+from lagwise.results.sandwich import WIDENED
 from lagwise.tables.rows import OUTSIDE_SUBSET
 
 _PLAIN_SAMPLERS = {
@@ -45,6 +46,12 @@ def _model(fit: Posterior) -> Iterator[str]:
     yield from _rows(fit)
     yield from _likelihood(model)
     yield from _dependence(fit)
+    if fit.plan.is_robust:
+        yield (
+            "The posterior variance of each effect was compared with cluster-robust sandwich "
+            "estimates, and the draws were widened where one was clearly larger."
+        )
+        yield from [*map(str, WIDENED.among(fit.notes))] or ["None was."]
     if isinstance(fit, PooledPosterior):
         yield from _pooling(fit)
 
@@ -113,6 +120,10 @@ def _dependence(fit: Posterior) -> Iterator[str]:
 
 
 def _pooling(fit: PooledPosterior) -> Iterator[str]:
+    for name, wording in (("background", "a background in time"), ("robust", "the robust step")):
+        asked = getattr(fit.model, name)
+        if asked or (asked is None and fit.model.ar != 0):
+            yield f"Each site that was a time series had {wording}."
     yield (
         f"Each of {len(fit.hierarchy.sites):,} sites was fitted alone in that way, and its "
         "likelihood for the lag curves was summarised as normal. A hierarchical model pooled those "

@@ -7,7 +7,7 @@ import numpy as np
 from lagwise.base.notes import Note, Wording
 from lagwise.mcmc.variables import pooled
 from lagwise.results.posterior import RegressionPosterior
-from lagwise.results.predictor import Predictor, regression_on, term_variable
+from lagwise.results.predictor import Predictor, as_draws, regression_on, term_variable
 
 _CLEAR = 0.15  # of a part's median size, which its 2.5% quantile must reach
 _MOST = 0.6
@@ -61,7 +61,7 @@ def _shares_taken(fit: RegressionPosterior, background: str) -> Iterator[tuple[s
     if not totals:
         return
     slopes = regression_on(fit.posterior, np.column_stack(totals))
-    predictor = Predictor.of(slopes.rename(direction="draw").expand_dims("chain"), fit.design)
+    predictor = Predictor.of(as_draws(slopes), fit.design)
     taken, whole = np.zeros((2, len(totals)))
     for rows in predictor.blocks():
         effects = {name: effect(rows) for name, effect in predictor.effects.items()}

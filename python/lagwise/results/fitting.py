@@ -12,10 +12,14 @@ from lagwise.results.posterior import RegressionPosterior
 from lagwise.results.sandwich import with_robust_step
 
 
-def fit_design(design: Design, recipe: Recipe, sampling: Sampling, fineness: float = 1) -> RegressionPosterior:
+def fit_design(
+    design: Design, recipe: Recipe, sampling: Sampling, fineness: float = 1
+) -> RegressionPosterior:
     """`fineness` multiplies the number of the background's knots."""
     has_feedback = find_feedback(recipe, design) is not None
-    draws, design, plan = choice.sample(design, recipe.specification, sampling, has_feedback, fineness)
+    draws, design, plan = choice.sample(
+        design, recipe.specification, sampling, has_feedback, fineness
+    )
     fit = RegressionPosterior.of(design, recipe=recipe, plan=plan, **draws.parts(sampling))
     fit = replace(fit, notes=(*fit.notes, *background_notes(fit)))
     return with_robust_step(fit) if plan.is_robust else fit

@@ -38,6 +38,11 @@ def regression_on(posterior: xr.Dataset, scores: Floats) -> xr.Dataset:
     return xr.Dataset(found)
 
 
+def as_draws(slopes: xr.Dataset) -> xr.Dataset:
+    """A regression's directions, as the draws of one chain."""
+    return slopes.rename(direction="draw").expand_dims("chain")
+
+
 @dataclass(frozen=True)
 class Predictor:
     """Each method returns (rows, draws), on the link scale."""

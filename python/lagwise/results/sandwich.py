@@ -65,7 +65,9 @@ def with_robust_step(fit: RegressionPosterior) -> RegressionPosterior:
     by_chain = scores.reshape(fit.posterior.sizes["chain"], -1, scores.shape[1])
     return replace(
         fit,
-        widening=regression_on(fit.posterior, moves),
+        widening=regression_on(fit.posterior, scores).assign_coords(
+            factor=("direction", factors[is_widened])
+        ),
         sample_stats=fit.sample_stats.assign({SCORES: (("chain", "draw", "direction"), by_chain)}),
         notes=(*fit.notes, note),
     )

@@ -1,15 +1,24 @@
-"""Draws that are spread out about their mean, along the directions that the robust step found."""
+"""Draws that are spread out about their mean, along the directions that the robust step found.
+
+A widening holds the coefficients' regressions on those directions, and the `factor` of each.
+"""
 
 import numpy as np
 import xarray as xr
 
-SCORES = "widening"  # among the sampler's statistics: each draw's place along each direction
+SCORES = "widening"  # among the sampler's statistics: each draw's standardised place along them
 
 
-def widened(posterior: xr.Dataset, shifts: xr.Dataset, scores: xr.DataArray) -> xr.Dataset:
-    """`shifts` has, for each direction, how far the coefficients move for a score of 1."""
+def widened(posterior: xr.Dataset, widening: xr.Dataset, scores: xr.DataArray) -> xr.Dataset:
+    moves = scores.values * (widening["factor"].values - 1)
     moved = {
-        name: posterior[name].copy(data=posterior[name].values + np.tensordot(scores, each, 1))
-        for name, each in shifts.items()
+        name: posterior[name].copy(data=posterior[name].values + np.tensordot(moves, slopes, 1))
+        for name, slopes in widening.items()
     }
     return posterior.assign(moved)
+
+
+def added_spread(widening: xr.Dataset) -> xr.Dataset:
+    """A square root of the covariance that it adds."""
+    sizes = np.sqrt(widening["factor"].values ** 2 - 1)
+    return widening.copy(data={name: (each.values.T * sizes).T for name, each in widening.items()})

@@ -1,12 +1,12 @@
 """Rewrites the JSON of a file of format 1, which was a dump of that release's classes."""
 
-from lagwise.base.notes import Wording
 import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from lagwise.base.notes import Wording
 from lagwise.formula.parsing import alias, called_function, hide_awkward_names, parse
 from lagwise.formula.time_spans import time_span
 

@@ -13,7 +13,6 @@ from scipy import sparse
 from lagwise.base.arrays import Flags, Floats, evenly, spans
 from lagwise.base.records import saved
 from lagwise.formula.splines import as_days
-from lagwise.priors.prior import learned_scale
 from lagwise.terms.background_parts import BackgroundPart
 from lagwise.terms.scaled_covariates import ScaledCovariates
 from lagwise.terms.sparse_block import SparseBlock
@@ -75,7 +74,9 @@ class Background(Term):
             (scales,) = posterior.filter_by_attrs(of=self.name).values()
             noise = np.random.default_rng(0).standard_normal((len(draws), len(self.parts)))
             by_column = np.vstack([by_column, (noise * scales.values.reshape(noise.shape)).T])
-            functions = sparse.csr_array(sparse.hstack([functions, sparse.csr_array(unseen)], "csr"))
+            functions = sparse.csr_array(
+                sparse.hstack([functions, sparse.csr_array(unseen)], "csr")
+            )
         return lambda rows: functions[places[rows]] @ by_column
 
     def _at_unknown_times(self, by_column: Floats, places: Any) -> Callable[[slice], Floats]:

@@ -1,6 +1,5 @@
 """The ways in which an outcome moves with time. Each part's scale is its typical size."""
 
-from lagwise.priors.prior import learned_scale
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -11,7 +10,12 @@ from scipy import sparse
 from lagwise.base.arrays import Floats
 from lagwise.base.records import saved
 from lagwise.formula.covariates import indicators
+from lagwise.priors.prior import learned_scale
 from lagwise.terms.sparse_block import Part
+
+# A log-normal scale, as likely to be a ten-thousandth of the unit as one. Under a flatter prior the
+# slow parts would never quite fade, and would widen every total.
+_FADING = {"kind": "penalty_sum", "weights": np.ones((1, 1)), "priors": [(-2 * np.log(0.01), 5.0)]}
 
 
 class BackgroundPart(ABC):
@@ -46,6 +50,23 @@ def _held(times: Floats, first: float, last: float) -> Floats:
     return times.clip(2 * first - last, 2 * last - first)
 
 
+def _hats(times: Floats, knots: Floats) -> sparse.csr_array:
+    """The weights of values at the knots that are joined by lines, and held beyond the ends."""
+    places = np.interp(times, knots, np.arange(len(knots)))
+    before = np.minimum(places.astype(np.int64), len(knots) - 2)
+    weights = np.column_stack([before + 1 - places, places - before]).ravel()
+    columns, starts = (before[:, None] + [0, 1]).ravel(), 2 * np.arange(len(times) + 1)
+    return sparse.csr_array((weights, columns, starts), (len(times), len(knots)))
+
+
+def _distances(times: Floats, fitted: Floats) -> Floats:
+    """From the fitted times: the variance of a Brownian bridge between the nearest two."""
+    ends = np.r_[-np.inf, fitted, np.inf]
+    after = np.searchsorted(ends, times)
+    with np.errstate(divide="ignore"):
+        return np.asarray(1 / (1 / (times - ends[after - 1]) + 1 / (ends[after] - times)))
+
+
 @saved("trend", "first last")
 @dataclass(frozen=True)
 class Trend(BackgroundPart):
@@ -61,13 +82,47 @@ class Trend(BackgroundPart):
         return sparse.csr_array(np.sqrt(12) * (shares[:, None] - 0.5))
 
 
+@saved("swings", "knots")
+@dataclass(frozen=True)
+class Swings(BackgroundPart):
+    """Independent values at the knots, joined by straight lines. Without them, a drift would grow
+    to mimic errors that soon pass, and take with it what slow changes say of an effect."""
+
+    knots: Floats
+    title, negligible = "passing swings", 0.55
+    variance: ClassVar = _FADING
+
+    @property
+    def size(self) -> int:
+        return len(self.knots)
+
+    def in_words(self) -> str:
+        return f"independent values at {self.size} knots"
+
+    def functions(self, times: Floats) -> sparse.csr_array:
+        return sparse.csr_array(
+            sparse.diags_array(1 - self._beyond(times)) @ _hats(times, self.knots)
+        )
+
+    def _beyond(self, times: Floats) -> Floats:
+        """From 0 at the ends of the knots to 1 at one more spacing."""
+        distances = np.abs(times - times.clip(self.knots[0], self.knots[-1]))
+        return np.minimum(distances / np.median(np.diff(self.knots)), 1)
+
+    def unseen(self, times: Floats, fitted: Floats) -> Floats:
+        return np.sqrt(
+            np.minimum(2 * _distances(times, fitted) / np.median(np.diff(self.knots)), 1)
+        )
+
+
 @saved("drift", "knots")
 @dataclass(frozen=True)
 class Drift(BackgroundPart):
     """Brownian motion at the knots, joined by straight lines."""
 
     knots: Floats
-    title, negligible = "a slow drift", 0.55
+    title, negligible = "a slow drift", Swings.negligible
+    variance: ClassVar = _FADING
 
     @property
     def size(self) -> int:
@@ -82,11 +137,7 @@ class Drift(BackgroundPart):
         return 6 / float(np.ptp(self.knots))
 
     def functions(self, times: Floats) -> sparse.csr_array:
-        places = np.interp(times, self.knots, np.arange(self.size))
-        before = np.minimum(places.astype(np.int64), self.size - 2)
-        weights = np.column_stack([before + 1 - places, places - before]).ravel()
-        columns, starts = (before[:, None] + [0, 1]).ravel(), 2 * np.arange(len(times) + 1)
-        return sparse.csr_array((weights, columns, starts), (len(times), self.size))
+        return _hats(times, self.knots)
 
     def prior(self, loadings: sparse.csc_array, means: Floats) -> Part:
         steps = (
@@ -95,12 +146,7 @@ class Drift(BackgroundPart):
         return Part.of(loadings, steps.T @ steps, means[None])
 
     def unseen(self, times: Floats, fitted: Floats) -> Floats:
-        """A Brownian bridge between the nearest fitted times."""
-        times, ends = _held(times, fitted[0], fitted[-1]), np.r_[-np.inf, fitted, np.inf]
-        after = np.searchsorted(ends, times)
-        with np.errstate(divide="ignore"):
-            precisions = 1 / (times - ends[after - 1]) + 1 / (ends[after] - times)
-        return np.asarray(np.sqrt(self._rate / precisions))
+        return np.sqrt(self._rate * _distances(_held(times, fitted[0], fitted[-1]), fitted))
 
 
 @saved("cycle", "title period harmonics")
