@@ -20,6 +20,7 @@ _COMPARED_OTHERWISE = (
     "windows",
     "labels",
 )
+PLAIN = {"background": False, "robust": False}
 QUICK = {"chains": 2, "draws": 200, "warmup": 100, "seed": 1, "threads": 1, "check": False}
 
 

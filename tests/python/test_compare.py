@@ -181,7 +181,7 @@ def test_noise_does_not_win_through_an_autoregression_that_it_alone_got(serial):
             lw.compare(dict(zip(("x", "none"), pair, strict=True)))
     result = lw.compare({"x": lagged, "none": on_shared_rows("y ~ 1", serial, ar=1)})
     assert result.loc["none", "elpd_diff"] < 2
-    assert (result["errors"] == "Gaussian, AR(1) errors").all()
+    assert (result["errors"] == "Gaussian, AR(1) errors, background").all()
 
 
 def test_chosen_error_models_compare(serial):
@@ -193,8 +193,10 @@ def test_chosen_error_models_compare(serial):
 
 def test_other_defaults_that_differ_are_refused(serial):
     counts = {f: on_shared_rows(f, serial, family="negbin") for f in ("n ~ dl(x, 2)", "n ~ 1")}
-    with pytest.raises(ValueError, match="fit 'n ~ 1' again with ar=1"):
+    with pytest.raises(ValueError, match="fit 'n ~ 1' again with ar=0, background=True"):
         lw.compare(counts)
+    counts["n ~ 1"] = on_shared_rows("n ~ 1", serial, family="negbin", ar=0, background=True)
+    assert (lw.compare(counts)["errors"] == "Negative binomial, independent, background").all()
     filled = {x: on_shared_rows(f"y ~ dl({x}, 2)", serial, missing="fill") for x in ("x", "gappy")}
     with pytest.raises(ValueError, match="fit 'x' again with ar=6"):
         lw.compare(filled)

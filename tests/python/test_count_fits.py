@@ -139,7 +139,7 @@ def test_the_fallback_has_the_same_posterior():
     series = simulate(CURVES["decay"], 1, size=70, max_lag=10, family="poisson", mean_count=0.2)
     usual, joint = (
         lw.fit_series(series.x, series.y, 10, family="poisson", **{**QUICK, "draws": 4000}, **extra)
-        for extra in ({}, {"sampler": "joint_nuts"})
+        for extra in ({"ar": 0}, {"ar": 0, "sampler": "joint_nuts"})
     )
     assert (joint.sample_stats["moves"] == 2).all()
     assert_same_means(usual.summary(), joint.summary())
@@ -159,13 +159,14 @@ def test_threads_change_no_draw():
 @pytest.mark.parametrize("family", ["poisson", "negbin", "zip"])
 def test_autocorrelated_counts_get_wider_intervals(family):
     series = simulate(CURVES["decay"], 0, size=1500, max_lag=15, family=family, rate_ar=0.8)
-    default, independent = (
-        lw.fit_series(series.x, series.y, 15, family=family, ar=ar, **QUICK) for ar in (None, 0)
+    default, filtered, independent = (
+        lw.fit_series(series.x, series.y, 15, family=family, ar=ar, **QUICK) for ar in (None, 1, 0)
     )
-    assert "the fit has ar=1" in remarks(default)
+    assert "The background found passing swings" in remarks(default)
     assert "ar" not in independent.posterior
-    assert 0.6 < default.posterior["ar"].mean() < 0.95
-    assert default.cumulative()["sd"][15] > 1.2 * independent.cumulative()["sd"][15]
+    assert 0.6 < filtered.posterior["ar"].mean() < 0.95
+    for fit in (default, filtered):
+        assert fit.cumulative()["sd"][15] > 1.2 * independent.cumulative()["sd"][15]
 
 
 def test_counts_in_the_billions():

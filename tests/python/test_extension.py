@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import lagwise as lw
+from designs import PLAIN
 from lagwise.mcmc import extension
 from lagwise.mcmc.extension import Extension
 from workloads import CURVES, autoregression, simulate
@@ -39,7 +40,7 @@ def test_a_hopeless_run_is_doubled_three_times(monkeypatch):
     series = simulate(CURVES["decay"], 0, max_lag=5)
 
     def fit(**options):
-        return lw.fit_series(series.x, series.y, 5, seed=1, check=False, **options)
+        return lw.fit_series(series.x, series.y, 5, seed=1, check=False, **PLAIN, **options)
 
     monkeypatch.setattr(extension, "_is_slow", lambda *_: False)
     short, long = fit(draws=500), fit(draws=4000)

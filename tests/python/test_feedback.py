@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 from typer.testing import CliRunner
 
 import lagwise as lw
-from designs import QUICK
+from designs import PLAIN, QUICK
 from lagwise.cli import build_app
 from saved import kinds
 
@@ -70,7 +70,7 @@ def test_a_contrast_carries_the_feedback(fit):
 
 def test_a_contrast_stays_within_each_group():
     table = pd.concat([TABLE[:300].assign(g="a"), TABLE[300:].assign(g="b")])
-    fit = fitted("y ~ dl(x, 3) + lag(y, 1)", table, group="g")
+    fit = fitted("y ~ dl(x, 3) + lag(y, 1)", table, group="g", **PLAIN)
     found = fit.contrast(table.assign(x=table.x + (table.g == "a")), table)["mean"]
     assert found.iloc[299] == pytest.approx(fit.total()["mean"].item())
     assert (found.iloc[303:] == 0).all()

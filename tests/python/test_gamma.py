@@ -58,7 +58,9 @@ def test_it_has_what_other_families_have(fit, tmp_path):
 def test_a_drifting_level_gets_serial_dependence():
     table = positive()
     table["y"] *= np.exp(0.5 * np.sin(np.arange(600) / 8))
-    fit = lw.fit("y ~ dl(x, 3) + z", table, family="gamma", time="date", **QUICK)
+    fit = lw.fit(
+        "y ~ dl(x, 3) + z", table, family="gamma", time="date", ar=1, background=False, **QUICK
+    )
     assert fit.summary()["lower"]["ar"] > 0.7
 
 

@@ -6,6 +6,7 @@ import pytest
 from scipy.signal import lfilter
 
 import lagwise as lw
+from designs import PLAIN
 from workloads import CURVES, simulate
 
 QUICK = {"seed": 1, "chains": 2, "draws": 500, "threads": 1, "check": False}
@@ -179,7 +180,7 @@ def test_a_time_spline_removes_a_seasonal_confounder():
         "y": 2 * season + rng.normal(size=1461),
     }
     totals = [
-        lw.fit(formula, table, time="date", **QUICK).cumulative().tail(1)
+        lw.fit(formula, table, time="date", **PLAIN, **QUICK).cumulative().tail(1)
         for formula in ("y ~ dl(x, 5)", "y ~ dl(x, 5) + ns(date, per_year=7)")
     ]
     assert errors_in_sds(totals[0], 0) > 10

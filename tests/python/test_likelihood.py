@@ -9,6 +9,7 @@ from scipy import special, stats
 from scipy.linalg import toeplitz
 
 import lagwise as lw
+from designs import PLAIN
 from lagwise.results.likelihood import Likelihood
 
 ROWS = 90
@@ -36,7 +37,7 @@ def table():
 def model(family, **options):
     outcome = "level" if family in ("gaussian", "student") else "count"
     options = {"ar": 0, "chains": 1, "draws": 5, "warmup": 60, "check": False, **options}
-    fit = lw.fit(f"{outcome} ~ z", table(), family=family, time="t", seed=1, **options)
+    fit = lw.fit(f"{outcome} ~ z", table(), family=family, time="t", seed=1, **PLAIN, **options)
     draws = {name: values.values[0] for name, values in fit.posterior.items()}
     predictor = draws.get("Intercept", 0) + np.outer(table()["z"], draws["z"])
     return Likelihood(fit.data), draws, predictor

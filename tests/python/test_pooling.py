@@ -11,6 +11,7 @@ import pytest
 from matplotlib import pyplot
 
 import lagwise as lw
+from designs import PLAIN
 from lagwise.pooling.common_terms import on_knots
 from lagwise.pooling.evidence import evidence
 from lagwise.report.scale import Scale
@@ -36,7 +37,8 @@ def z_scores(table, truth):
 def test_the_gaussian_summary_is_generalised_least_squares(ar, tolerance):
     table = simulate_sites([[1, 0.5, 0.2]], 202, 1)
     table = table.assign(x=1e4 * table["x"], y=1e-3 * table["y"], z=np.sin(table["day"]))
-    fit = lw.fit("y ~ dl(x, 2) + z + offset(z / 2)", table, time="day", ar=ar, seed=1, **SITE)
+    model = {"time": "day", "ar": ar, **PLAIN}
+    fit = lw.fit("y ~ dl(x, 2) + z + offset(z / 2)", table, seed=1, **model, **SITE)
     rho = fit.posterior["ar"].median().item() if ar else 0.0
     sigma = np.exp(np.log(fit.posterior["sigma"]).mean())
     rows = table.assign(one=1.0, x1=table["x"].shift(1), x2=table["x"].shift(2))[2:]
@@ -83,6 +85,7 @@ def test_a_summary_is_the_posterior_under_a_wide_prior_whatever_prior_the_fit_ha
         "binomial": rng.binomial(40, 1 / (1 + np.exp(1 - mean))),
     }[model["family"]]
     table = {"x": x + 50, "z": z, "y": y, "week": np.arange(rows) // 7}
+    model = model | {"robust": False}
     shrunk = lw.fit("y ~ dl(x, 3) + z", table, seed=1, **model, **SITE)
     free = lw.fit(
         "y ~ dl(x, 3, prior='free') + z", table, seed=1, **model, **SITE | {"draws": 2000}

@@ -12,7 +12,7 @@ from designs import CURVE, QUICK, daily
 
 @pytest.fixture(scope="module")
 def fit():
-    return lw.fit("y ~ dl(x, 3) + z + g", daily(300), time="date", **QUICK)
+    return lw.fit("y ~ dl(x, 3) + z + g", daily(300), time="date", background=False, **QUICK)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from arviz_stats.base import array_stats
 from numpy.lib.stride_tricks import sliding_window_view
 
 import lagwise as lw
+from designs import PLAIN
 from lagwise.priors import PRIORS, build_prior
 from lagwise.priors.penalised import bsplines
 from workloads import CURVES, WEAK_CURVES, simulate
@@ -82,7 +83,7 @@ def test_gibbs_and_nuts_agree(prior, curve, ar):
     series = simulate(curve, 2, size=250, max_lag=20)
 
     def moments(sampler):
-        result = fit(prior, series=series, sampler=sampler, ar=ar, chains=4, draws=2000)
+        result = fit(prior, series=series, sampler=sampler, ar=ar, chains=4, draws=2000, **PLAIN)
         positive = result.smoothness.drop_vars("x_dimension").values()
         parts = [*result.posterior.values(), result.smoothness.x_dimension, *map(np.log, positive)]
         draws = np.concatenate([part.values.reshape(4, 2000, -1) for part in parts], axis=-1)

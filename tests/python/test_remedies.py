@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import lagwise as lw
+from designs import PLAIN
 from lagwise.checks.formula_text import quoted
 from lagwise.checks.remedies import call
 from workloads import autoregression
@@ -70,7 +71,7 @@ CONTINUOUS = ["uneven noise", "heavy tails", "autocorrelation", "max_lag"]
 MODELS = {
     "noisy": ({"time": "t", "group": "g", "ar": 0}, CONTINUOUS),
     "inflated": ({"family": "poisson", "time": "t", "ar": 0}, ["overdispersion", "zeros"]),
-    "waving": ({"family": "poisson", "time": "t", "ar": 1}, ["autocorrelation"]),
+    "waving": ({"family": "poisson", "time": "t", "ar": 1, **PLAIN}, ["autocorrelation"]),
     "blank": ({"family": "poisson", "time": "t", "ar": 0}, ["zeros"]),
     "hits": ({"family": "binomial", "trials": "n"}, ["overdispersion"]),
     "wild": ({"family": "poisson", "time": "t", "ar": 0}, ["wild value"]),
@@ -130,11 +131,13 @@ def test_remedies_run_with_each_option_also_from_a_file(data, formula, options, 
 
 def test_an_index_as_the_time_and_a_subset(data):
     table, subset = data.set_index("t").rename_axis(None), "z > -2"
-    options = {"family": "poisson", "time": "index", "ar": 1, "subset": subset}
+    options = {"family": "poisson", "time": "index", "ar": 1, "subset": subset, **PLAIN}
     fit = lw.fit("waving ~ dl(x, 3)", table, **options, **CHECKED)
     (new,) = paste_all(fit, ["autocorrelation"], table=table, subset=subset, index=3).values()
     assert new.rows == fit.rows
-    assert call(fit.data, subset="table.z > 0").endswith("ar=1, subset=table.z > 0)")
+    assert call(fit.data, subset="table.z > 0").endswith(
+        "ar=1, background=False, robust=False, subset=table.z > 0)"
+    )
 
 
 def test_the_callers_variables_keep_the_values_that_they_had(data):

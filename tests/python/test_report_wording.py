@@ -137,8 +137,13 @@ def test_the_methods_say_what_was_fitted(kind, said, unsaid):
     ("outcome", "options", "said", "unsaid"),
     [
         ("y", {"weights": "w"}, "around their least squares values", "flat"),
-        ("n", {"family": "poisson", "ar": 1}, "each count was negative binomial", "errors"),
-        ("hits", {"family": "binomial", "trials": 30, "ar": 1}, "beta-binomial", "errors"),
+        (
+            "n",
+            {"family": "poisson", "ar": 1},
+            "each count was negative binomial",
+            "errors followed",
+        ),
+        ("hits", {"family": "binomial", "trials": 30, "ar": 1}, "beta-binomial", "errors followed"),
         ("n", {"family": "negbin", "strata": "dow", "group": "site"}, "Dirichlet", "own intercept"),
         ("y", {"missing": "fill", "subset": "z > 0"}, "subset left out", "conditional means"),
     ],

@@ -202,7 +202,7 @@ def test_a_save_removes_abandoned_files_only():
 
 
 def test_a_site_is_fitted_again_unless_both_its_files_are_as_written(table):
-    first, other = fit_many(table), fit_many(table.assign(y=-table["y"]), out="other")
+    first, other = fit_many(table, ar=0), fit_many(table.assign(y=-table["y"]), ar=0, out="other")
     assert other.path("s000").stat().st_size == first.path("s000").stat().st_size
     shutil.copy(other.path("s000"), first.path("s000"))
     with pytest.raises(lw.DataError, match="replaced"):
@@ -211,7 +211,7 @@ def test_a_site_is_fitted_again_unless_both_its_files_are_as_written(table):
         content = bytearray(path.read_bytes())
         content[len(content) // 2] ^= 1
         path.write_bytes(content)
-    again = fit_many(table)
+    again = fit_many(table, ar=0)
     assert again.reused == []
     assert all(fit.total()["mean"].item() > 1 for fit in again.values())
 

@@ -50,7 +50,9 @@ def test_the_sites_of_a_kept_run_give_their_answers(folder):
 
 def test_a_chosen_order_of_format_1_is_told_from_a_default_one():
     fits = {kind: lw.load(FOLDERS[0] / f"{kind}.nc") for kind in ("student", "by", "gaussian")}
-    with pytest.raises(ValueError, match="'student' has ar=1 by default and 'gaussian' has ar=2"):
+    with pytest.raises(
+        ValueError, match=r"'student' has ar=1.* by default and 'gaussian' has ar=2"
+    ):
         lw.compare(fits)
     assert len(lw.compare({kind: fits[kind] for kind in ("student", "by")})) == 2
 

@@ -58,7 +58,7 @@ class Fit:
     def __init__(self, data: Posterior) -> None:
         self.data = data
 
-    posterior = _part("posterior", "The draws, in the user's units.")
+    posterior = _part("adjusted", "The draws, in the user's units and after the robust step.")
     smoothness = _part("smoothness", "Draws of the terms' hyperparameters, free of units.")
     sample_stats = _part("sample_stats", "What the sampler reported at each draw.")
     warmup_posterior = _part("warmup_posterior", "The discarded draws, with `keep_warmup=True`.")

@@ -24,6 +24,7 @@ _TREND_DF, _ROWS_FOR_EACH_DF = 20, 5
 _LARGEST_EFFECT_Z = 3.0
 _MATERIAL_EFFECT = 0.1  # of the curve's peak
 _FURTHER_LAGS = 5
+_LEAST_LEFT = 0.4
 
 
 def _share_of_allowed_variance(sample: Sample) -> float:
@@ -111,9 +112,11 @@ def _score_of_further_lags(sample: Sample, term: LagTerm) -> float:
     if windows.active is not None:
         rows = rows[windows.active[sample.rows[rows]]]
     further = sum(surprises[rows - 1 - lag] for lag in range(1, _FURTHER_LAGS + 1))
-    products = sample.residuals.mean(axis=1)[rows] * further
-    share = _share_of_allowed_variance(sample)
-    return float(np.nan_to_num(np.sqrt(share) * products.sum() / np.linalg.norm(products)))
+    products = sample.residuals[rows] * np.reshape(further, (-1, 1))
+    scores, whole = products.sum(axis=0), np.mean(np.sum(products**2, axis=0))
+    # What the fit can mimic, as a background does, varies between draws and not between data sets.
+    variance = max(whole - scores.var(), _LEAST_LEFT * whole) / _share_of_allowed_variance(sample)
+    return float(np.nan_to_num(scores.mean() / np.sqrt(variance)))
 
 
 def _further_lags(sample: Sample, term: LagTerm) -> int:

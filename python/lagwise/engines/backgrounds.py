@@ -107,7 +107,7 @@ def _other_columns(problem: Problem) -> Iterator[tuple[Columns, float]]:
     for term, windows in zip(problem.design.terms, problem.design.windows, strict=True):
         if (functions := term.row_functions(windows)) is not None:
             count = functions.shape[1]
-            yield Columns(functions, count), 0 if term.is_curve else count / 2
+            yield Columns(functions.sorted_indices(), count), 0 if term.is_curve else count / 2
 
 
 def _covers(columns: Columns, part: BackgroundPart, windows: Windows) -> bool:

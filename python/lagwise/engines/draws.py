@@ -81,24 +81,28 @@ class Draws:
         for block, span, parts in zip(blocks, *places, strict=True):
             name, variances = block.name, fields["effect_variances"][..., parts]
             values = block.unscaled(fields["effects"][..., span], unit)
-            scales, labels = np.sqrt(variances), self._add_variances(name, variances)
+            self._add_variances(name, variances)
             if block.is_latent:
                 self.posterior.add(name, values, block.labels, term=name, latent=1)
-                self.posterior.add(f"{name}_sd", unit * scales, labels, of=name, latent=1)
-                learned = [k for k, prior in enumerate(block.priors) if prior["kind"] != "fixed"]
-                own = {f"{name}_learned_part": learned}
-                self.smoothness.add(f"{name}_scale", scales[..., learned], own, hyperparameter=1)
+                self._add_latent_scales(block, np.sqrt(variances), unit)
                 continue
             self.posterior.add_named_by_user(name, values, block.labels, term=name)
             for label, draws in block.parameters(unit**2 * variances).items():
                 self.posterior.add(label, draws, of=name)
-            self.smoothness.add(f"{name}_scale", scales[..., 0], hyperparameter=1)
+            self.smoothness.add(f"{name}_scale", np.sqrt(variances[..., 0]), hyperparameter=1)
 
-    def _add_variances(self, name: str, variances: Floats) -> dict[str, Any]:
-        """Pooling needs them to integrate out a term without lags. Returns their labels."""
+    def _add_latent_scales(self, block: SparseBlock, scales: Floats, unit: float) -> None:
+        """Of the parts that learn theirs, labelled by their places."""
+        if learned := [k for k, prior in enumerate(block.priors) if prior["kind"] != "fixed"]:
+            name, scales = block.name, scales[..., learned]
+            labels = {f"{name}_learned_part": learned}
+            self.posterior.add(f"{name}_sd", unit * scales, labels, of=name, latent=1)
+            self.smoothness.add(f"{name}_scale", scales, labels, hyperparameter=1)
+
+    def _add_variances(self, name: str, variances: Floats) -> None:
+        """Pooling needs them to integrate out a term without lags."""
         labels = {f"{name}_part": np.arange(variances.shape[-1])}
         self.smoothness.add(f"{name}_variances", variances, labels)
-        return labels
 
     def add_smoothness(self, terms: list[tuple[str, Prior, int]], fields: Fields) -> None:
         """`terms` has each one's name, prior and number of coefficients."""

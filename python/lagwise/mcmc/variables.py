@@ -64,7 +64,8 @@ def flatten(*datasets: xr.Dataset) -> tuple[list[str], Floats]:
 
 def shown(dataset: xr.Dataset) -> xr.Dataset:
     """Without the background's coefficients, which mean nothing one by one."""
-    return dataset.drop_vars([*dataset.filter_by_attrs(latent=1)])
+    latent = [each.dims[2] for each in dataset.values() if "latent" in each.attrs]
+    return dataset.drop_dims(latent) if latent else dataset
 
 
 def by_variable(dataset: xr.Dataset) -> Iterator[tuple[list[str], Floats]]:

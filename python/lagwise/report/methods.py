@@ -7,6 +7,7 @@ from lagwise.mcmc.extension import RAN_ON
 from lagwise.pooling.posterior import PooledPosterior
 from lagwise.report.priors import priors
 from lagwise.report.scale import Scale
+from lagwise.results.background import quiet_background
 from lagwise.results.effects import feedback_statement
 from lagwise.results.posterior import PlainPosterior, Posterior
 from lagwise.results.sandwich import WIDENED
@@ -46,6 +47,7 @@ def _model(fit: Posterior) -> Iterator[str]:
     yield from _rows(fit)
     yield from _likelihood(model)
     yield from _dependence(fit)
+    yield from quiet_background(fit)
     if fit.plan.is_robust:
         yield (
             "The posterior variance of each effect was compared with cluster-robust sandwich "

@@ -7,6 +7,7 @@ from lagwise.checks.chains import convergence_problems
 from lagwise.checks.verdict import Diagnostics
 from lagwise.mcmc.variables import flatten, shown
 from lagwise.report.numbers import some_rows
+from lagwise.results.background import quiet_background
 from lagwise.results.curves import curve
 from lagwise.results.effects import LagEffects, feedback_statement
 from lagwise.results.estimates import effect
@@ -46,7 +47,7 @@ def describe(fit: Posterior) -> str:
     if short:
         names, draws = flatten(fit.adjusted[short])
         lines += ["", _table(summarise(draws.reshape(len(names), -1).T, pd.Index(names), 0.95))]
-    lines += ["", *feedback_statement(fit), *worded(fit.notes)]
+    lines += ["", *feedback_statement(fit), *quiet_background(fit), *worded(fit.notes)]
     if not fit.sampling.check:
         lines.append("Convergence was not checked; diagnostics() does that.")
     elif convergence_problems(fit):

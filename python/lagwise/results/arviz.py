@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from lagwise.base import limits
+from lagwise.mcmc.variables import shown
 from lagwise.results.pointwise import as_regression, log_likelihood_blocks
 from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior
 
@@ -11,9 +12,10 @@ _AFFORDABLE_NUMBERS = 25_000_000
 
 
 def to_arviz(fit: Posterior, log_likelihood: bool | None = None) -> xr.DataTree:
-    """ArviZ's container. By default it has the log likelihood where that is small."""
-    names = ("posterior", "sample_stats", "smoothness", "warmup_posterior")
-    groups = {name: getattr(fit, name) for name in names}
+    """ArviZ's container, with the draws as sampled, and the log likelihood where that is small."""
+    names = ("sample_stats", "smoothness", "warmup_posterior")
+    groups = {"posterior": shown(fit.posterior), **{name: getattr(fit, name) for name in names}}
+    groups["background"] = fit.posterior.filter_by_attrs(latent=1)
     if isinstance(fit, RegressionPosterior | PlainPosterior):
         groups |= _data_groups(fit, log_likelihood)
     return xr.DataTree.from_dict({k: _export(group, fit) for k, group in groups.items() if group})

@@ -6,7 +6,7 @@ import numpy as np
 
 from lagwise.base.notes import Note, Wording
 from lagwise.mcmc.variables import pooled
-from lagwise.results.posterior import RegressionPosterior
+from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.predictor import Predictor, as_draws, regression_on, term_variable
 
 _CLEAR = 0.15  # of a part's median size, which its 2.5% quantile must reach
@@ -15,8 +15,6 @@ _DRAWS = 400
 
 
 def _found(parts: list[str], outcome: str, size: float) -> str:
-    if not parts:
-        return "The background found no clear movement with time."
     *others, last = parts
     return (
         f"The background found {', '.join(others)}{' and ' * bool(others)}{last}, and it moves "
@@ -24,12 +22,21 @@ def _found(parts: list[str], outcome: str, size: float) -> str:
     )
 
 
-FOUND = Wording("background", _found)
+_FOUND = Wording("background", _found)
 _TAKEN = Wording(
     "taken",
     "The background takes {share:.0%} of the variation in {term}, so the total effect rests on "
     "the quicker changes that are left.",
 )
+
+
+def quiet_background(fit: Posterior) -> list[str]:
+    """What to say where there is nothing to remark on."""
+    if not fit.plan.has_background or _FOUND.among(fit.notes):
+        return []
+    if fit.background is None:
+        return ["The model's own terms cover all that a background would add."]
+    return ["The background found no clear movement with time."]
 
 
 def background_notes(fit: RegressionPosterior) -> Iterator[Note]:
@@ -43,8 +50,9 @@ def background_notes(fit: RegressionPosterior) -> Iterator[Note]:
         squares = np.sum((some[:, span] @ products[span, span]) * some[:, span], axis=1)
         lowest, middle = np.sqrt(np.quantile(squares, [0.025, 0.5]))
         parts += [part.title] * bool(lowest > _CLEAR * middle)
-    outcome = fit.family.effect_on.format(fit.outcome_name)
-    yield FOUND(parts=parts, outcome=outcome, size=float(np.std(functions @ draws.mean(axis=0))))
+    if parts:
+        outcome, means = fit.family.effect_on.format(fit.outcome_name), draws.mean(axis=0)
+        yield _FOUND(parts=parts, outcome=outcome, size=float(np.std(functions @ means)))
     if fit.draw_count >= _DRAWS:
         shares = _shares_taken(fit, term.name)
         yield from (_TAKEN(term=name, share=share) for name, share in shares if share > _MOST)

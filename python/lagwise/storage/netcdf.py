@@ -22,7 +22,7 @@ from lagwise.storage.format_1 import migrate
 
 FORMAT = 2
 # These packages, with what they import, declare every record and note.
-_WITH_RECORDS = "lagwise.engines", "lagwise.pooling"
+_WITH_RECORDS = "lagwise.engines", "lagwise.results", "lagwise.pooling"
 _OWN_GROUP = "lagwise"
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable."  # netCDF's own mark
 _NOT_IN_NAMES = re.compile(r"[/%\x00-\x1f\x7f]|^[^\w\x80-\U0010ffff]| $")

@@ -72,7 +72,8 @@ class Background(Term):
         unseen = np.column_stack([part.unseen(windows.series, self.times) for part in self.parts])
         if unseen.any():
             (scales,) = posterior.filter_by_attrs(of=self.name).values()
-            noise = np.random.default_rng(0).standard_normal((len(draws), len(self.parts)))
+            unseen = unseen[:, scales[scales.dims[-1]].values]
+            noise = np.random.default_rng(0).standard_normal((len(draws), unseen.shape[1]))
             by_column = np.vstack([by_column, (noise * scales.values.reshape(noise.shape)).T])
             functions = sparse.csr_array(
                 sparse.hstack([functions, sparse.csr_array(unseen)], "csr")

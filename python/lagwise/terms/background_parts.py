@@ -107,12 +107,11 @@ class Swings(BackgroundPart):
     def _beyond(self, times: Floats) -> Floats:
         """From 0 at the ends of the knots to 1 at one more spacing."""
         distances = np.abs(times - times.clip(self.knots[0], self.knots[-1]))
-        return np.minimum(distances / np.median(np.diff(self.knots)), 1)
+        return np.asarray(distances / np.median(np.diff(self.knots))).clip(max=1)
 
     def unseen(self, times: Floats, fitted: Floats) -> Floats:
-        return np.sqrt(
-            np.minimum(2 * _distances(times, fitted) / np.median(np.diff(self.knots)), 1)
-        )
+        shares = 2 * _distances(times, fitted) / np.median(np.diff(self.knots))
+        return np.asarray(np.sqrt(shares.clip(max=1)))
 
 
 @saved("drift", "knots")

@@ -55,13 +55,13 @@ class Intercepts(Term):
         self, windows: Windows, draws: Floats, posterior: xr.Dataset
     ) -> Callable[[slice], Floats]:
         codes: Any = windows.levels
-        spreads = next(iter(posterior.filter_by_attrs(of=self.name).values())).values.ravel()
+        spreads = [each.values.ravel() for each in posterior.filter_by_attrs(of=self.name).values()]
 
         def of_rows(rows: slice) -> Floats:
             found: Floats = draws.take(codes[rows].clip(0), axis=1).T
             for code in np.unique(codes[rows][codes[rows] < 0]):
-                noise = np.random.default_rng(-code).standard_normal(len(spreads))
-                found[codes[rows] == code] = spreads * noise
+                noise = np.random.default_rng(-code).standard_normal(len(draws))
+                found[codes[rows] == code] = spreads[0] * noise
             return found
 
         return of_rows

@@ -45,6 +45,10 @@ MODELS = {
         "n ~ dl(x, 3) + spatial(dow, WEEK) + (1 | half:trials) + s(z, k=4, by=half)",
         {"family": "poisson", "ar": 0},
     ),
+    "background": (
+        "n ~ dl(x, 3)",
+        {"family": "poisson", "group": "site", "robust": "dow", "draws": 40},
+    ),
     "unidentified": ("y ~ dl(x, 3) + rolling(x, 0, 3)", {}),
 }
 POOLED = {"pooled": "y ~ dl(x, 3) + z", "pooled_surface": "y ~ dl(x, 2, shape='spline')"}
@@ -71,7 +75,7 @@ def table():
 
 
 def rows_of(kind):
-    return table() if kind == "panel" else table()[:DAYS]
+    return table() if kind in ("panel", "background") else table()[:DAYS]
 
 
 def fit_sites(formula, **options):
@@ -103,7 +107,7 @@ def _tables(kind, fit):
         yield "predict", fit.predict(rows_of(kind)[10:25])
         return
     yield from _effects(fit)
-    for term in fit.data.other_terms:
+    for term in (*fit.data.other_terms, *[fit.data.background] * (kind == "background")):
         yield f"effect {term.name}", fit.effect(term.name)[::10]
     if kind in POOLED:
         place = {} if kind == "pooled" else {"at": "90%", "reference": "20%"}
