@@ -17,8 +17,11 @@ std::shared_ptr<const Prior> to_one_prior(const py::dict& settings) {
   };
 
   if (kind == "adaptive") return std::make_shared<AdaptivePrior>(count("knots"));
-  if (kind == "spread")
-    return std::make_shared<SpreadPrior>(settings["loadings"].cast<RowMatrix>());
+  if (kind == "spread") {
+    return std::make_shared<SpreadPrior>(
+        settings["loadings"].cast<RowMatrix>(),
+        settings.contains("log_scale") ? std::optional(normal("log_scale")) : std::nullopt);
+  }
   if (kind == "fixed")
     return std::make_shared<FixedPrior>(count("size"), settings["variance"].cast<double>());
   if (kind == "penalty_sum") {

@@ -1,16 +1,20 @@
 #pragma once
 
+#include <optional>
+
+#include "priors/distributions.hpp"
 #include "priors/prior.hpp"
 
 namespace lagwise {
 
 /// Independent coefficients that share out one learned variance:
 ///   variance_j = scale^2 exp(w_j) / sum(exp(w)),   w = loadings z,
-/// with standard normal z. The scale is Lomax, with density 2 / (1 + scale)^3.
-/// Loadings with no columns give equal shares, which is a ridge of learned strength.
+/// with standard normal z. The scale is Lomax, with density 2 / (1 + scale)^3, unless its log is
+/// given a normal prior. Loadings with no columns give equal shares, which is a ridge of learned
+/// strength.
 class SpreadPrior : public Prior {
  public:
-  explicit SpreadPrior(RowMatrix loadings);
+  explicit SpreadPrior(RowMatrix loadings, std::optional<Normal> log_scale = {});
 
   Index size() const override { return loadings_.rows(); }
   Index dimension() const override { return 1 + loadings_.cols(); }
@@ -24,6 +28,7 @@ class SpreadPrior : public Prior {
 
  private:
   RowMatrix loadings_;
+  std::optional<Normal> log_scale_;
 };
 
 }  // namespace lagwise

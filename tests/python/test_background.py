@@ -1,6 +1,7 @@
 """The background: its posterior, its parts, what it says, and prediction with it."""
 
 import itertools
+import re
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ def seasonal():
     level = 3 + 0.3 * SEASON + 0.4 * DAYS / len(DAYS) + 0.1 * (DAYS % 7 == 0)
     columns = {"x": rng.normal(SEASON, 0.7), "y": rng.poisson(np.exp(level)), "level": level}
     table = pd.DataFrame(columns).assign(date=pd.date_range("2000", periods=len(DAYS)), day=DAYS)
-    return table.assign(dow=table["date"].dt.dayofweek, month=table["date"].dt.to_period("M"))
+    return table.assign(dow=table["date"].dt.day_of_week, month=table["date"].dt.to_period("M"))
 
 
 def panel(units=12, periods=40):
@@ -63,11 +64,13 @@ def test_the_posterior_is_that_of_the_documented_model():
     knots, unit = np.linspace(0, rows - 1, 9).round(), y.std()
     hats = np.column_stack([np.interp(time, knots, each) for each in np.eye(9)])
     walk = (hats - hats.mean(axis=0)) @ np.minimum.outer(knots, knots) @ (hats - hats.mean(0)).T
+    means = hats.mean(axis=0)
+    passing = hats @ (np.eye(9) - np.outer(means, means) / (means @ means)) @ hats.T
     line = np.sqrt(12) * (time / (rows - 1) - 0.5)
     fixed, outcome, found = np.c_[x, np.ones(rows)], y / unit, []
-    logs = np.log(0.01) + 2.5 * np.linspace(-4, 2.6, 34)
-    for drift, swings in itertools.product(logs, logs):
-        shared = np.exp(2 * drift) * 6 / (rows - 1) * walk + np.exp(2 * swings) * hats @ hats.T
+    for size, odds in itertools.product(np.linspace(-3, 2.6, 50), np.linspace(-4, 4, 25)):
+        drift, swings = np.log(0.01) + 2.5 * size - np.logaddexp(0, [4 * odds, -4 * odds]) / 2
+        shared = np.exp(2 * drift) * 6 / (rows - 1) * walk + np.exp(2 * swings) * passing
         sizes, axes = np.linalg.eigh(shared + 25 * np.outer(line, line))
         columns = axes.T @ np.c_[fixed, outcome]
         for sigma in np.linspace(0.3, 1.1, 20):
@@ -75,7 +78,7 @@ def test_the_posterior_is_that_of_the_documented_model():
             covariance = np.linalg.inv(products[:2, :2])
             slopes = covariance @ products[:2, 2]
             deviance = products[2, 2] - slopes @ products[:2, 2] + np.log(sizes + sigma**2).sum()
-            deviance += np.sum((np.array([drift, swings]) - np.log(0.01)) ** 2) / 2.5**2
+            deviance += size**2 + odds**2
             weight = np.exp(-deviance / 2 - sigma) * np.sqrt(np.linalg.det(covariance))
             square = slopes[0] ** 2 + covariance[0, 0]
             found.append((weight, unit * slopes[0], unit**2 * square, unit * sigma, drift, swings))
@@ -93,7 +96,7 @@ def test_a_season_is_no_effect(fit):
     assert z_score(lw.fit("y ~ dl(x, 7)", seasonal(), family="poisson", ar=0, **QUICK), 0) > 20
     found, taken = fit.remarks[:2]
     assert found.startswith("The background found a trend, a yearly cycle and a weekly cycle,")
-    assert taken.startswith("The background takes 8")
+    assert re.match(r"The background takes [89]\d% of the variation in x,", taken)
 
 
 @pytest.mark.parametrize("time", ["day", None])
@@ -167,7 +170,7 @@ def test_shared_shocks_count_once(time):
 
 def test_a_new_time_gets_a_new_shock():
     fit = lw.fit("y ~ dl(x, 0)", panel(), time="period", group="unit", **QUICK)
-    found = fit.predict({"unit": [0, 0], "period": [39, 40], "x": [0, 0]})
+    found = fit.predict({"unit": [0, 0], "period": [39, 40], "x": [panel()["x"][39], 0]})
     known, new = (found["upper"] - found["lower"]) / 3.92
     assert known < 0.3 < 0.8 < new < 1.5
 
@@ -181,7 +184,7 @@ SLOW = ["a trend", "a slow drift", "passing swings"]
         ("", {}, [*SLOW, "a yearly cycle", "a weekly cycle"]),
         ("+ C(dow) + day", {"ar": 1}, ["a slow drift", "a yearly cycle"]),
         ("+ ns(date, per_year=2) + (1 | dow)", {}, [*SLOW[1:], "a yearly cycle"]),
-        ("+ s(date.dt.dayofyear, cyclic=366)", {}, [*SLOW, "a weekly cycle"]),
+        ("+ s(date.dt.day_of_year, cyclic=366)", {}, [*SLOW, "a weekly cycle"]),
         ("+ ns(date, per_year=20) + C(dow)", {}, []),
         ("", {"strata": ["month", "dow"]}, []),
         ("", {"strata": "dow"}, [*SLOW, "a yearly cycle"]),

@@ -152,7 +152,7 @@ def test_long_tables_are_checked_on_a_sample(options):
 
 def test_the_plot_of_counts_shows_missing_zeros():
     series = counts("zip")
-    fit = lw.fit_series(series.x, series.y, 8, family="poisson", **QUICK)
+    fit = lw.fit_series(series.x, series.y, 8, family="poisson", ar=0, **QUICK)
     zeros = frequency_table(fit.data, 0.95).loc["0"]
     assert zeros["observed"] == (series.y[8:] == 0).sum() > 2 * zeros["upper"]
     assert fit.plot_counts().axes[0].patches[0].get_height() == zeros["observed"]

@@ -7,18 +7,16 @@ import sys
 import numpy as np
 import pytest
 
-from lagwise.base.native import usable_builds
 from saved import kinds
 
 
-@pytest.mark.skipif("baseline" not in usable_builds(), reason="the pins are of the baseline build")
 def test_the_pinned_draws_are_unchanged(tmp_path):
     subprocess.check_call([sys.executable, kinds.FOLDER / "pins.py", tmp_path / "pins.json"])
     found, pinned = (
         json.loads((folder / "pins.json").read_text()) for folder in (tmp_path, kinds.FOLDER)
     )
     if found.pop("arithmetic") != pinned.pop("arithmetic"):
-        pytest.skip("the draws were pinned where NumPy rounds differently")
+        pytest.skip("the draws were pinned where the core or NumPy rounds differently")
     for kind, variables in pinned.items():
         assert found[kind].keys() == variables.keys()
         for name, values in variables.items():

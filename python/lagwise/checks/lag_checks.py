@@ -139,9 +139,10 @@ def _lasting_effect(sample: Sample, term: LagTerm) -> Finding:
     prior pulls that end down, so the residuals' evidence of further lags counts too."""
     curves = lag_curves(sample.fit, term)
     peak, tests = np.abs(curves.mean(axis=1)).max(), []
+    further = _score_of_further_lags(sample, term)
     for ends in curves[..., -max(len(term.lags) // 10, 1) :].mean(axis=2):
         z, share = standard_score(ends), abs(ends.mean()) / peak
-        z = max(abs(z), abs(z + _score_of_further_lags(sample, term)) / np.sqrt(2))
+        z = max(abs(z), abs(further), abs(z + further) / np.sqrt(2))
         tests.append((z > _LARGEST_EFFECT_Z and share > _MATERIAL_EFFECT, z, share))
     failed, z, share = max(tests)
     longer = min(term.max_lag + _further_lags(sample, term), limits.LAG)

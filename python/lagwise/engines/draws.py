@@ -93,7 +93,7 @@ class Draws:
 
     def _add_latent_scales(self, block: SparseBlock, scales: Floats, unit: float) -> None:
         """Of the parts that learn theirs, labelled by their places."""
-        if learned := [k for k, prior in enumerate(block.priors) if prior["kind"] != "fixed"]:
+        if learned := list(block.learned):
             name, scales = block.name, scales[..., learned]
             labels = {f"{name}_learned_part": learned}
             self.posterior.add(f"{name}_sd", unit * scales, labels, of=name, latent=1)

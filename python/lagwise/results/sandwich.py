@@ -6,16 +6,15 @@ regression on that effect. The draws give the regression, so this serves every m
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy import special
+from scipy import sparse, special
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.base.notes import Wording
 from lagwise.mcmc.variables import pooled
-from lagwise.results.clusters import Clusters, clusterings
+from lagwise.results.clusters import clusterings
 from lagwise.results.likelihood import Likelihood
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.results.predictor import regression_on, term_variable
@@ -104,14 +103,13 @@ def _factors(
     halves = np.hstack(
         [half * scores / np.mean(half * scores**2, 0) for half in (in_half, ~in_half)]
     )
-    slopes, pulls = regression_on(fit.posterior, halves), dict[Any, Floats]()
+    slopes = regression_on(fit.posterior, halves)
+    pulls, of_levels = _pulls(fit, slopes), [*_pulls_of_levels(fit, slopes)]
     of_rows = np.ones(scores.shape[1])  # the share of each variance that is not due to the priors
     for clusters in clusterings(fit):
-        inner = _inner_coefficients(fit, clusters)
-        if (key := tuple((name, each.tobytes()) for name, each in inner.items())) not in pulls:
-            outer = {name: slopes[name].where(~each, 0) for name, each in inner.items()}
-            pulls[key] = _pulls(fit, slopes.assign(outer))
-        products = np.multiply(*np.split(clusters.errors(pulls[key]), 2, axis=1))
+        held = ((rows, each, clusters.holds(rows)) for rows, each in of_levels)
+        inner = [rows @ (each * is_held[:, None]) for rows, each, is_held in held if is_held.any()]
+        products = np.multiply(*np.split(clusters.errors(sum(inner, pulls)), 2, axis=1))
         found = products.sum(axis=0)
         with np.errstate(all="ignore"):  # a few large products make their sum less certain
             freedom = np.fmin(3 * found**2 / np.sum(products**2, axis=0), clusters.freedom).clip(1)
@@ -125,15 +123,16 @@ def _factors(
             of_rows = found.clip(0, 1)
 
 
-def _inner_coefficients(fit: RegressionPosterior, clusters: Clusters) -> dict[Any, Any]:
-    """Random effects that lie within one cluster are part of its error, so they are held fixed."""
-    found = {}
+def _pulls_of_levels(
+    fit: RegressionPosterior, slopes: xr.Dataset
+) -> Iterator[tuple[sparse.csr_array, Floats]]:
+    """A random effect within one cluster is part of its error, and pulls through its prior. Yields
+    the rows of each set of levels, and each level's pull for one of its rows."""
     for term, windows in zip(fit.design.terms, fit.design.windows, strict=True):
-        if term.is_sparse and (functions := term.row_functions(windows)) is not None:
-            variable = term_variable(fit.posterior, term.name)
-            if (is_inner := clusters.holds(functions)).any():
-                found[variable.name] = is_inner.reshape(variable.shape[2:])
-    return found
+        if (span := term.independent_levels) and (rows := term.row_functions(windows)) is not None:
+            draws = pooled(term_variable(fit.posterior, term.name))[:, span]
+            scores = -draws.mean(axis=0) / np.mean(draws**2) / rows[:, span].sum(axis=0)
+            yield rows[:, span], (term_variable(slopes, term.name).values[:, span] * scores).T
 
 
 def _pulls(fit: RegressionPosterior, slopes: xr.Dataset) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 from numbers import Real
 from typing import Any
 
@@ -13,7 +14,7 @@ from scipy import sparse
 from lagwise.base.arrays import Flags, Floats, evenly, spans
 from lagwise.base.records import saved
 from lagwise.formula.splines import as_days
-from lagwise.terms.background_parts import BackgroundPart
+from lagwise.terms.background_parts import BackgroundPart, Shocks, Trend
 from lagwise.terms.scaled_covariates import ScaledCovariates
 from lagwise.terms.sparse_block import SparseBlock
 from lagwise.terms.term import Term
@@ -59,8 +60,17 @@ class Background(Term):
         functions = self.row_functions(windows)
         own, means = sparse.eye_array(functions.shape[1], format="csc"), functions.mean(axis=0)
         parts = tuple(part.prior(own[:, span], means[span]) for part, span in self.spans())
-        priors = tuple(part.variance for part in self.parts)
-        return SparseBlock(self.name, self.labels, functions, parts, priors, is_latent=True)
+        priors = tuple(
+            prior(len([*each])) for prior, each in groupby(type(p).variances for p in self.parts)
+        )
+        learned = tuple(k for k, part in enumerate(self.parts) if not isinstance(part, Trend))
+        return SparseBlock(
+            self.name, self.labels, functions, parts, priors, is_latent=True, learned=learned
+        )
+
+    @property
+    def independent_levels(self) -> slice | None:
+        return next((span for part, span in self.spans() if isinstance(part, Shocks)), None)
 
     def effects(
         self, windows: Windows, draws: Floats, posterior: xr.Dataset

@@ -1,6 +1,7 @@
 """The ways in which an outcome moves with time. Each part's scale is its typical size."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,9 +14,23 @@ from lagwise.formula.covariates import indicators
 from lagwise.priors.prior import learned_scale
 from lagwise.terms.sparse_block import Part
 
-# A log-normal scale, as likely to be a ten-thousandth of the unit as one. Under a flatter prior the
-# slow parts would never quite fade, and would widen every total.
-_FADING = {"kind": "penalty_sum", "weights": np.ones((1, 1)), "priors": [(-2 * np.log(0.01), 5.0)]}
+_SHARES_SD = 4.0  # of their log odds
+
+
+def _wide(count: int) -> dict[str, Any]:
+    return {"kind": "fixed", "size": count, "variance": 5.0**2}
+
+
+def _own(count: int) -> dict[str, Any]:
+    return {"kind": "joint", "parts": [learned_scale(1)] * count}
+
+
+def _fading(count: int) -> dict[str, Any]:
+    """One log-normal scale, as likely to be a ten-thousandth of the unit as one. Under a flatter
+    prior the slow parts would never quite fade, and would widen every total. Either can mimic the
+    other, so they share it out, which leaves their posterior with one mode."""
+    shares = _SHARES_SD * np.eye(count)[:, 1:]
+    return {"kind": "spread", "loadings": shares, "log_scale": (np.log(0.01), 2.5)}
 
 
 class BackgroundPart(ABC):
@@ -24,7 +39,8 @@ class BackgroundPart(ABC):
     title: str
     # It is left out if the formula's other terms leave less than this share of it.
     negligible: ClassVar[float] = 0.01
-    variance: ClassVar[dict[str, Any]] = learned_scale(1)  # the core's prior of its scale
+    # The core's prior of the variances of so many neighbours that have this same function.
+    variances: ClassVar[Callable[[int], dict[str, Any]]] = _own
 
     @property
     @abstractmethod
@@ -75,7 +91,7 @@ class Trend(BackgroundPart):
     first: float
     last: float
     title, size = "a trend", 1
-    variance: ClassVar = {"kind": "fixed", "size": 1, "variance": 5.0**2}
+    variances = _wide
 
     def functions(self, times: Floats) -> sparse.csr_array:
         shares = (_held(times, self.first, self.last) - self.first) / (self.last - self.first)
@@ -90,7 +106,7 @@ class Swings(BackgroundPart):
 
     knots: Floats
     title, negligible = "passing swings", 0.55
-    variance: ClassVar = _FADING
+    variances = _fading
 
     @property
     def size(self) -> int:
@@ -103,6 +119,9 @@ class Swings(BackgroundPart):
         return sparse.csr_array(
             sparse.diags_array(1 - self._beyond(times)) @ _hats(times, self.knots)
         )
+
+    def prior(self, loadings: sparse.csc_array, means: Floats) -> Part:
+        return Part.of(loadings, None, means[None])
 
     def _beyond(self, times: Floats) -> Floats:
         """From 0 at the ends of the knots to 1 at one more spacing."""
@@ -121,7 +140,7 @@ class Drift(BackgroundPart):
 
     knots: Floats
     title, negligible = "a slow drift", Swings.negligible
-    variance: ClassVar = _FADING
+    variances = _fading
 
     @property
     def size(self) -> int:

@@ -42,6 +42,10 @@ class Intercepts(Term):
         functions, parts, prior = self.row_functions(windows), self.parts(), self.variances()
         return SparseBlock(self.name, self.labels, functions, parts, (prior,), self.parameters)
 
+    @property
+    def independent_levels(self) -> slice | None:
+        return slice(None)
+
     def parts(self) -> tuple[Part, ...]:
         return (Part.of(sparse.eye_array(len(self.levels[0]))),)
 

@@ -43,6 +43,7 @@ class SparseBlock:
     # From the parts' variances in the user's units, what `summary` shows.
     parameters: Callable[[Floats], dict[str, Floats]] = lambda _: {}
     is_latent: bool = False  # users neither asked for it nor read its coefficients
+    learned: tuple[int, ...] = ()  # of a latent block, the parts whose scales are kept
 
     @property
     def size(self) -> int:

@@ -24,6 +24,10 @@ _SHARE_LOADING = 0.9  # the share's log odds then have sd 1.8, so the share is n
 class Spatial(Intercepts):
     edges: Integers  # (pairs, 2): places among the levels, each pair once
 
+    @property
+    def independent_levels(self) -> None:
+        return None
+
     def parts(self) -> tuple[Part, ...]:
         return intrinsic_part(self.edges, len(self.levels[0])), *super().parts()
 

@@ -65,6 +65,11 @@ class Term(ABC):
         """(rows, coefficients), for a term without lags."""
         return None
 
+    @property
+    def independent_levels(self) -> slice | None:
+        """Its coefficients that are independent draws from one population, as the errors are."""
+        return None
+
     def directions(self) -> Iterator[tuple[str, Floats]]:
         """The weights of a few effects for the robust step to test. Headline ones have names."""
         return iter(())

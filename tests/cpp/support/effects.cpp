@@ -7,6 +7,7 @@ namespace lagwise::testing {
 namespace {
 
 constexpr Index kAreas = 6, kLevels = 3, kKnots = 5;
+constexpr Normal kLogScale{-1, 1.2};  // of the levels; the other scales are Lomax
 
 struct Miscounted final : SpreadPrior {
   Miscounted() : SpreadPrior(RowMatrix(1, 0)) {}
@@ -63,7 +64,7 @@ SomeEffects::SomeEffects(Index rows, bool miscounted) {
 
   auto prior = std::make_shared<JointPrior>();
   prior->append(std::make_shared<SpreadPrior>(RowMatrix{{1}, {0}}));
-  prior->append(std::make_shared<SpreadPrior>(RowMatrix(1, 0)));
+  prior->append(std::make_shared<SpreadPrior>(RowMatrix(1, 0), kLogScale));
   prior->append(miscounted ? std::make_shared<Miscounted>()
                            : std::make_shared<SpreadPrior>(RowMatrix(1, 0)));
   core = std::make_shared<Effects>(blocks, prior, rows);
@@ -81,6 +82,7 @@ SomeEffects::Draw SomeEffects::draw(Random& random) const {
   for (double& scale : result.hyperparameters)
     scale = std::log(std::expm1(random.exponential() / 2));
   result.hyperparameters[1] = random.normal();
+  result.hyperparameters[2] = kLogScale.mean + kLogScale.sd * random.normal();
   const Vector scales = deviations(result.hyperparameters);
   for (Index first = 0, block = 0; const Matrix& root : roots_) {
     const Vector noise = scales[block++] * normal_vector(root.rows(), random);

@@ -1,25 +1,24 @@
-"""The last draws of seeded fits, on the baseline build. They show that a change moved no result,
+"""The last draws of seeded fits. They show that a change moved no result,
 not that a result is right. A change that means to alter draws runs this file to pin them again."""
 
 import hashlib
 import json
-import os
 import sys
-
-os.environ["LAGWISE_INSTRUCTION_SET"] = "baseline"
 
 import kinds
 import numpy as np
 import scipy
 
+from lagwise.base.native import core
+
 
 def arithmetic():
     """A chain turns a difference in the last digit into another path, so pins hold only where
-    NumPy and its linear algebra round alike."""
+    the core, NumPy and its linear algebra round alike."""
     matrix = kinds.table()[["x", "z", "w", "y"]].to_numpy()
     results = [matrix, np.exp(matrix), matrix.T @ matrix, *np.linalg.svd(matrix[:40])]
     digest = hashlib.sha256(b"".join(each.tobytes() for each in results)).hexdigest()[:16]
-    return f"{np.__version__} {scipy.__version__} {digest}"
+    return f"{core.built_for} {np.__version__} {scipy.__version__} {digest}"
 
 
 def last_draws(kind):
