@@ -27,7 +27,9 @@ from lagwise.formula.recipe import Recipe
 from lagwise.formula.time_spans import past_time_span
 from lagwise.model.design import Design
 from lagwise.model.outcomes import check_outcome
-from lagwise.tables.calendar import build_calendar
+from lagwise.model.recent import Recent, last_of_each, reach_of
+from lagwise.tables.calendar import Calendar, build_calendar
+from lagwise.tables.columns import from_outside
 from lagwise.tables.levels import as_levels
 from lagwise.tables.missing_codes import find_codes, refuse_codes
 from lagwise.tables.rows import OUTSIDE_SUBSET, RowFilter
@@ -61,7 +63,15 @@ def build_design(
                 continue  # the subset or the formula keeps the code from the model
         refuse_codes(builder.table, name, values, codes)
     recipe.is_complete = True
-    return replace(design, labels=Table(whole.frame.iloc[:, :0]))
+    recent = builder.recent(design) if with_outcome and design.strata is None else None
+    return replace(design, recent=recent, labels=Table(whole.frame.iloc[:, :0]))
+
+
+def design_at(recipe: Recipe, calendar: Calendar, wanted: Flags) -> Design:
+    """For new observations in the wanted rows of a calendar. The others only supply lags."""
+    builder = _Builder(recipe, calendar.table, {}, calendar=calendar)
+    builder.rows.drop(~wanted, OUTSIDE_SUBSET)
+    return builder.build(None, False, True)
 
 
 def _usage(design: Design) -> object:
@@ -75,14 +85,16 @@ class _Builder:
         table: Table,
         scope: Mapping[str, Any],
         blanked: Mapping[str, Floats] = {},
+        calendar: Calendar | None = None,
     ) -> None:
         self.recipe, self.spec = recipe, recipe.specification
         if recipe.step is None and self.spec.step is not None:
             recipe.step = Step.parse(self.spec.step)
-        self.calendar = build_calendar(table, self.spec.time, self.spec.group, recipe.step)
+        time, group = self.spec.time, self.spec.group
+        self.calendar = calendar or build_calendar(table, time, group, recipe.step)
         recipe.step, self.table = self.calendar.step, self.calendar.table
         self.evaluator = Evaluator(self.calendar, recipe, scope, blanked)
-        placing = " or ".join(filter(None, [self.spec.time, self.spec.group]))
+        placing = " or ".join(filter(None, [time, group]))
         self.rows = RowFilter(len(self.table), {f"missing {placing}": len(table) - len(self.table)})
 
     def build(self, subset: Any, with_outcome: bool, with_weights: bool) -> Design:
@@ -90,6 +102,7 @@ class _Builder:
         texts, formula, side = self._formulas()
         if subset is not None:
             self.rows.drop(~self._subset(subset), OUTSIDE_SUBSET)
+        self._in_subset = self.rows.kept.copy()
         reading = Reading(self.evaluator, self.rows, formula.outcome if with_outcome else None)
         outcome = self._numbers(reading.outcome) if reading.outcome else None
         has_outcome = self.rows.kept.copy()
@@ -158,6 +171,28 @@ class _Builder:
             },
             **self.calendar.places(used),
         )
+
+    def recent(self, design: Design) -> Recent | None:
+        """The last values of the columns that the formula lags. No row after the subset is kept."""
+        calendar, spans = self.calendar, reach_of(self.recipe, design.terms).whole
+        outside = {display(source): source for source in self.recipe.outside_columns}
+        columns = {}
+        for name in (name for name, (_, last) in spans.items() if last > 0):
+            if name in outside:
+                columns[name] = from_outside(
+                    self.table, name, self.evaluator.callers(outside[name])
+                )
+            elif name in self.table.names:
+                columns[name] = self.table.column(name)
+        if not all(isinstance(values, pd.Series) for values in columns.values()):
+            return None
+        groups, allowed = calendar.groups, np.flatnonzero(self._in_subset)
+        used = np.flatnonzero(self.rows.kept)
+        lasts, ends = (rows[last_of_each(groups[rows])] for rows in (used, allowed))
+        ends = ends[np.isin(groups[ends], groups[lasts])]
+        reach = max((last for _, last in spans.values()), default=0)
+        recent = Recent.of(calendar, lasts, ends, reach, columns)
+        return recent if recent.can_be_saved else None
 
     def suspects(self) -> Iterator[tuple[str, Floats, Floats]]:
         """The columns read so far that seem to have missing codes. A scenario may hold anything."""

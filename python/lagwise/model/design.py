@@ -12,6 +12,7 @@ from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.records import saved
 from lagwise.formula.covariates import Covariates
 from lagwise.formula.splines import as_days
+from lagwise.model.recent import Recent
 from lagwise.tables.levels import Level
 from lagwise.tables.rows import Rows
 from lagwise.tables.table import Table
@@ -25,7 +26,8 @@ _BY_ROW = (
 
 @saved(
     "data",
-    f"{_BY_ROW} rows is_time_series outcome_name terms windows time_zone group_names events stride",
+    f"{_BY_ROW} rows is_time_series outcome_name terms windows time_zone group_names events stride "
+    "recent",
 )
 @dataclass(frozen=True)
 class Design:
@@ -53,6 +55,7 @@ class Design:
     group_names: tuple[Level, ...] = ()
     events: Mapping[str, float] = field(default_factory=dict)  # by term, with the unusable rows'
     past_ends: Mapping[str, Flags] = field(default_factory=dict)  # by curve of time, in prediction
+    recent: Recent | None = None  # for forecasts
     labels: Table | None = None  # the caller's index
 
     @property
@@ -74,6 +77,14 @@ class Design:
     def moments(self) -> Floats:
         """The times as numbers. Dates count days from 1970."""
         return as_days(pd.Series(self.times)) if self.has_dates else self.times.astype(float)
+
+    @property
+    def local_times(self) -> Any:
+        """On the clock of their own zone."""
+        if self.time_zone is None:
+            return self.times
+        local = pd.DatetimeIndex(self.times, tz="UTC").tz_convert(self.time_zone)
+        return local.tz_localize(None).to_numpy()
 
     def windows_of(self, term: Term) -> Windows:
         return self.windows[[each.name for each in self.terms].index(term.name)]

@@ -1,6 +1,7 @@
 """The distribution of each row's outcome in each draw, from the core's families."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import IntEnum
 from typing import Any
 
@@ -45,13 +46,13 @@ class Likelihood:
         named = self.observations.parameters
         self._scalars = np.reshape(named.free(posterior), (-1, self.predictor.draw_count))
         self._side = named.side.free(posterior).T if named.side and not design.side else None
-        self._side_offsets = log_scale_offsets(design)
+        self.side_offsets = log_scale_offsets(design)
         self._histories: dict[bool, dict[int, Floats]] = {True: {}, False: {}}
 
     def side(self, rows: Any) -> Floats | None:
         """The log odds of a structural zero, or log sigma."""
         side = self.predictor.side(rows) if self._side is None else self._side
-        return None if side is None else side + self._side_offsets[rows, None]
+        return None if side is None else side + self.side_offsets[rows, None]
 
     def blocks(self) -> Iterator[Selection]:
         """Selections of the rows that keep each result small: slices, or with strata, the row
@@ -82,6 +83,35 @@ class Likelihood:
     ) -> Floats:
         """Random outcomes. Unless `given_past`, each column is a series with its own past."""
         return self._describe(Quantity.DRAW, rows, given_past, rng)
+
+    def history_after(self, row: int) -> Floats:
+        """What the autoregression carries on from the observed rows up to this one."""
+        self.expected(slice(row, row + 1), given_past=True)
+        return self._histories[True][row + 1]
+
+    def one_row(
+        self,
+        quantity: Quantity,
+        row: int,
+        mean: Floats,
+        side: Floats | None,
+        history: Floats | None,
+        predecessors: int,
+        outcome: float,
+        rng: np.random.Generator,
+    ) -> tuple[Floats, Floats]:
+        """The quantity in each draw under these predictors and this history, and the history after
+        the row: after what was drawn, or else after `outcome`."""
+        observations = replace(
+            self.observations.select(slice(row, row + 1)),
+            outcome=np.array([outcome], float),
+            predecessors=np.array([predecessors]),
+        )
+        sides, given_past = None if side is None else side[None], quantity is not Quantity.DRAW
+        result, after = self._core(
+            observations, quantity, given_past, mean[None], sides, history, rng
+        )
+        return result[0], after
 
     def _describe(
         self,
@@ -114,9 +144,21 @@ class Likelihood:
         rng: np.random.Generator | None,
     ) -> tuple[Floats, Floats]:
         """The quantity, and the history for the rows that follow."""
-        mean, side = self.predictor.mean(rows), self.side(rows)
+        observations, mean = self.observations.select(rows), self.predictor.mean(rows)
+        return self._core(observations, quantity, given_past, mean, self.side(rows), history, rng)
+
+    def _core(
+        self,
+        observations: Observations,
+        quantity: Quantity,
+        given_past: bool,
+        mean: Floats,
+        side: Floats | None,
+        history: Floats | None,
+        rng: np.random.Generator | None,
+    ) -> tuple[Floats, Floats]:
         result, after = core.describe_rows(
-            self.observations.select(rows),
+            observations,
             quantity,
             given_past,
             mean,

@@ -1,6 +1,6 @@
 """Predictions for the rows of a new table. A method of `Fit`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -18,6 +18,7 @@ from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.predictor import Predictor
 from lagwise.tables.table import as_frame
 from lagwise.terms.scaled_covariates import scale_covariates
+from lagwise.terms.term import Term
 
 COLUMNS = ["mean", "lower", "upper"]
 NO_BASELINE = (
@@ -75,6 +76,11 @@ def new_design(fit: RegressionPosterior, frame: pd.DataFrame, with_weights: bool
     design = build_design(
         fit.recipe, frame, scope={}, with_outcome=False, with_weights=with_weights
     )
+    return as_fitted(fit, design)
+
+
+def as_fitted(fit: RegressionPosterior, design: Design) -> Design:
+    """Another table's design, with the fit's own terms and only the rows that they can serve."""
     background = [fit.background.windows(design.moments)] if fit.background else []
     design = replace(design, terms=fit.terms, windows=(*design.windows, *background))
     if design.covariates.labels != fit.design.covariates.labels:
@@ -131,15 +137,15 @@ def by_row(
     for rows in predictor.blocks():
         values[predictor.design.positions[rows]] = estimates(rows)[COLUMNS]
     result = pd.DataFrame(values, frame.index, COLUMNS)
-    if (outside := _outside(predictor.design, len(frame))).any():
-        result["outside"] = outside
+    if (is_outside := outside(predictor.design, len(frame), predictor.design.terms)).any():
+        result["outside"] = is_outside
     result.attrs["rows"] = predictor.design.rows
     return result
 
 
-def _outside(design: Design, count: int) -> Flags:
+def outside(design: Design, count: int, terms: Iterable[Term]) -> Flags:
     """The caller's rows in which a term sees a value or a level outside the fitted ones."""
-    outside = np.zeros(count, bool)
-    for term, windows in zip(design.terms, design.windows, strict=True):
-        outside[design.positions] |= term.is_outside(windows)
-    return outside
+    found = np.zeros(count, bool)
+    for term in terms:
+        found[design.positions] |= term.is_outside(design.windows_of(term))
+    return found

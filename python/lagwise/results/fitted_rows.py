@@ -1,0 +1,51 @@
+"""Finds a fit's rows in a table that the caller gives again."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lagwise.base.arrays import Integers
+from lagwise.base.errors import DataError
+from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior
+from lagwise.tables.calendar import Calendar, build_calendar
+from lagwise.tables.table import Table, as_frame
+
+
+def with_rows(fit: Posterior, question: str) -> RegressionPosterior:
+    if isinstance(fit, RegressionPosterior):
+        return fit
+    if isinstance(fit, PlainPosterior):
+        raise ValueError(
+            f"{question}() needs a formula and its rows, and fit_zip keeps only how often each "
+            "count occurs; use lw.fit(..., family='zip')"
+        )
+    raise ValueError(
+        f"{question}() needs the fitted rows, and pooled curves have none; ask a site's own fit, "
+        f"as in sites[name].{question}()"
+    )
+
+
+def find_rows(fit: RegressionPosterior, table: Any, rows: Integers) -> tuple[Calendar, Integers]:
+    """The table's calendar, and the places in it of these rows of the design. They are matched by
+    group and time, or else by position."""
+    model, design = fit.model, fit.design
+    calendar = build_calendar(Table(as_frame(table)), model.time, model.group, fit.recipe.step)
+    if model.time is None or design.times is None:
+        found = pd.Index(calendar.positions).get_indexer(pd.Index(design.positions[rows]))
+    else:
+        places = calendar.places(np.arange(len(calendar.keys)))
+        found = _labels(places).get_indexer(_labels(vars(design))[rows])
+    if (found < 0).any():
+        name = design.row_name(int(design.positions[rows[found < 0][0]]))
+        raise DataError(
+            f"table= must hold the fitted rows, and it lacks {name} of the fitted table"
+        )
+    return calendar, np.asarray(found, np.int64)
+
+
+def _labels(places: dict[str, Any]) -> pd.MultiIndex:
+    times, groups = places["times"], places.get("groups")
+    if groups is None:
+        return pd.MultiIndex.from_arrays([times])
+    return pd.MultiIndex.from_arrays([np.array([*map(str, places["group_names"])])[groups], times])
