@@ -13,6 +13,7 @@ from lagwise.plots.chains import plot_posterior, plot_trace
 from lagwise.plots.counts import plot_counts
 from lagwise.plots.curves import plot_curves
 from lagwise.plots.effects import plot_effects
+from lagwise.plots.sensitivity import plot_sensitivity
 from lagwise.pooling.posterior import PooledPosterior
 from lagwise.report.answers import answers
 from lagwise.report.changes import Change, changes
@@ -21,7 +22,9 @@ from lagwise.report.methods import methods
 from lagwise.report.numbers import some_rows
 from lagwise.report.parts import Cells, Picture
 from lagwise.report.scale import Scale
+from lagwise.report.sensitivity import on_scale, remarks
 from lagwise.report.sites import site_sections
+from lagwise.results.alternatives import by_change
 from lagwise.results.curves import cumulative, curve
 from lagwise.results.estimates import effect, summary
 from lagwise.results.posterior import PlainPosterior, Posterior
@@ -49,6 +52,13 @@ class _TermSection:
     curves: list[_Curve]
 
 
+@dataclass(frozen=True)
+class _Choices:
+    picture: Picture
+    tables: list[tuple[str, Cells]]
+    remarks: list[str]
+
+
 def write_report(
     fit: Posterior,
     path: str | os.PathLike[str],
@@ -57,15 +67,17 @@ def write_report(
     ratio: bool | None,
     at: Any = None,
     reference: float | str | None = None,
+    sensitivity: bool = False,
 ) -> None:
     if type(fit) is Posterior:
         raise ValueError("report() describes the pooled fit, or a site's own")
     scale = Scale.of(fit, per, level, ratio, at, reference)
     with replacing(path) as scratch:
-        scratch.write_text(_render(fit, scale), encoding="utf-8")
+        choices = _choices(fit, scale) if sensitivity else None
+        scratch.write_text(_render(fit, scale, choices), encoding="utf-8")
 
 
-def _render(fit: Posterior, scale: Scale) -> str:
+def _render(fit: Posterior, scale: Scale, choices: _Choices | None) -> str:
     environment = Environment(
         loader=PackageLoader("lagwise.report", "."),
         autoescape=True,
@@ -81,6 +93,7 @@ def _render(fit: Posterior, scale: Scale) -> str:
         finding=conclusions(fit, scale),
         diagnostics=Diagnostics(fit),
         sections=[_term_section(fit, term, scale) for term in fit.lag_terms],
+        choices=choices,
         effects=[
             _effect_section(fit, term, scale) for term in (*fit.other_terms, fit.background) if term
         ],
@@ -146,6 +159,18 @@ def _effect_section(fit: Posterior, term: Term, scale: Scale) -> _TermSection:
     return _TermSection(
         term.name, picture, Cells.of(term.variable, scale, {scale.measure: table}), []
     )
+
+
+def _choices(fit: Posterior, scale: Scale) -> _Choices:
+    table = on_scale(fit, scale)
+    caption = (
+        f"{scale.measure} over all lags under other choices; the band is the interval as fitted. "
+        "The placebo is the sum over exposures that came after the outcome, and should show no "
+        "effect."
+    )
+    picture = Picture.of(lambda: plot_sensitivity(table, scale.level, scale.ratio), caption)
+    parts = [(w, Cells.of("Choice", scale, {scale.measure: part})) for w, part in by_change(table)]
+    return _Choices(picture, parts, remarks(table))
 
 
 def _curve(fit: Posterior, change: Change, scale: Scale) -> _Curve:

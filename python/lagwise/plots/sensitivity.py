@@ -1,0 +1,32 @@
+"""The total under each choice, as intervals one below another."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from lagwise.plots.ratios import drawable, label_ratios
+from lagwise.plots.style import COLOUR, literal, new_figure
+from lagwise.results.alternatives import PLACEBO, by_change
+
+
+def plot_sensitivity(table: pd.DataFrame, level: float, ratio: bool) -> Figure:
+    parts = [*by_change(table)]
+    figure, grid = new_figure(len(parts), 1, 1.2 + 0.28 * max(len(part) for _, part in parts))
+    figure.set_figwidth(6.4)
+    for (words, part), axes in zip(parts, grid.flat, strict=True):
+        part, places = drawable(part, ratio), np.arange(len(part))
+        if ratio:
+            axes.set_xscale("log")
+            label_ratios(axes.xaxis)
+        colours = ["0.5" if label == PLACEBO else COLOUR for label in part.index]
+        axes.axvspan(part["lower"].iloc[0], part["upper"].iloc[0], color=COLOUR, alpha=0.1, lw=0)
+        axes.axvline(int(ratio), color="0.45", linewidth=0.8, zorder=0)
+        axes.hlines(places, part["lower"], part["upper"], colours)
+        axes.scatter(part["mean"], places, 16, colours, zorder=3)
+        axes.set_yticks(places, [*map(literal, part.index)])
+        axes.set_ylim(len(part) - 0.4, -0.6)
+        axes.set_title(literal(f"For {words}"), loc="left", fontsize="medium")
+        axes.set_xlabel(
+            f"{'Ratio' if ratio else 'Effect'} over all lags, {100 * level:g}% interval"
+        )
+    return figure

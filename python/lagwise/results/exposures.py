@@ -1,0 +1,63 @@
+"""A term's exposure as a series again, so that the fitted rows can see other lags of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lagwise.base.arrays import Flags, Floats, Integers
+from lagwise.base.errors import DataError
+from lagwise.formula.evaluation import Evaluator
+from lagwise.results.fitted_rows import find_rows
+from lagwise.results.posterior import RegressionPosterior
+from lagwise.terms.lag_calls import dl
+from lagwise.terms.lags import LagTerm
+from lagwise.terms.windows import Windows, covered
+
+
+@dataclass(frozen=True)
+class Exposures:
+    """Keys count steps, as in a calendar."""
+
+    keys: Integers
+    values: Floats
+    rows: Integers  # the keys of the fitted rows
+
+    def windows(self, term: LagTerm, active: Flags | None) -> Windows:
+        """A row that lacks one of the term's lags starts at -1."""
+        width = len(term.lags)
+        starts = np.searchsorted(self.keys, self.rows - term.max_lag)
+        ends = np.searchsorted(self.keys, self.rows - term.min_lag, side="right")
+        return Windows(self.values, np.where(ends - starts == width, starts, -1), width, active)
+
+
+def exposures_of(
+    fit: RegressionPosterior, terms: Sequence[LagTerm], table: Any
+) -> dict[str, Exposures]:
+    """The values that the fitted rows saw, and any others in the table."""
+    design = fit.design
+    if table is None:
+        return {term.name: _seen(term, design.windows_of(term), design.keys) for term in terms}
+    calendar, rows = find_rows(fit, table, np.arange(design.rows.used))
+    found, evaluator = {}, Evaluator(calendar, fit.recipe, {})
+    for term in terms:
+        seen = _seen(term, design.windows_of(term), calendar.keys[rows])
+        given = evaluator.value(term.text, dl)[0]
+        given = calendar.table.column(given) if isinstance(given, str) else given
+        values = calendar.table.numbers(term.variable, given)
+        keys, values = calendar.keys[np.isfinite(values)], values[np.isfinite(values)]
+        _, old, new = np.intersect1d(seen.keys, keys, return_indices=True)
+        if not np.allclose(seen.values[old], values[new], rtol=1e-6, atol=0):
+            raise DataError(f"table= has other values of {term.variable} than the fitted table had")
+        keys, firsts = np.unique(np.r_[seen.keys, keys], return_index=True)
+        found[term.name] = Exposures(keys, np.r_[seen.values, values][firsts], seen.rows)
+    return found
+
+
+def _seen(term: LagTerm, windows: Windows, rows: Integers) -> Exposures:
+    places = np.flatnonzero(covered(windows.starts, windows.width, len(windows.series)))
+    viewers = np.searchsorted(windows.starts, places, side="right") - 1
+    keys = rows[viewers] - term.max_lag + places - windows.starts[viewers]
+    order = np.argsort(keys, kind="stable")  # a table may have its groups in another order
+    return Exposures(keys[order], windows.series[places[order]], rows)
