@@ -14,14 +14,17 @@ from lagwise.base.errors import ConvergenceWarning
 from lagwise.base.notes import worded
 from lagwise.checks.chains import convergence_problems
 from lagwise.checks.verdict import Diagnostics
+from lagwise.report.sensitivity import sensitivity
 from lagwise.report.text import describe
 from lagwise.results import (
     attribution,
     contrast,
     curves,
     estimates,
+    forecast,
     prediction,
     questions,
+    residuals,
     surfaces,
 )
 from lagwise.results.arviz import to_arviz
@@ -97,6 +100,10 @@ class Fit:
     summary = method(estimates.summary)
     predict = method(prediction.predict)
     contrast = method(contrast.contrast)
+    fitted = method(residuals.fitted)
+    residuals = method(residuals.residuals)
+    forecast = method(forecast.forecast)
+    sensitivity = method(sensitivity)
     to_arviz = method(to_arviz)
     __repr__ = method(describe)
 
@@ -182,6 +189,35 @@ class Fit:
 
         return plot_counts(self.data, level)
 
+    def plot_fitted(
+        self, level: float = 0.95, *, groups: Any = None, given_past: bool = False
+    ) -> "Figure":
+        """The outcome and its fitted values over time, for up to six groups or those in `groups`.
+        Rows that are no series are drawn against their fitted values."""
+        from lagwise.plots.residuals import plot_fitted
+
+        return plot_fitted(self.data, level, groups, given_past)
+
+    def plot_residuals(self) -> "Figure":
+        """Quantile residuals against the fitted values, normal quantiles and time, and their
+        autocorrelation."""
+        from lagwise.plots.residuals import plot_residuals
+
+        return plot_residuals(self.data)
+
+    def plot_sensitivity(
+        self,
+        term: str | None = None,
+        per: float = 1,
+        level: float = 0.95,
+        ratio: bool = False,
+        **options: Any,
+    ) -> "Figure":
+        """The table of `sensitivity`, whose arguments it takes."""
+        from lagwise.plots.sensitivity import plot_sensitivity
+
+        return plot_sensitivity(self.sensitivity(term, per, level, ratio, **options), level, ratio)
+
     def report(
         self,
         path: str | os.PathLike[str],
@@ -191,11 +227,13 @@ class Fit:
         *,
         at: Any = None,
         reference: surfaces.Exposure = None,
+        sensitivity: bool = False,
     ) -> None:
-        """Write one HTML page. Effects are ratios by default for counts and logged outcomes."""
+        """Write one HTML page. Effects are ratios by default for counts and logged outcomes.
+        `sensitivity` adds that table and its plot, at the cost of up to seven refits."""
         from lagwise.report.page import write_report
 
-        write_report(self.data, path, per, level, ratio, at, reference)
+        write_report(self.data, path, per, level, ratio, at, reference, sensitivity)
 
 
 def warn_unless_converged(data: Posterior) -> None:

@@ -15,7 +15,14 @@ if TYPE_CHECKING:
     from lagwise.report.scale import Scale
 
 REPORT, FIT = "report.html", "fit.nc"
-TABLES = ("summary.csv", "curve.csv", "cumulative.csv", "response.csv", "effects.csv")
+TABLES = (
+    "summary.csv",
+    "curve.csv",
+    "cumulative.csv",
+    "response.csv",
+    "effects.csv",
+    "sensitivity.csv",
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,15 @@ class Effects:
     csv: Annotated[
         bool, option("Output", "Print only the curve, or a non-linear response, as CSV.", "--csv")
     ] = False
+    sensitivity: Annotated[
+        bool,
+        option(
+            "Output",
+            "Refit with a longer lag, other priors, other backgrounds and leads, and compare the "
+            "totals.",
+            "--sensitivity",
+        ),
+    ] = False
 
     def __post_init__(self) -> None:
         from lagwise.report.scale import check_scale
@@ -70,6 +86,8 @@ class Effects:
         check_scale(self.per, self.level, self.at, self.reference)
         if self.window and self.csv:
             raise ValueError("--csv prints only the curve, so it takes no --window")
+        if self.sensitivity and self.csv:
+            raise ValueError("--csv prints only the curve; --out writes --sensitivity as CSV")
 
     def scale(self, fit: "Fit") -> "Scale":
         from lagwise.report.scale import Scale
@@ -106,14 +124,34 @@ class Effects:
             tables.append((name, table.set_axis([*places]).rename_axis("at")))
         return _stacked(tables)
 
+    def choices(self, fit: "Fit") -> "pd.DataFrame | None":
+        from lagwise.report.sensitivity import on_scale
+
+        scale = replace(self.scale(fit), ratio=bool(self.ratio))
+        return on_scale(fit.data, scale) if self.sensitivity else None
+
     def tables(self, fit: "Fit") -> "dict[str, pd.DataFrame]":
         """Those that the fit has, by the names of their files."""
         curves = self.curves(fit), self.curves(fit, cumulative=True)
-        parts = fit.summary(self.level), *curves, self.responses(fit), self.others(fit)
+        parts = (
+            fit.summary(self.level),
+            *curves,
+            self.responses(fit),
+            self.others(fit),
+            self.choices(fit),
+        )
         return {name: part for name, part in zip(TABLES, parts, strict=True) if part is not None}
 
     def report(self, fit: "Fit", path: Path) -> None:
-        fit.report(path, self.per, self.level, self.ratio, at=self.at, reference=self.reference)
+        fit.report(
+            path,
+            self.per,
+            self.level,
+            self.ratio,
+            at=self.at,
+            reference=self.reference,
+            sensitivity=self.sensitivity,
+        )
 
     def show(self, fit: "Fit") -> None:
         from lagwise.report.answers import answers
@@ -138,6 +176,20 @@ class Effects:
                 show(f"  {question}: {answer}")
         if fit.sampling.check and fit.terms and not fit.convergence_problems:
             show_paragraphs(conclusions(fit.data, scale))
+        if self.sensitivity:
+            _show_sensitivity(fit, scale)
+
+
+def _show_sensitivity(fit: "Fit", scale: "Scale") -> None:
+    from lagwise.report.sensitivity import on_scale, remarks
+    from lagwise.results.alternatives import by_change
+
+    table = on_scale(fit.data, scale)
+    for words, part in by_change(table):
+        show(f"\n{scale.measure} over all lags under other choices, for {words}:")
+        for label, row in part.iterrows():
+            show(f"  {label}: {scale.effect(row['mean'], row['lower'], row['upper'])}")
+    show_paragraphs([" ".join(remarks(table))])
 
 
 def _marked(table: "pd.DataFrame") -> "pd.DataFrame":

@@ -26,10 +26,15 @@ def command(
     In a formula, dl(x, 40) is the effect of x over lags 0 to 40, ns() is a spline, C() is a
     factor, and offset() is an offset. Put `backticks` around a name with odd characters.
     """
-    if effects.csv and not re.search(r"\bdl\s*\(", formula):
+    has_lags = re.search(r"\bdl\s*\(", formula)
+    if effects.csv and not has_lags:
         raise ValueError("--csv prints the lag curve, but the formula has no dl() term")
+    if effects.sensitivity and not has_lags:
+        raise ValueError("--sensitivity is about a lag curve, but the formula has no dl() term")
     if (effects.at or effects.reference) and "shape" not in formula:
         raise ValueError("--at and --reference need a term such as dl(x, 21, shape='spline')")
+    if effects.sensitivity and sites.by is not None:
+        raise ValueError("--sensitivity refits one model's rows, so it cannot go with --by")
     if sites.by is not None:
         from lagwise.cli.sites import run_sites
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import lagwise
 from lagwise.cli.console import exit_unless_converged, note, show_csv
 from lagwise.cli.options import FileOptions, FitFile, IntervalLevel, TableFile, option
+from lagwise.cli.rows import with_keys
 
 
 def command(
@@ -41,11 +42,5 @@ def command(
             other = other.set_axis(table.index)  # a title in one file shifts its lines
         result = fit.contrast(table, other, level, ratio, total=total)
     note(result.attrs["rows"])
-    if not total:
-        model = fit.data.model
-        for name in (model.time, model.group):
-            if name and name in table:
-                result.insert(0, name, table[name], allow_duplicates=True)
-        result = result.rename_axis(str(table.index.name or "row"))
-    show_csv(result)
+    show_csv(result if total else with_keys(result, fit, table))
     exit_unless_converged(fit)
