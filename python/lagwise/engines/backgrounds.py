@@ -7,25 +7,31 @@ import numpy as np
 
 from lagwise.base.arrays import Floats, evenly
 from lagwise.base.native import core
+from lagwise.engines.exposures_in_time import ExposuresInTime
 from lagwise.engines.problem import Problem
 from lagwise.families import Family
 from lagwise.formula.specification import Specification
 from lagwise.model.design import Design
 from lagwise.terms.background import Background, time_windows
-from lagwise.terms.background_parts import BackgroundPart, Cycle, Drift, Shocks, Swings, Trend
+from lagwise.terms.background_parts import (
+    BackgroundPart,
+    Bends,
+    Cycle,
+    Drift,
+    Shocks,
+    Swings,
+    Trend,
+)
 from lagwise.terms.columns import Columns, LagColumns
 from lagwise.terms.windows import Windows
 
 _STEPS_BETWEEN_KNOTS, _MOST_KNOTS = 12, 150
 _HARMONICS = 4
 _CALENDAR = {"a yearly cycle": 365.2425, "a weekly cycle": 7.0, "a daily cycle": 1.0}
-_USUAL_PERIODS = (4.0, 7.0, 12.0, 24.0, 52.1775, 365.2425)  # in steps
-_NEIGHBOURS = np.r_[-8:-1, 2:9]  # frequencies, in cycles over the whole series
-_CLEAR_PEAK = 12  # times their mean power, which noise reaches once in 5,000 series
 # Shocks cost a draw for each time, and the rows times the lesser of the groups and the times.
 _MOST_SHOCKS, _MOST_WORK = 2000, 1e7
 _PROBES = 8
-_WEIGHT_OF_TREND = 0.06
+_WEIGHT_OF_TREND = 0.04
 
 
 def with_background(problem: Problem, model: Specification, order: int, fineness: float) -> Problem:
@@ -68,12 +74,14 @@ def _candidates(
     if len(times) < 3:
         return
     gap = float(np.median(gaps if gaps.size else np.diff(times)))
-    yield Trend(float(times[0]), float(times[-1]))
+    ends, exposures = (float(times[0]), float(times[-1])), ExposuresInTime(design, windows)
+    yield Trend(*ends, is_trending := exposures.may_trend())
     steps = np.count_nonzero(np.diff(np.round((times - times[0]) / gap))) + 1
     if (knots := round(fineness * min(steps / _STEPS_BETWEEN_KNOTS + 1, _MOST_KNOTS))) > 2:
+        yield from [Bends(*ends)] * is_trending
         yield Drift(places := times[evenly(len(times), knots)])
         yield from [Swings(places)] * (not order)  # an autoregression does their job
-    periods = _CALENDAR if design.has_dates else dict(_exposure_cycles(design, gap / design.stride))
+    periods = _CALENDAR if design.has_dates else dict(exposures.cycles(gap / design.stride))
     for title, period in periods.items():
         harmonics = min(int(period / gap / 2 + 0.05), _HARMONICS)
         if harmonics and np.ptp(times) > 1.9 * period:
@@ -82,22 +90,6 @@ def _candidates(
     is_cheap = len(times) <= _MOST_SHOCKS and rows * min(groups, len(times)) <= _MOST_WORK
     if rows >= 1.5 * len(times) and is_cheap:
         yield Shocks(times)
-
-
-def _exposure_cycles(design: Design, step: float) -> Iterator[tuple[str, float]]:
-    """Without dates there is no calendar, but only a cycle that an exposure has can confound it."""
-    times, places = np.unique(design.moments, return_inverse=True)
-    exposures = [each.series[each.starts] for each in design.windows if each.width]
-    if not exposures:
-        return
-    sums = np.array([np.bincount(places, each - each.mean()) for each in exposures])
-    turn = -2j * np.pi * (times - times[0])
-    shifts = [np.exp(turn * each / np.ptp(times)) for each in _NEIGHBOURS]
-    for period in _USUAL_PERIODS:
-        wave = sums * np.exp(turn / (period * step))
-        around = np.mean([np.abs(wave @ each) ** 2 for each in shifts], axis=0)
-        if (np.abs(wave.sum(axis=1)) ** 2 > _CLEAR_PEAK * around).any():
-            yield f"a cycle of {period:.4g} steps", period * step
 
 
 def _other_columns(problem: Problem) -> Iterator[tuple[Columns, float]]:

@@ -14,7 +14,7 @@ from scipy import sparse
 from lagwise.base.arrays import Flags, Floats, evenly, spans
 from lagwise.base.records import saved
 from lagwise.formula.splines import as_days
-from lagwise.terms.background_parts import BackgroundPart, Shocks, Trend
+from lagwise.terms.background_parts import BackgroundPart, Shocks, wide
 from lagwise.terms.scaled_covariates import ScaledCovariates
 from lagwise.terms.sparse_block import SparseBlock
 from lagwise.terms.term import Term
@@ -61,9 +61,9 @@ class Background(Term):
         own, means = sparse.eye_array(functions.shape[1], format="csc"), functions.mean(axis=0)
         parts = tuple(part.prior(own[:, span], means[span]) for part, span in self.spans())
         priors = tuple(
-            prior(len([*each])) for prior, each in groupby(type(p).variances for p in self.parts)
+            prior(len([*each])) for prior, each in groupby(p.variances for p in self.parts)
         )
-        learned = tuple(k for k, part in enumerate(self.parts) if not isinstance(part, Trend))
+        learned = tuple(k for k, part in enumerate(self.parts) if part.variances is not wide)
         return SparseBlock(
             self.name, self.labels, functions, parts, priors, is_latent=True, learned=learned
         )
@@ -126,10 +126,7 @@ class Background(Term):
 
     def prior_in_words(self) -> str:
         parts = "; ".join(part.in_words() for part in self.parts)
-        return (
-            f"A background let the outcome move with time ({parts}); a trend has a wide normal "
-            "prior, and each other part a normal prior of learned variance."
-        )
+        return f"A background of normal terms with learned variances followed time: {parts}."
 
 
 def time_windows(times: Floats) -> Windows:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
+from numpy.polynomial import legendre
+from scipy import linalg, sparse
 
 from lagwise.base.arrays import Floats
 from lagwise.base.records import saved
@@ -14,10 +15,14 @@ from lagwise.formula.covariates import indicators
 from lagwise.priors.prior import learned_scale
 from lagwise.terms.sparse_block import Part
 
-_SHARES_SD = 4.0  # of their log odds
+# From a number of neighbouring parts that name the same function, the core's prior of them all.
+Variances = Callable[[int], dict[str, Any]]
+
+_PHASES = 336  # the half hours of a week. The core works out each distinct row only once
+_SHARES_SD = 4.0  # of the log odds of any two
 
 
-def _wide(count: int) -> dict[str, Any]:
+def wide(count: int) -> dict[str, Any]:
     return {"kind": "fixed", "size": count, "variance": 5.0**2}
 
 
@@ -25,11 +30,11 @@ def _own(count: int) -> dict[str, Any]:
     return {"kind": "joint", "parts": [learned_scale(1)] * count}
 
 
-def _fading(count: int) -> dict[str, Any]:
+def _shared(count: int) -> dict[str, Any]:
     """One log-normal scale, as likely to be a ten-thousandth of the unit as one. Under a flatter
-    prior the slow parts would never quite fade, and would widen every total. Either can mimic the
-    other, so they share it out, which leaves their posterior with one mode."""
-    shares = _SHARES_SD * np.eye(count)[:, 1:]
+    prior the slow parts would never quite fade, and would widen every total. Each can mimic the
+    others, so they share it out, which leaves their posterior with one mode."""
+    shares = _SHARES_SD * linalg.helmert(count).T / np.sqrt(2)
     return {"kind": "spread", "loadings": shares, "log_scale": (np.log(0.01), 2.5)}
 
 
@@ -39,8 +44,10 @@ class BackgroundPart(ABC):
     title: str
     # It is left out if the formula's other terms leave less than this share of it.
     negligible: ClassVar[float] = 0.01
-    # The core's prior of the variances of so many neighbours that have this same function.
-    variances: ClassVar[Callable[[int], dict[str, Any]]] = _own
+
+    @property
+    def variances(self) -> Variances:
+        return _shared
 
     @property
     @abstractmethod
@@ -83,19 +90,46 @@ def _distances(times: Floats, fitted: Floats) -> Floats:
         return np.asarray(1 / (1 / (times - ends[after - 1]) + 1 / (ends[after] - times)))
 
 
-@saved("trend", "first last")
+@saved("trend", "first last is_wide")
 @dataclass(frozen=True)
 class Trend(BackgroundPart):
-    """Its prior is wide, since any pull to zero would pass to a trending exposure."""
-
     first: float
     last: float
+    is_wide: bool  # of its prior, since any pull to zero would pass to an exposure that trends
     title, size = "a trend", 1
-    variances = _wide
+
+    @property
+    def variances(self) -> Variances:
+        return wide if self.is_wide else _shared
+
+    def in_words(self) -> str:
+        return "a trend with a wide prior" if self.is_wide else self.title
 
     def functions(self, times: Floats) -> sparse.csr_array:
         shares = (_held(times, self.first, self.last) - self.first) / (self.last - self.first)
         return sparse.csr_array(np.sqrt(12) * (shares[:, None] - 0.5))
+
+
+@saved("bends", "first last")
+@dataclass(frozen=True)
+class Bends(BackgroundPart):
+    """The trend's curvature, which a random walk would need far too many steps to follow."""
+
+    first: float
+    last: float
+    title, size = "a bend in the trend", 3
+
+    def in_words(self) -> str:
+        return "polynomials of degree 2 to 4"
+
+    def functions(self, times: Floats) -> sparse.csr_array:
+        """Legendre's, continued as lines."""
+        places = (
+            2 * (_held(times, self.first, self.last) - self.first) / (self.last - self.first) - 1
+        )
+        inside, series = places.clip(-1, 1), np.diag([0, 0, 2, 1, 0.5])[:, 2:]
+        slopes = legendre.legval(inside, legendre.legder(series))
+        return sparse.csr_array((legendre.legval(inside, series) + (places - inside) * slopes).T)
 
 
 @saved("swings", "knots")
@@ -106,7 +140,6 @@ class Swings(BackgroundPart):
 
     knots: Floats
     title, negligible = "passing swings", 0.55
-    variances = _fading
 
     @property
     def size(self) -> int:
@@ -140,7 +173,6 @@ class Drift(BackgroundPart):
 
     knots: Floats
     title, negligible = "a slow drift", Swings.negligible
-    variances = _fading
 
     @property
     def size(self) -> int:
@@ -181,12 +213,17 @@ class Cycle(BackgroundPart):
     def size(self) -> int:
         return 2 * self.harmonics
 
+    @property
+    def variances(self) -> Variances:
+        return _own
+
     def in_words(self) -> str:
         return f"{self.title} with {self.harmonics} harmonic{'s' * (self.harmonics > 1)}"
 
     def functions(self, times: Floats) -> sparse.csr_array:
         orders = np.arange(1.0, self.harmonics + 1)
-        waves = np.exp(2j * np.pi * np.outer(times / self.period % 1, orders)) / orders**2
+        phases = np.round(times / self.period * _PHASES) % _PHASES / _PHASES
+        waves = np.exp(2j * np.pi * np.outer(phases, orders)) / orders**2
         return sparse.csr_array(np.c_[waves.real, waves.imag])
 
 
@@ -201,6 +238,10 @@ class Shocks(BackgroundPart):
     @property
     def size(self) -> int:
         return len(self.times)
+
+    @property
+    def variances(self) -> Variances:
+        return _own
 
     def functions(self, times: Floats) -> sparse.csr_array:
         places = np.searchsorted(self.times, times).clip(max=self.size - 1)

@@ -1,0 +1,48 @@
+"""Whether the exposures trend or cycle, and so could be mistaken for a background that does.
+
+The outcome has no say in this, so a prior may depend on it.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from lagwise.model.design import Design
+from lagwise.terms.lags import LagTerm
+from lagwise.terms.windows import Windows
+
+_TRENDING_SHARE = 0.15  # of an exposure's variance, that a quartic in time explains
+_USUAL_PERIODS = (4.0, 7.0, 12.0, 24.0, 52.1775, 365.2425)  # in steps
+_NEIGHBOURS = np.r_[-8:-1, 2:9]  # frequencies, in cycles over the whole series
+_CLEAR_PEAK = 12  # times their mean power, which noise reaches once in 5,000 series
+
+
+class ExposuresInTime:
+    def __init__(self, design: Design, times: Windows) -> None:
+        places, groups = np.asarray(times.levels), design.groups
+        groups = np.zeros_like(places) if groups is None else groups
+        self._times, self._counts = times.series - times.series[0], np.bincount(places)
+        self._sums = []  # at each time, of each exposure within groups and with a unit norm
+        for term, windows in zip(design.terms, design.windows, strict=True):
+            if isinstance(term, LagTerm) and np.ptp(values := windows.series[windows.starts]):
+                values = values / np.ptp(values)
+                values -= (np.bincount(groups, values) / np.bincount(groups).clip(1))[groups]
+                self._sums.append(np.bincount(places, values) / (np.linalg.norm(values) or 1))
+
+    def may_trend(self) -> bool:
+        """Without an exposure, any covariate may be the one in question."""
+        curves = legendre.legvander(2 * self._times / self._times[-1] - 1, 4)
+        inverse = np.linalg.pinv(curves.T * self._counts @ curves)
+        shares = [(sums @ curves) @ inverse @ (sums @ curves) for sums in self._sums]
+        return bool(max(shares, default=1) > _TRENDING_SHARE)
+
+    def cycles(self, step: float) -> Iterator[tuple[str, float]]:
+        """Among the usual ones, for times that have no calendar. `step` is in their unit."""
+        turn, sums = -2j * np.pi * self._times, np.reshape(self._sums, (-1, len(self._times)))
+        shifts = np.exp(np.outer(turn / self._times[-1], _NEIGHBOURS))
+        for period in _USUAL_PERIODS:
+            waves = sums * np.exp(turn / (period * step))
+            around = np.mean(np.abs(waves @ shifts) ** 2, axis=1)
+            if (np.abs(waves.sum(axis=1)) ** 2 > _CLEAR_PEAK * around).any():
+                yield f"a cycle of {period:.4g} steps", period * step
