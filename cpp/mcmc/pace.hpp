@@ -9,7 +9,7 @@ namespace lagwise {
 /// How many times in each iteration a move is made, which need not be a whole number.
 class Pace {
  public:
-  /// It is raised, if need be, until the move's parameters have this autocorrelation at most.
+  /// It is settled at about the least that gives the move's parameters this autocorrelation.
   Pace(Index dimension, double rate, double largest_correlation)
       : rate_(rate),
         largest_correlation_(largest_correlation),
@@ -36,15 +36,17 @@ class Pace {
   /// A short run of a chain that sticks in the tails looks better than it is, so a low acceptance
   /// raises the rate too.
   void settle(double acceptance) {
-    constexpr double kMostMoves = 4, kGoodAcceptance = 0.85, kSteepness = 10;
-    const double given = rate_;
-    rate_ =
-        std::clamp(given * (1 + kSteepness * (kGoodAcceptance - acceptance)), given, kMostMoves);
+    constexpr double kFewestMoves = 0.3, kMostMoves = 4, kGoodAcceptance = 0.85, kSteepness = 10;
+    const double given = rate_, shortfall = kGoodAcceptance - acceptance;
+    rate_ = shortfall > 0 ? std::min(given * (1 + kSteepness * shortfall), kMostMoves)
+                          : std::min(given, kFewestMoves);
     for (Index k = 0; k < last_.size(); ++k) {
       const double correlation = 1 - 0.5 * jumps_[k] / (squares_[k] - square(sums_[k]) / count_);
-      if (!(correlation > largest_correlation_ && correlation < 1)) continue;
-      const double needed = given * std::log(largest_correlation_) / std::log(correlation);
-      rate_ = std::clamp(needed, rate_, kMostMoves);
+      // Extra moves multiply the correlation, and skipped ones dilute what the others gain.
+      const double needed = correlation > largest_correlation_
+                                ? std::log(largest_correlation_) / std::log(correlation)
+                                : (1 - largest_correlation_) / (1 - correlation);
+      rate_ = std::clamp(correlation < 1 ? given * needed : given, rate_, kMostMoves);
     }
   }
 

@@ -55,23 +55,22 @@ def test_the_posterior_is_that_of_the_documented_model():
     """Against quadrature over sigma and the two learned scales, with the rest in closed form."""
     rng, rows = np.random.default_rng(3), 96
     time = np.arange(rows)
-    x = lfilter([1], [1, -0.8], rng.normal(size=rows))
-    y = 0.3 * x + np.sin(time / 9) + rng.normal(0, 0.7, rows)
+    x = lfilter([1], [1, -0.4], rng.normal(size=rows))
+    y = 0.3 * x + np.cos(time / 7.5) + rng.normal(0, 0.7, rows)
     options = {"ar": 0, "background": True, "prior": "free", "seed": 1, "draws": 3000}
     fit = lw.fit_series(x, y, 0, **options)
-    assert parts(fit) == ["a trend", "a slow drift", "passing swings"]
+    assert parts(fit) == ["a slow drift", "passing swings"]
 
     knots, unit = np.linspace(0, rows - 1, 9).round(), y.std()
     hats = np.column_stack([np.interp(time, knots, each) for each in np.eye(9)])
     walk = (hats - hats.mean(axis=0)) @ np.minimum.outer(knots, knots) @ (hats - hats.mean(0)).T
     means = hats.mean(axis=0)
     passing = hats @ (np.eye(9) - np.outer(means, means) / (means @ means)) @ hats.T
-    line = np.sqrt(12) * (time / (rows - 1) - 0.5)
     fixed, outcome, found = np.c_[x, np.ones(rows)], y / unit, []
     for size, odds in itertools.product(np.linspace(-3, 2.6, 50), np.linspace(-4, 4, 25)):
         drift, swings = np.log(0.01) + 2.5 * size - np.logaddexp(0, [4 * odds, -4 * odds]) / 2
-        shared = np.exp(2 * drift) * 6 / (rows - 1) * walk + np.exp(2 * swings) * passing
-        sizes, axes = np.linalg.eigh(shared + 25 * np.outer(line, line))
+        shared = np.exp(2 * drift) * 6 / (rows - 1) * walk + np.exp(2 * swings) * 3 / 8 * passing
+        sizes, axes = np.linalg.eigh(shared)
         columns = axes.T @ np.c_[fixed, outcome]
         for sigma in np.linspace(0.3, 1.1, 20):
             products = columns.T @ (columns / (sizes + sigma**2)[:, None])
@@ -89,6 +88,15 @@ def test_the_posterior_is_that_of_the_documented_model():
     for draws, expected in zip(drawn, np.average(values, 1, weights), strict=True):
         batches = draws.reshape(40, -1).mean(axis=1)
         assert abs(batches.mean() - expected) < 4 * batches.std() / np.sqrt(40)
+
+
+@pytest.mark.parametrize("power", [1, 3])
+def test_a_shared_trend_is_no_effect(power):
+    x, y = np.random.default_rng(0).normal(12 * np.linspace(0, 1, 300) ** power, 1, (2, 300))
+    fit, plain = (lw.fit_series(x, y, 4, **model, **QUICK) for model in ({}, PLAIN))
+    assert z_score(fit, 0) < 3
+    assert z_score(plain, 0) > 10
+    assert ("a bend in the trend" in fit.remarks[0]) == (power > 1)
 
 
 def test_a_season_is_no_effect(fit):

@@ -7,7 +7,7 @@ import numpy as np
 
 from lagwise.base.arrays import Floats, evenly
 from lagwise.base.native import core
-from lagwise.engines.exposures_in_time import ExposuresInTime
+from lagwise.engines.exposures_in_time import TRENDING_SHARE, ExposuresInTime
 from lagwise.engines.problem import Problem
 from lagwise.families import Family
 from lagwise.formula.specification import Specification
@@ -38,9 +38,10 @@ def with_background(problem: Problem, model: Specification, order: int, fineness
     """`fineness` multiplies the number of the drift's knots."""
     design = problem.design
     windows, others = time_windows(design.moments), list(_other_columns(problem))
+    share = _trend_share(problem, model.distribution)
     parts = tuple(
         part
-        for part in _candidates(design, windows, order, fineness)
+        for part in _candidates(design, windows, order, fineness, share > TRENDING_SHARE)
         if not any(part.size >= least and _covers(each, part, windows) for each, least in others)
     )
     if not parts:
@@ -52,32 +53,35 @@ def with_background(problem: Problem, model: Specification, order: int, fineness
     term = Background(name, name, model.time or "row", parts, *where)
     design = replace(design, terms=(*design.terms, term), windows=(*design.windows, windows))
     block = term.block(windows, problem.covariates)
-    factor = _narrowing(problem, model.distribution) if isinstance(parts[0], Trend) else 1.0
+    # The priors' unit is the spread that the terms might explain. A trend is seldom their doing.
+    factor = np.sqrt(1 - (1 - _WEIGHT_OF_TREND) * share * isinstance(parts[0], Trend))
     blocks = tuple(each.narrowed(factor) for each in problem.blocks)
     return Problem(design, problem.covariates, blocks, (*problem.sparse_blocks, block))
 
 
-def _narrowing(problem: Problem, family: Family) -> float:
-    """The priors' unit is the spread that the terms might explain. A trend is seldom their doing,
-    so it counts for little."""
+def _trend_share(problem: Problem, family: Family) -> float:
+    """Of the outcome's variance that the covariates leave."""
     times, residuals = problem.design.moments, problem.residuals(family)
-    lags = [LagColumns((times - times.mean()) / np.ptp(times), np.arange(len(times)), np.eye(1))]
+    lags = [
+        LagColumns((times - times.mean()) / (np.ptp(times) or 1), np.arange(len(times)), np.eye(1))
+    ]
     products = core.project(replace(problem.columns_within_strata, lags=lags), residuals)[2]
-    share = products[0, 1] ** 2 / (products.diagonal().prod() or 1)
-    return float(np.sqrt(1 - (1 - _WEIGHT_OF_TREND) * np.clip(share, 0, 1)))
+    return float(np.clip(products[0, 1] ** 2 / (products.diagonal().prod() or 1), 0, 1))
 
 
 def _candidates(
-    design: Design, windows: Windows, order: int, fineness: float
+    design: Design, windows: Windows, order: int, fineness: float, outcome_trends: bool
 ) -> Iterator[BackgroundPart]:
     times, gaps = windows.series, np.diff(design.moments)[design.continues[1:]]
     if len(times) < 3:
         return
     gap = float(np.median(gaps if gaps.size else np.diff(times)))
     ends, exposures = (float(times[0]), float(times[-1])), ExposuresInTime(design, windows)
-    yield Trend(*ends, is_trending := exposures.may_trend())
     steps = np.count_nonzero(np.diff(np.round((times - times[0]) / gap))) + 1
-    if (knots := round(fineness * min(steps / _STEPS_BETWEEN_KNOTS + 1, _MOST_KNOTS))) > 2:
+    knots = round(fineness * min(steps / _STEPS_BETWEEN_KNOTS + 1, _MOST_KNOTS))
+    if (is_trending := exposures.may_trend()) or outcome_trends or knots < 3:
+        yield Trend(*ends)  # otherwise the drift takes what little there is, and can fade
+    if knots >= 3:
         yield from [Bends(*ends)] * is_trending
         yield Drift(places := times[evenly(len(times), knots)])
         yield from [Swings(places)] * (not order)  # an autoregression does their job

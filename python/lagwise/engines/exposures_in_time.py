@@ -12,7 +12,7 @@ from lagwise.model.design import Design
 from lagwise.terms.lags import LagTerm
 from lagwise.terms.windows import Windows
 
-_TRENDING_SHARE = 0.15  # of an exposure's variance, that a quartic in time explains
+TRENDING_SHARE = 0.1  # of a variable's variance
 _USUAL_PERIODS = (4.0, 7.0, 12.0, 24.0, 52.1775, 365.2425)  # in steps
 _NEIGHBOURS = np.r_[-8:-1, 2:9]  # frequencies, in cycles over the whole series
 _CLEAR_PEAK = 12  # times their mean power, which noise reaches once in 5,000 series
@@ -31,11 +31,11 @@ class ExposuresInTime:
                 self._sums.append(np.bincount(places, values) / (np.linalg.norm(values) or 1))
 
     def may_trend(self) -> bool:
-        """Without an exposure, any covariate may be the one in question."""
+        """Whether a quartic in time explains much of one. If there are none, a covariate may."""
         curves = legendre.legvander(2 * self._times / self._times[-1] - 1, 4)
         inverse = np.linalg.pinv(curves.T * self._counts @ curves)
         shares = [(sums @ curves) @ inverse @ (sums @ curves) for sums in self._sums]
-        return bool(max(shares, default=1) > _TRENDING_SHARE)
+        return bool(max(shares, default=1) > TRENDING_SHARE)
 
     def cycles(self, step: float) -> Iterator[tuple[str, float]]:
         """Among the usual ones, for times that have no calendar. `step` is in their unit."""

@@ -1,4 +1,4 @@
-"""The ways in which an outcome moves with time. Each part's scale is its typical size."""
+"""The ways in which an outcome moves with time."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -33,7 +33,7 @@ def _own(count: int) -> dict[str, Any]:
 def _shared(count: int) -> dict[str, Any]:
     """One log-normal scale, as likely to be a ten-thousandth of the unit as one. Under a flatter
     prior the slow parts would never quite fade, and would widen every total. Each can mimic the
-    others, so they share it out, which leaves their posterior with one mode."""
+    others, so they share it out, or their posterior would have several modes."""
     shares = _SHARES_SD * linalg.helmert(count).T / np.sqrt(2)
     return {"kind": "spread", "loadings": shares, "log_scale": (np.log(0.01), 2.5)}
 
@@ -90,20 +90,21 @@ def _distances(times: Floats, fitted: Floats) -> Floats:
         return np.asarray(1 / (1 / (times - ends[after - 1]) + 1 / (ends[after] - times)))
 
 
-@saved("trend", "first last is_wide")
+@saved("trend", "first last")
 @dataclass(frozen=True)
 class Trend(BackgroundPart):
+    """Its prior is wide, since any pull to zero would pass to an exposure that trends."""
+
     first: float
     last: float
-    is_wide: bool  # of its prior, since any pull to zero would pass to an exposure that trends
     title, size = "a trend", 1
 
     @property
     def variances(self) -> Variances:
-        return wide if self.is_wide else _shared
+        return wide
 
     def in_words(self) -> str:
-        return "a trend with a wide prior" if self.is_wide else self.title
+        return "a trend, with a wide prior"
 
     def functions(self, times: Floats) -> sparse.csr_array:
         shares = (_held(times, self.first, self.last) - self.first) / (self.last - self.first)
@@ -148,22 +149,24 @@ class Swings(BackgroundPart):
     def in_words(self) -> str:
         return f"independent values at {self.size} knots"
 
+    @property
+    def _typical(self) -> float:
+        """Its steps are as large as a drift's of the same scale. The data pin the steps down, so
+        the scale that the two share then hardly depends on how they share it."""
+        return float(np.sqrt(3 / (len(self.knots) - 1)))
+
     def functions(self, times: Floats) -> sparse.csr_array:
-        return sparse.csr_array(
-            sparse.diags_array(1 - self._beyond(times)) @ _hats(times, self.knots)
-        )
+        """Past the knots it dies away over one more spacing."""
+        beyond = np.abs(times - times.clip(self.knots[0], self.knots[-1]))
+        left = (1 - beyond / np.median(np.diff(self.knots))).clip(0)
+        return sparse.csr_array(sparse.diags_array(self._typical * left) @ _hats(times, self.knots))
 
     def prior(self, loadings: sparse.csc_array, means: Floats) -> Part:
         return Part.of(loadings, None, means[None])
 
-    def _beyond(self, times: Floats) -> Floats:
-        """From 0 at the ends of the knots to 1 at one more spacing."""
-        distances = np.abs(times - times.clip(self.knots[0], self.knots[-1]))
-        return np.asarray(distances / np.median(np.diff(self.knots))).clip(max=1)
-
     def unseen(self, times: Floats, fitted: Floats) -> Floats:
         shares = 2 * _distances(times, fitted) / np.median(np.diff(self.knots))
-        return np.asarray(np.sqrt(shares.clip(max=1)))
+        return np.asarray(self._typical * np.sqrt(shares.clip(max=1)))
 
 
 @saved("drift", "knots")
