@@ -196,7 +196,11 @@ SLOW = ["a trend", "a slow drift", "passing swings"]
         ("+ ns(date, per_year=20) + C(dow)", {}, []),
         ("", {"strata": ["month", "dow"]}, []),
         ("", {"strata": "dow"}, [*SLOW, "a yearly cycle"]),
-        ("", {"subset": "day < 600"}, [*SLOW, "a weekly cycle"]),
+        (
+            "",
+            {"subset": "day < 600"},
+            ["a trend", "a bend in the trend", *SLOW[1:], "a weekly cycle"],
+        ),
         ("", {"ar": 0}, []),
         ("", {"background": False}, []),
         ("", {"sampler": "joint_nuts"}, []),
