@@ -107,13 +107,16 @@ def test_errors_move_at_the_spacing_of_the_outcome():
         "y ~ dl(x, 2) + lag(y, 1) + lag(y, 2)",
         "log(w) ~ dl(x, 2) + log(lag(w, 1)) + lag(log(w), 2)",
         "I(v / 2 - z) ~ dl(x, 2) + dl(I(v / 2 - z), 2, min_lag=1, prior='free')",
+        "I(one * y) ~ dl(x, 2) + lag(y, 1) + lag(y, 2)",
         "y ~ dl(x, 2) + first + second",
     ],
 )
 def test_a_lagged_outcome_is_fed_back(formula):
     table = series(feedback=(0.5, 0.3), size=CUT + 4)
     y = table.y
-    table = table.assign(w=np.exp(y), v=2 * (y + table.z), first=y.shift(1), second=y.shift(2))
+    table = table.assign(
+        one=1, w=np.exp(y), v=2 * (y + table.z), first=y.shift(1), second=y.shift(2)
+    )
     fit, at = frozen(formula, table[:CUT], time="date")
     own = [each for name, each in at.items() if name not in ("x", "Intercept", "sigma")]
     direct = at["Intercept"] + np.convolve(table.x, at["x"])[CUT : CUT + 4]
@@ -221,6 +224,14 @@ def test_a_loaded_fit_has_its_history_and_no_other_column(tmp_path):
     found = loaded.forecast(future.set_index("date"))
     np.testing.assert_array_equal(found, fit.forecast(future))
     assert found.notna().all(axis=None)
+
+
+def test_exposures_that_the_fit_filled_are_history():
+    table = series()
+    holed = table.assign(x=table.x.mask(table.index == 998 + CUT))[:CUT]
+    fit, _ = frozen("y ~ dl(x, 2)", holed, 2, ar=0, missing="fill")
+    table.loc[998 + CUT, "x"] = fit.data.design.windows[0].series[CUT - 2]
+    np.testing.assert_allclose(fit.forecast(table[CUT:])["mean"], fit.predict(table)["mean"][CUT:])
 
 
 def test_later_rows_of_the_table_are_history():

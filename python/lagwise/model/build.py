@@ -27,7 +27,7 @@ from lagwise.formula.recipe import Recipe
 from lagwise.formula.time_spans import past_time_span
 from lagwise.model.design import Design
 from lagwise.model.outcomes import check_outcome
-from lagwise.model.recent import Recent, last_of_each, reach_of
+from lagwise.model.recent import Recent, last_in_groups, reach_of, with_filled
 from lagwise.tables.calendar import Calendar, build_calendar
 from lagwise.tables.columns import from_outside
 from lagwise.tables.levels import as_levels
@@ -186,10 +186,10 @@ class _Builder:
                 columns[name] = self.table.column(name)
         if not all(isinstance(values, pd.Series) for values in columns.values()):
             return None
-        groups, allowed = calendar.groups, np.flatnonzero(self._in_subset)
-        used = np.flatnonzero(self.rows.kept)
-        lasts, ends = (rows[last_of_each(groups[rows])] for rows in (used, allowed))
-        ends = ends[np.isin(groups[ends], groups[lasts])]
+        if design.rows.filled:
+            columns = with_filled(columns, calendar, zip(design.terms, design.windows, strict=True))
+        lasts, ends = (last_in_groups(calendar, rows) for rows in (self.rows.kept, self._in_subset))
+        lasts, ends = lasts[lasts >= 0], ends[lasts >= 0]
         reach = max((last for _, last in spans.values()), default=0)
         recent = Recent.of(calendar, lasts, ends, reach, columns)
         return recent if recent.can_be_saved else None

@@ -10,7 +10,7 @@ from lagwise.base import limits
 from lagwise.base.arrays import Flags, Integers
 from lagwise.base.errors import DataError
 from lagwise.formula.reach import Reach
-from lagwise.model.recent import Recent, last_of_each
+from lagwise.model.recent import Recent
 from lagwise.results.fitted_rows import find_rows
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.tables.calendar import Calendar, build_calendar
@@ -73,14 +73,18 @@ class Continuation:
         return Continuation(calendar, is_future, is_wanted, anchors, own_lasts)
 
 
+def _last_of_each(groups: Integers) -> Integers:
+    return np.flatnonzero(np.diff(groups, append=-1))
+
+
 def _last_rows(fit: RegressionPosterior) -> Integers:
     design = fit.design
     if design.groups is not None:
-        return last_of_each(design.groups)
+        return _last_of_each(design.groups)
     is_first = (
         np.diff(design.keys, prepend=design.keys[0]) > 2 * limits.LAG
     )  # format 1 has no groups
-    return last_of_each(np.cumsum(is_first & (fit.model.group is not None)))
+    return _last_of_each(np.cumsum(is_first & (fit.model.group is not None)))
 
 
 def _history(
@@ -94,7 +98,7 @@ def _history(
             )
         return fit.design.recent
     calendar, rows = find_rows(fit, table, lasts)
-    ends = last_of_each(calendar.groups)[calendar.groups[rows]]
+    ends = _last_of_each(calendar.groups)[calendar.groups[rows]]
     spans = reach.whole
     needed = {name for name, (_, last) in spans.items() if last > 0} | {
         *future.names,

@@ -54,8 +54,9 @@ def altered(calendar: Calendar, columns: Mapping[str, Floats]) -> Calendar:
 
 def outcome_column(reach: Reach) -> str | None:
     """The `y` of `log(y / x) ~ dl(x)`: the column that is not known beforehand."""
-    known = {name for name, (first, _) in reach.predictors.items() if first <= 0}
-    return next((name for name in reach.outcome if name not in known), None)
+    spans = reach.predictors
+    lagged = [name for name in reach.outcome if name in spans and spans[name][0] > 0]
+    return next(iter(lagged or [name for name in reach.outcome if name not in spans]), None)
 
 
 class FedBack:
@@ -69,7 +70,8 @@ class FedBack:
         column = outcome_column(reach)
         self._column = column if column in reach.predictors else None
         self._lags = dict(_ready_columns(fit))  # by the column that repeats the outcome
-        self.terms = {t.name: t for t in fit.terms if self._column in reach.of([t.text])}
+        own = *fit.lag_terms, *fit.other_terms
+        self.terms = {term.name: term for term in own if self._column in reach.of([term.text])}
         self.is_needed = bool(self._column or self._lags)
         self._given: dict[str, Floats] = {}
         if self._column:
