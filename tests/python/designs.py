@@ -11,6 +11,7 @@ from lagwise.model.build import build_design
 
 CURVE = np.array([1.0, 0.6, 0.3, 0.1])
 _COMPARED_OTHERWISE = (
+    "recent",
     "rows",
     "positions",
     "keys",
