@@ -27,6 +27,7 @@ from workloads import CURVES, simulate
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETTINGS: dict[str, Any] = {"threads": 1, "check": False, "progress": False}
 MOVES = {0: "rotation", 1: "whitened NUTS", 2: "joint NUTS"}
+INDEPENDENT = 3  # never a fallback
 LEAST_SIZE, LARGEST_RHAT = 400, 1.01
 MOST_SECONDS = 20  # of processor time, after which a run with forced moves counts as a failure
 
@@ -157,7 +158,7 @@ def moves(options: Namespace) -> Table:
         "Moves chosen, and where a chain fell back, effective draws per second (fits converged)",
         [
             "Model",
-            "Chains with moves 0 / 1 / 2",
+            "Chains with moves 0 / 1 / 2 / 3",
             "As chosen",
             *(f"All {m}" for m in MOVES.values()),
         ],
@@ -165,10 +166,10 @@ def moves(options: Namespace) -> Table:
     for name, case in matching(SIMULATED | (REAL if DATA.exists() else {}), options.only):
         runs = {seed: run(case, seed) for seed in range(1, options.seeds + 1)}
         chains = Counter(kind for each in runs.values() for kind in each.moves)
-        fell_back = [seed for seed, each in runs.items() if any(each.moves)]
+        fell_back = [seed for seed, each in runs.items() if {1, 2} & {*each.moves}]
         table.add(
             name,
-            " / ".join(str(chains[kind]) for kind in MOVES),
+            " / ".join(str(chains[kind]) for kind in (*MOVES, INDEPENDENT)),
             summary([runs[seed] for seed in fell_back]),
             *(summary([forced_run(case, seed, kind) for seed in fell_back]) for kind in MOVES),
         )

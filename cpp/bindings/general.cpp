@@ -95,7 +95,8 @@ Matrix lag_products(py::handle source, const Vector& centre, py::handle effects,
 /// `forced` takes the choice of moves from warm-up, so that what each kind earns can be measured.
 py::dict sample_general(py::handle source, const py::list& priors, bool jointly, py::handle run,
                         std::optional<int> forced, py::handle effects) {
-  require(!forced || (*forced >= 0 && *forced <= static_cast<int>(Moves::kJoint)), "unknown moves");
+  require(!forced || (*forced >= 0 && *forced <= static_cast<int>(Moves::kIndependent)),
+          "unknown moves");
   const Regression regression = to_regression(source, effects);
   const auto prior = to_prior(priors);
   const auto moves = forced    ? Moves(*forced)
@@ -109,7 +110,8 @@ py::dict sample_general(py::handle source, const py::list& priors, bool jointly,
 /// Each matrix has a column for each draw. Returns the quantity and the history after these rows;
 /// a history with no rows starts the series.
 std::pair<Matrix, Matrix> describe_rows(py::handle source, int quantity, bool given_past,
-                                        const Matrix& mean, const Matrix& side,
+                                        const Eigen::Ref<const RowMatrix>& mean,
+                                        const Eigen::Ref<const RowMatrix>& side,
                                         const Matrix& scalars, Matrix history, const Seed& seed) {
   require(quantity >= 0 && quantity <= static_cast<int>(Quantity::kDraw), "unknown quantity");
   const Observations observations = to_observations(source);

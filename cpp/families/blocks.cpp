@@ -1,10 +1,8 @@
 #include "families/blocks.hpp"
 
-namespace lagwise {
+#include <numeric>
 
-// Out of line, because each use of Eigen's vector functions is slow to compile.
-void exponentials(const Block& x, Block& out) { out = x.exp(); }
-void logarithms(const Block& x, Block& out) { out = x.log(); }
+namespace lagwise {
 
 void logarithms_of_one_plus(const Block& x, Block& out) {
   const Block sum = 1 + x;
@@ -44,6 +42,27 @@ LogRising::LogRising(const Block& base, const Block& count) {
     value += sign * r * (1. / 12 - s * (1. / 360 - s * (1. / 1260 - s * (1. / 1680))));
     slope -= sign * (0.5 * r + s * (1. / 12 - s * (1. / 120 - s * (1. / 252 - s * (1. / 240)))));
   }
+}
+
+LogRising::LogRising(double base, const Block& count) {
+  constexpr Index kFactorsPerCount = 8;  // that cost as much as Stirling's series
+  const double largest = count.maxCoeff();
+  if (!(largest < std::min(kBlockRows, kFactorsPerCount * count.size()) && count.minCoeff() >= 0 &&
+        std::isfinite(count.sum()))) {
+    *this = LogRising(Block::Constant(count.size(), base), count);
+    return;
+  }
+  // Entry k is first that of the k-th factor, and then the sum up to it.
+  Block logs(static_cast<Index>(largest) + 1);
+  logs[0] = 1;
+  for (Index k = 1; k < logs.size(); ++k) logs[k] = base + (k - 1);
+  Block inverses = logs.inverse();
+  inverses[0] = 0;
+  logarithms(logs, logs);
+  std::partial_sum(logs.data(), logs.data() + logs.size(), logs.data());
+  std::partial_sum(inverses.data(), inverses.data() + logs.size(), inverses.data());
+  value = count.unaryExpr([&](double each) { return logs[static_cast<Index>(each)]; });
+  slope = count.unaryExpr([&](double each) { return inverses[static_cast<Index>(each)]; });
 }
 
 }  // namespace lagwise

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "linalg/types.hpp"
+#include "linalg/elementary.hpp"
 
 /// Likelihoods work through the rows in blocks, whose temporaries stay on the stack and in cache.
 namespace lagwise {
@@ -29,8 +29,14 @@ void for_each_block(Span rows, const Visit& visit) {
 }
 
 /// These may write over their argument.
-void exponentials(const Block& x, Block& out);
-void logarithms(const Block& x, Block& out);
+inline void exponentials(const Block& x, Block& out) {
+  out.resize(x.size());
+  exponentials(x.data(), x.size(), out.data());
+}
+inline void logarithms(const Block& x, Block& out) {
+  out.resize(x.size());
+  logarithms(x.data(), x.size(), out.data());
+}
 void logarithms_of_one_plus(const Block& x, Block& out);
 
 inline Block exponential_of(const Block& x) {
@@ -49,6 +55,8 @@ struct Logistic {
 /// log gamma functions would lose every digit at the huge bases of data with no overdispersion.
 struct LogRising {
   LogRising(const Block& base, const Block& count);
+  /// Quicker, for one base and whole counts.
+  LogRising(double base, const Block& count);
   Block value, slope;
 };
 

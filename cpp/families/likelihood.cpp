@@ -1,5 +1,7 @@
 #include "families/likelihood.hpp"
 
+#include <algorithm>
+
 #include "families/row_family.hpp"
 #include "families/strata.hpp"
 
@@ -131,7 +133,7 @@ class RowLikelihood final : public Likelihood {
       for_each_block(all_, [&](Span rows) {
         rows.in(out) = describe_block(quantity, block(given, rows), random);
       });
-      if (quantity == Quantity::kLogLikelihood) out += constants(at);
+      if (quantity == Quantity::kLogLikelihood) add_count_terms(at, out += constants(at));
     }
     if (dependence_) history = dependence_->history_after();
   }
@@ -145,6 +147,24 @@ class RowLikelihood final : public Likelihood {
                      [&](Span rows) { rows.in(constants_) = family_->constants(block(at, rows)); });
     }
     return constants_;
+  }
+
+  void add_count_terms(const Predictors& at, VectorOut out) {
+    if (distinct_counts_.size() == 0) return;
+    if (count_places_.size() == 0) {
+      const double *first = distinct_counts_.data(), *end = first + distinct_counts_.size();
+      count_places_.resize(all_.size);
+      for (Index row = 0; row < all_.size; ++row) {
+        count_places_[row] = std::lower_bound(first, end, observations_.outcome[row]) - first;
+      }
+    }
+    by_count_.resize(distinct_counts_.size());
+    RowTerms terms;
+    for_each_block({0, distinct_counts_.size()}, [&](Span counts) {
+      family_->count_terms(counts.of(distinct_counts_), at.scalars[0], terms);
+      counts.in(by_count_) = terms.value;
+    });
+    for (Index row = 0; row < all_.size; ++row) out[row] += by_count_[count_places_[row]];
   }
 
   void tabulate_counts() {
@@ -205,7 +225,6 @@ class RowLikelihood final : public Likelihood {
     } else {
       family_->terms(rows, terms);
       result = terms.value;
-      if (family_->count_terms(rows.outcome, rows.shape, terms)) result += terms.value;
     }
     return result;
   }
@@ -215,7 +234,8 @@ class RowLikelihood final : public Likelihood {
   std::unique_ptr<const RowFamily> family_;
   bool has_side_, has_shape_;
   std::unique_ptr<Dependence> dependence_;
-  Vector distinct_counts_, frequencies_;
+  Vector distinct_counts_, frequencies_, by_count_;
+  IndexVector count_places_;  // of each row among the distinct counts
   Predictors conditional_;
   Vector information_[kChannels][kChannels], series_, constants_;
 };

@@ -41,6 +41,10 @@ class Likelihood {
 
   /// Up to a constant.
   virtual double log_likelihood(const Predictors& at, Predictors& gradient) = 0;
+  /// The same, where the gradient is not wanted.
+  virtual double value(const Predictors& at, Predictors& scratch) {
+    return log_likelihood(at, scratch);
+  }
 
   /// apply_information multiplies by the expected information at the point last fixed, and may
   /// overwrite `direction`. No other call may come between them. An approximation costs only speed.

@@ -54,7 +54,7 @@ class NegativeBinomial final : public Poisson {
   }
   bool count_terms(const Block& counts, double shape, RowTerms& out) const override {
     const double size = size_of(shape);
-    const LogRising rising(Block::Constant(counts.size(), size), counts);
+    const LogRising rising(size, counts);
     out.value = rising.value + 2 * shape * counts;
     out.by[kShape] = 2 * (counts - size * rising.slope);
     return true;

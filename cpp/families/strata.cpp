@@ -1,6 +1,7 @@
 #include "families/strata.hpp"
 
 #include "families/row_family.hpp"
+#include "linalg/picks.hpp"
 
 namespace lagwise {
 namespace {
@@ -10,6 +11,7 @@ class StratifiedLikelihood final : public Likelihood {
   explicit StratifiedLikelihood(const Observations& observations)
       : outcome_(observations.outcome),
         strata_(observations.strata),
+        picks_(strata_.cast<int>()),
         overdispersed_(make_row_family(observations.family, false)->shape().has_value()),
         rows_{0, observations.rows()},
         count_(strata_.maxCoeff() + 1),
@@ -20,6 +22,7 @@ class StratifiedLikelihood final : public Likelihood {
         row_totals_(rows_.size),
         row_lengths_(rows_.size),
         centred_(rows_.size),
+        rates_(rows_.size),
         shares_(rows_.size),
         row_terms_(rows_.size) {
     sum_by_stratum(outcome_, totals_);
@@ -27,6 +30,9 @@ class StratifiedLikelihood final : public Likelihood {
     require(lengths_.minCoeff() > 0, "a stratum has no rows");
     row_totals_ = totals_(strata_);
     row_lengths_ = lengths_(strata_);
+    for (Index row = 0; row < rows_.size; ++row) {
+      if (outcome_[row] != 0) events_.emplace_back(row, outcome_[row]);
+    }
   }
 
   std::vector<Scalar> scalars() const override {
@@ -34,15 +40,25 @@ class StratifiedLikelihood final : public Likelihood {
   }
 
   double log_likelihood(const Predictors& at, Predictors& gradient) override {
-    find_shares(at);
     if (overdispersed_) {
+      find_shares(at);
       gradient.scalars[0] = dirichlet_terms(size_of(at.scalars[0]), gradient.mean);
       centre_on_shares(gradient.mean);
-    } else {
-      multinomial_terms();
-      gradient.mean = outcome_ - row_totals_.cwiseProduct(shares_);
+      return row_terms_.sum() + stratum_terms_.sum();
     }
-    return row_terms_.sum() + stratum_terms_.sum();
+    const double total = value(at, gradient);
+    sums_ = -totals_.cwiseQuotient(sums_);
+    picks_.add_weighted(sums_, rates_, gradient.mean = outcome_);
+    return total;
+  }
+
+  double value(const Predictors& at, Predictors& scratch) override {
+    if (overdispersed_) return log_likelihood(at, scratch);
+    const Vector& log_rates = find_rates(at);
+    multinomial_normalisers();
+    double total = stratum_terms_.sum();
+    for (const auto& [row, count] : events_) total += count * log_rates[row];
+    return total;
   }
 
   void fix_information(const Predictors& at) override {
@@ -73,14 +89,14 @@ class StratifiedLikelihood final : public Likelihood {
 
   void describe(Quantity quantity, bool, const Predictors& at, Random& random, VectorOut,
                 VectorOut out) override {
-    find_shares(at);
+    const Vector& log_rates = find_shares(at);
     const double size = overdispersed_ ? size_of(at.scalars[0]) : kInfinity;
     switch (quantity) {
       case Quantity::kExpected:
         out = row_totals_.cwiseProduct(shares_);
         return;
       case Quantity::kLogLikelihood:
-        return stratum_log_likelihoods(size, out);
+        return stratum_log_likelihoods(log_rates, size, out);
       case Quantity::kZeroProbability:
         return zero_probabilities(size, out);
       case Quantity::kDraw:
@@ -90,31 +106,45 @@ class StratifiedLikelihood final : public Likelihood {
 
  private:
   void sum_by_stratum(VectorIn values, VectorOut sums) const {
-    sums.setZero();
-    for (Index row = 0; row < rows_.size; ++row) sums[strata_[row]] += values[row];
+    picks_.pull_back(values, sums.setZero());
   }
 
   /// Turns derivatives by the log shares into those by the predictor.
   void centre_on_shares(Vector& slopes) {
     sum_by_stratum(slopes, sums_);
-    for (Index row = 0; row < rows_.size; ++row) slopes[row] -= shares_[row] * sums_[strata_[row]];
+    picks_.add_weighted(sums_ *= -1, shares_, slopes);
   }
 
-  /// Leaves shares_ = exp(centred_) / sums_.
-  void find_shares(const Predictors& at) {
-    sums_.setConstant(-kInfinity);
+  /// Leaves rates_ in proportion to the shares, and their sums_. Returns their logarithms, which
+  /// are the predictors unless those would overflow.
+  const Vector& find_rates(const Predictors& at) {
+    constexpr double kLargestSum = 1e100;
+    exponentiate(at.mean);
+    if (sums_.minCoeff() > 1 / kLargestSum && sums_.maxCoeff() < kLargestSum) return at.mean;
+    sums_.setConstant(kInfinity);
     for (Index row = 0; row < rows_.size; ++row) {
-      sums_[strata_[row]] = std::max(sums_[strata_[row]], at.mean[row]);
+      sums_[strata_[row]] = std::min(sums_[strata_[row]], -at.mean[row]);
     }
-    for (Index row = 0; row < rows_.size; ++row) centred_[row] = at.mean[row] - sums_[strata_[row]];
-    for_each_block(rows_, [&](Span rows) { rows.in(shares_) = exponential_of(rows.of(centred_)); });
-    sum_by_stratum(shares_, sums_);
-    for (Index row = 0; row < rows_.size; ++row) row_terms_[row] = sums_[strata_[row]];
-    shares_.array() /= row_terms_.array();
+    picks_.add_to(sums_, centred_ = at.mean);
+    exponentiate(centred_);
+    return centred_;
   }
 
-  void multinomial_terms() {
-    row_terms_ = outcome_.cwiseProduct(centred_);
+  void exponentiate(const Vector& log_rates) {
+    for_each_block(rows_, [&](Span rows) {
+      exponentials(&log_rates[rows.first], rows.size, &rates_[rows.first]);
+    });
+    sum_by_stratum(rates_, sums_);
+  }
+
+  /// Also does all that find_rates does.
+  const Vector& find_shares(const Predictors& at) {
+    const Vector& log_rates = find_rates(at);
+    picks_.add_weighted(stratum_terms_ = sums_.cwiseInverse(), rates_, shares_.setZero());
+    return log_rates;
+  }
+
+  void multinomial_normalisers() {
     for_each_block({0, count_}, [&](Span strata) {
       Block logs;
       logarithms(strata.of(sums_), logs);
@@ -140,11 +170,12 @@ class StratifiedLikelihood final : public Likelihood {
     return -2 * (by_log_size + slopes.sum());
   }
 
-  void stratum_log_likelihoods(double size, VectorOut out) {
+  void stratum_log_likelihoods(const Vector& log_rates, double size, VectorOut out) {
     if (overdispersed_) {
       dirichlet_terms(size, centred_);
     } else {
-      multinomial_terms();
+      row_terms_ = outcome_.cwiseProduct(log_rates);
+      multinomial_normalisers();
     }
     for_each_block(rows_,
                    [&](Span rows) { rows.in(row_terms_) -= log_factorials(rows.of(outcome_)); });
@@ -193,11 +224,13 @@ class StratifiedLikelihood final : public Likelihood {
 
   const Vector& outcome_;
   const IndexVector& strata_;
+  Picks picks_;  // of each row's stratum
   bool overdispersed_;
   Span rows_;
   Index count_;
   Vector totals_, lengths_, sums_, stratum_terms_;
-  Vector row_totals_, row_lengths_, centred_, shares_, row_terms_, weights_;
+  Vector row_totals_, row_lengths_, centred_, rates_, shares_, row_terms_, weights_;
+  std::vector<std::pair<Index, double>> events_;  // the rows whose counts are not zero
   double shape_information_ = 0;
 };
 

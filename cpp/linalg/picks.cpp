@@ -26,6 +26,20 @@ void Picks::add_to(VectorIn values, VectorOut out) const {
   }
 }
 
+void Picks::add_weighted(VectorIn values, VectorIn weights, VectorOut out) const {
+  if (runs_.empty()) {
+    for (Index row = 0; row < out.size(); ++row) out[row] += weights[row] * values[numbers_[row]];
+  }
+  for (const auto [row, length, number, counts_up] : runs_) {
+    const auto own = weights.segment(row, length);
+    if (counts_up) {
+      out.segment(row, length) += own.cwiseProduct(values.segment(number, length));
+    } else {
+      out.segment(row, length) += values[number] * own;
+    }
+  }
+}
+
 void Picks::pull_back(VectorIn scores, VectorOut sums) const {
   if (runs_.empty()) {
     for (Index row = 0; row < scores.size(); ++row) sums[numbers_[row]] += scores[row];

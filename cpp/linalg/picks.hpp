@@ -16,6 +16,8 @@ class Picks {
 
   /// out += this * values.
   void add_to(VectorIn values, VectorOut out) const;
+  /// out += weights * (this * values), row by row.
+  void add_weighted(VectorIn values, VectorIn weights, VectorOut out) const;
   /// sums += this' * scores.
   void pull_back(VectorIn scores, VectorOut sums) const;
 

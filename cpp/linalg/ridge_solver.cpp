@@ -29,15 +29,21 @@ void RidgeSolver::set_system(const Eigen::Ref<const Matrix>& gram, VectorIn righ
   }
 }
 
-bool RidgeSolver::factor(const Eigen::Ref<const Matrix>& ridge) {
+bool RidgeSolver::factor_all(const Eigen::Ref<const Matrix>& ridge, bool with_inverse) {
   for (Index offset = 0; offset < gram_band_.cols(); ++offset) {
     for (Index row = 0; row < size_ - offset; ++row) {
       system_(row, row + offset) = gram_band_(row, offset) + ridge(row, offset);
     }
   }
   for (Index first = 0; first < rows_; first += kBlock) {
-    if (!factor_rows(first)) return false;
+    if (!factor_rows(first, with_inverse)) return false;
   }
+  explained_ = upper_.col(rows_).squaredNorm();
+  return true;
+}
+
+bool RidgeSolver::factor(const Eigen::Ref<const Matrix>& ridge) {
+  if (!factor_all(ridge, true)) return false;
   constexpr void (RidgeSolver::* kByBandwidth[])() = {
       &RidgeSolver::summarise<0>, &RidgeSolver::summarise<1>, &RidgeSolver::summarise<2>,
       &RidgeSolver::summarise<3>};
@@ -45,7 +51,7 @@ bool RidgeSolver::factor(const Eigen::Ref<const Matrix>& ridge) {
   return true;
 }
 
-bool RidgeSolver::factor_rows(Index first) {
+bool RidgeSolver::factor_rows(Index first, bool with_inverse) {
   const Index upper_begin = first / kLanes * kLanes;
   const Index inverse_end = round_up(first + kBlock, kLanes);
   eliminate<false>(&system_(first, 0), system_.cols(), upper_, first, first, upper_begin,
@@ -53,10 +59,11 @@ bool RidgeSolver::factor_rows(Index first) {
 
   const BlockFactor block_factor(upper_, first);
   std::copy_n(block_factor.pivots, kBlock, &pivots_[first]);
-  eliminate<true>(&impulse_[rows_ - first], -1, upper_, first, first, 0, inverse_end, inverse_);
+  if (with_inverse)
+    eliminate<true>(&impulse_[rows_ - first], -1, upper_, first, first, 0, inverse_end, inverse_);
   if (!block_factor.positive) return false;
   block_factor.solve(upper_, first, upper_begin, upper_.cols());
-  block_factor.solve(inverse_, first, 0, inverse_end);
+  if (with_inverse) block_factor.solve(inverse_, first, 0, inverse_end);
   return true;
 }
 
@@ -86,7 +93,6 @@ void RidgeSolver::summarise() {
   for (Index offset = 1; offset <= Bandwidth; ++offset) {
     inverse_band_.col(offset).head(size_).tail(std::min(offset, size_)).setZero();
   }
-  explained_ = upper_.col(rows_).squaredNorm();
 }
 
 }  // namespace lagwise

@@ -20,6 +20,8 @@ class RidgeSolver {
 
   /// Returns false, and leaves the results undefined, if A is not positive definite.
   bool factor(const Eigen::Ref<const Matrix>& ridge);
+  /// The same in half of the time, but only the pivots and `explained` are then defined.
+  bool factor_only(const Eigen::Ref<const Matrix>& ridge) { return factor_all(ridge, false); }
 
   /// The squares of L's diagonal.
   auto pivots() const { return pivots_.head(size_); }
@@ -33,7 +35,8 @@ class RidgeSolver {
   auto inverse_factor() const { return inverse_.topLeftCorner(size_, size_); }
 
  private:
-  bool factor_rows(Index first);
+  bool factor_all(const Eigen::Ref<const Matrix>& ridge, bool with_inverse);
+  bool factor_rows(Index first, bool with_inverse);
   template <int Bandwidth>
   void summarise();
 

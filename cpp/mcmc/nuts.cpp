@@ -101,13 +101,13 @@ void Nuts::leap(Trajectory& trajectory, VectorOut position) {
   constexpr double kScale = 6;
   if (leaps_.empty()) return;
   Random& random = trajectory.random;
-  double current = trajectory.target.log_density(position, trial_.gradient);
+  double current = trajectory.target.value(position, trial_.gradient);
   for (size_t count = 0; count < leaps_.size(); ++count) {
     const Leap& chosen = leaps_[static_cast<size_t>(random.uniform() * leaps_.size())];
     double& coordinate = position[chosen.coordinate];
     const double before = coordinate;
     coordinate += kScale * chosen.unit * std::tan(std::numbers::pi * (random.uniform() - 0.5));
-    const double proposed = trajectory.target.log_density(position, trial_.gradient);
+    const double proposed = trajectory.target.value(position, trial_.gradient);
     if (std::isfinite(proposed) && random.accepts(proposed - current)) {
       current = proposed;
     } else {

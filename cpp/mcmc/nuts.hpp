@@ -13,6 +13,10 @@ class Target {
   virtual ~Target() = default;
   /// Up to a constant. Outside the support it is minus infinity or not a number.
   virtual double log_density(VectorIn position, VectorOut gradient) = 0;
+  /// The same, where the gradient is not wanted.
+  virtual double value(VectorIn position, VectorOut scratch) {
+    return log_density(position, scratch);
+  }
 };
 
 struct NutsReport {

@@ -1,28 +1,10 @@
 #include "models/effects.hpp"
 
 #include <algorithm>
-#include <map>
-#include <string_view>
+
+#include "linalg/distinct_rows.hpp"
 
 namespace lagwise {
-namespace {
-
-/// Numbers the distinct rows in the order in which they first appear.
-Eigen::VectorXi number_rows(const SparseRows& matrix) {
-  std::map<std::pair<std::string_view, std::string_view>, int> seen;
-  Eigen::VectorXi numbers(matrix.rows());
-  for (Index row = 0; row < matrix.rows(); ++row) {
-    const int begin = matrix.outerIndexPtr()[row], count = matrix.outerIndexPtr()[row + 1] - begin;
-    const auto bytes = [&](const auto* all) {
-      return std::string_view(reinterpret_cast<const char*>(all + begin), count * sizeof(*all));
-    };
-    const std::pair key(bytes(matrix.innerIndexPtr()), bytes(matrix.valuePtr()));
-    numbers[row] = seen.try_emplace(key, static_cast<int>(seen.size())).first->second;
-  }
-  return numbers;
-}
-
-}  // namespace
 
 Effects::Effects(const std::vector<EffectBlock>& blocks, std::shared_ptr<const Prior> variances,
                  Index rows)
@@ -32,7 +14,7 @@ Effects::Effects(const std::vector<EffectBlock>& blocks, std::shared_ptr<const P
   SparseEntries entries;
   for (Index first = prior.anchors(); const EffectBlock& block : blocks) {
     require(block.matrix.rows() == rows, "an effect's matrix needs a row for each of the data's");
-    const Eigen::VectorXi numbers = number_rows(block.matrix);
+    const Eigen::VectorXi numbers = number_rows(block.matrix, rows);
     const Index place = std::ranges::find(numberings, numbers) - numberings.begin();
     if (place == std::ssize(numberings)) {
       numberings.push_back(numbers);

@@ -12,8 +12,15 @@ constexpr Index kShortestStagedWarmup = 50;
 
 // Rotation needs a stand-in whose proposals of hyperparameters are mostly accepted, and for which
 // the mean square of the gradient of log W is small in each whitened coordinate.
-// With few rows the other moves cost little more, so the limit is stricter.
-constexpr double kGoodAcceptance = 0.75, kLargestMisfit = 2, kMisfitPerRow = 3e-4;
+// With few rows the other moves cost little more, so the limits are stricter.
+constexpr double kGoodAcceptance = 0.75, kFairAcceptance = 0.5, kLargestMisfit = 2;
+constexpr double kManyRows = 6500;
+// Independent moves need that mean square to be small in all coordinates together, the more so
+// where a pass is cheap. A chain that chooses them early gives up a better stand-in, so it allows
+// only a share of the limits.
+constexpr double kHighAcceptance = 0.85, kSmallMisfit = 0.15, kLargestTotalMisfit = 1;
+constexpr double kEntriesPerRow = 20, kManyEntries = 1.1e6, kEarlyShare = 0.5;
+constexpr Index kFewestEarlyDraws = 8;
 constexpr double kLeastAcceptance = 0.35;  // below it, the stand-in is no help with hyperparameters
 constexpr double kMostRotations = 20;      // in a transition; NUTS takes about as many steps
 
@@ -63,6 +70,8 @@ GeneralModel::GeneralModel(const Regression& regression, std::shared_ptr<const P
           "the prior needs one variance for each lag column");
   require(!regression.effects || moves != Moves::kJoint,
           "joint NUTS cannot sample random, spatial or long smooth effects");
+  require(!regression.effects || moves != Moves::kIndependent,
+          "independent moves cannot sample random, spatial or long smooth effects");
   LogJoint joint(regression);
   const Vector precisions = first_precisions(*prior_);
   first_stand_in_ = stand_in_near_mode(joint, precisions, poll);
@@ -110,7 +119,7 @@ GeneralChain::GeneralChain(const GeneralModel& model, VectorIn hyperparameters, 
       warmup_(warmup),
       parameter_sum_(Vector::Zero(whitened.size())),
       gradient_sum_(parameter_sum_),
-      weight_sum_(Vector::Zero(variances_ ? model.regression_.observations.rows() : 0)),
+      weight_sum_(Vector::Zero(model.regression_.observations.rows())),
       misfit_sum_(parameter_sum_) {
   if (variances_) pace_ = first_pace(model.regression_, *shared_.stand_in.effects);
   current_.position = whitened;
@@ -143,14 +152,14 @@ void GeneralChain::step(Random& random) {
   } else {
     if (warmup_ >= kShortestStagedWarmup && iteration_ < kApproach * warmup_) {
       approach(random);
-    } else if (shared_.lags > 0) {
+    } else if (shared_.lags > 0 || moves_ == Moves::kIndependent) {
       move_hyperparameters(random);
     }
     for (Index left = pace_ ? pace_->take() : 0; left > 0; --left) {
       move_variances(random);
       if (left > 1) move_whitened(random);
     }
-    move_whitened(random);
+    if (moves_ != Moves::kIndependent) move_whitened(random);
     whitened_target_.colour(current_.position);
   }
   tiers_.keep(shared_.parameters);
@@ -172,12 +181,17 @@ void GeneralChain::move_hyperparameters(Random& random) {
   tiers_.propose(random);
   proposed_.position = current_.position;
   // Fresh noise mixes faster, but changes W more.
-  if (moves_ == Moves::kRotation && !variances_) {
+  if (moves_ == Moves::kIndependent) {
+    random.fill_normal(proposed_.position);
+  } else if (moves_ == Moves::kRotation && !variances_) {
     random.fill_normal(proposed_.position.tail(shared_.lags));
   }
   const double log_ratio =
       tiers_.dense.condition(tiers_.hyperparameters) ? weigh_proposed() : -kInfinity;
   proposal_acceptance_ = std::exp(std::min(log_ratio, 0.0));
+  if (moves_ == Moves::kIndependent && tiers_.hyperparameters.size() == 0) {
+    tiers_.report = {proposal_acceptance_};
+  }
   if (random.accepts(log_ratio)) {
     std::swap(current_, proposed_);
   } else {
@@ -228,7 +242,11 @@ void GeneralChain::restore_variances() {
 
 /// The change in log W.
 double GeneralChain::weigh_proposed() {
-  proposed_.evaluate(whitened_target_);
+  if (moves_ == Moves::kIndependent) {
+    proposed_.log_density = whitened_target_.value(proposed_.position, proposed_.gradient);
+  } else {
+    proposed_.evaluate(whitened_target_);
+  }
   ++passes_;
   if (!std::isfinite(proposed_.log_density)) return -kInfinity;
   return log_weight(proposed_) - log_weight(current_);
@@ -265,37 +283,57 @@ void GeneralChain::adapt(Random& random) {
   if (variances_ && iteration_ < after(kLastTilt) && variance_acceptance_ < kGoodAcceptance) {
     learn_tilt(random);
   }
-  if (warmup_ < kShortestStagedWarmup || iteration_ <= after(kSettled)) return;
+  if (warmup_ < kShortestStagedWarmup || iteration_ <= after(kApproach) + 1) return;
 
   if (pace_ && iteration_ > after(kSecondStageEnd)) {
     pace_->observe(shared_.stand_in.effects->hyperparameters());
     if (iteration_ == warmup_) pace_->settle(variance_acceptance_);
   }
+  if (iteration_ > after(kSecondStageEnd)) return;
   ++observed_;
-  if (iteration_ <= after(kFirstStageEnd)) {
+  acceptance_sum_ += proposal_acceptance_;
+  if (moves_ == Moves::kIndependent) {  // chosen early, from few draws
+    if (iteration_ == after(kSecondStageEnd) && acceptance_sum_ < kGoodAcceptance * observed_) {
+      choose(model_.moves_.value_or(Moves::kWhitened));
+    }
+    return;
+  }
+  misfit_sum_ += (current_.gradient + current_.position).cwiseAbs2();
+  if (iteration_ > after(kSettled) && iteration_ <= after(kFirstStageEnd)) {
     shared_.joint.evaluate(tiers_.coefficients(), shared_.gradient);
     parameter_sum_ += tiers_.coefficients();
     gradient_sum_ += shared_.gradient;
-    if (variances_) weight_sum_ += shared_.joint.mean_weights();
-  } else if (iteration_ <= after(kSecondStageEnd)) {
-    misfit_sum_ += (current_.gradient + current_.position).cwiseAbs2();
-    acceptance_sum_ += proposal_acceptance_;
+    weight_sum_ += shared_.joint.mean_weights();
   }
 
-  if (iteration_ == after(kFirstStageEnd)) {
+  if (iteration_ == after(kSettled)) {
+    if (!model_.moves_ && observed_ >= kFewestEarlyDraws && suits_independent_moves(true)) {
+      choose(Moves::kIndependent);
+    }
+    restart_sums();
+  } else if (iteration_ == after(kFirstStageEnd)) {
     restage(random);
+    restart_sums();
   } else if (iteration_ == after(kSecondStageEnd)) {
     choose(model_.moves_.value_or(best_moves()));
   }
 }
 
+void GeneralChain::restart_sums() {
+  observed_ = 0;
+  acceptance_sum_ = 0;
+  misfit_sum_.setZero();
+}
+
 void GeneralChain::restage(Random& random) {
   StandIn& stand_in = shared_.stand_in;
-  // With the mean gradient, the stand-in is centred on the mean of a skewed posterior. Effects
-  // with few events range so widely that they need the mean of the observed curvature too.
+  // With the mean gradient, the stand-in is centred on the mean of a skewed posterior. The mean of
+  // the observed curvature matters where coefficients have few rows or events each. Without
+  // effects, cutting it off at zero would do more harm than the expected curvature does.
+  const bool is_usable = variances_ || weight_sum_.minCoeff() >= 0;
   stand_in = StandIn(shared_.joint, parameter_sum_ / observed_, gradient_sum_ / observed_,
                      leave_if_stopped, variances_ ? stand_in.effects->hyperparameters() : Vector(),
-                     weight_sum_.cwiseMax(0) / observed_);
+                     is_usable ? Vector(weight_sum_.cwiseMax(0) / observed_) : Vector());
   tiers_.integrate();
   tiers_.condition();
   if (variances_) {
@@ -305,7 +343,6 @@ void GeneralChain::restage(Random& random) {
   whitened_target_.fit_warps(random);
   find_footing(footing_tolerance(model_.regression_));
   rotation_.settle();
-  observed_ = 0;
 }
 
 void GeneralChain::fit_variances() {
@@ -313,7 +350,23 @@ void GeneralChain::fit_variances() {
                   variance_budget(model_.regression_));
 }
 
+/// The variance of log W is at most the mean square of its gradient, and usually under half of it.
+/// Much of that in one coordinate is the sign of a long tail, unless a warp has seen to it.
+bool GeneralChain::suits_independent_moves(bool is_early) const {
+  const Regression& regression = model_.regression_;
+  const double entries = kEntriesPerRow * regression.observations.rows() +
+                         regression.mean.covariate_product().entries();
+  Vector misfits = misfit_sum_ / (observed_ * (is_early ? kEarlyShare : 1));
+  const double total = misfits.sum();
+  const Index warped = is_early ? 0 : std::ssize(regression.scalar_priors);
+  misfits.segment(shared_.others - warped, warped).setZero();
+  return !variances_ && acceptance_sum_ > kHighAcceptance * observed_ &&
+         total < kLargestTotalMisfit * std::min(entries / kManyEntries, 1.0) &&
+         misfits.maxCoeff() < kSmallMisfit;
+}
+
 Moves GeneralChain::best_moves() const {
+  if (suits_independent_moves(false)) return Moves::kIndependent;
   // Among many effects some always fit badly, so there the rotations are judged by their cost.
   if (variances_) {
     return rotation_.steps_per_transition() < kMostRotations ? Moves::kRotation : Moves::kWhitened;
@@ -321,9 +374,10 @@ Moves GeneralChain::best_moves() const {
   const double misfit = misfit_sum_.lpNorm<Eigen::Infinity>() / observed_;
   const double acceptance = acceptance_sum_ / observed_;
   if (acceptance < kLeastAcceptance) return Moves::kJoint;
-  const double allowed =
-      std::min(model_.regression_.observations.rows() * kMisfitPerRow, kLargestMisfit);
-  return misfit > allowed || acceptance < kGoodAcceptance ? Moves::kWhitened : Moves::kRotation;
+  const double length = std::min(model_.regression_.observations.rows() / kManyRows, 1.0);
+  const bool fits = misfit <= length * kLargestMisfit &&
+                    acceptance >= std::lerp(kGoodAcceptance, kFairAcceptance, length);
+  return fits ? Moves::kRotation : Moves::kWhitened;
 }
 
 void GeneralChain::choose(Moves moves) {

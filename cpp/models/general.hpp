@@ -7,12 +7,13 @@
 
 namespace lagwise {
 
-/// How a chain moves. Each kind leaves the true posterior unchanged, and copes with a poorer
-/// stand-in than the one before, at a greater cost.
+/// How a chain moves. Each kind leaves the true posterior unchanged. Each of the first three copes
+/// with a poorer stand-in than the one before, at a greater cost. The last needs the best.
 enum class Moves {
-  kRotation,  // hyperparameters proposed under the stand-in, then the rest by rotation
-  kWhitened,  // the same proposal, then the rest by NUTS
-  kJoint      // NUTS over all the parameters at once
+  kRotation,    // hyperparameters proposed under the stand-in, then the rest by rotation
+  kWhitened,    // the same proposal, then the rest by NUTS
+  kJoint,       // NUTS over all the parameters at once
+  kIndependent  // the same proposal with the rest drawn afresh, judged in a pass with no gradient
 };
 
 /// A lag model with any likelihood, sampled exactly with the help of a Gaussian stand-in.
@@ -39,7 +40,7 @@ class GeneralModel final : public Model {
 
 /// Warm-up has three stages. The first uses the stand-in that was made at the mode, and ends by
 /// making another from its draws. The second judges that one and ends by choosing the moves, which
-/// the third tunes.
+/// the third tunes. If the first stand-in is all but exact, the chain keeps it and chooses early.
 class GeneralChain final : public Chain {
  public:
   /// `whitened` is (u, e). It is shrunk towards zero only if the density there is not finite.
@@ -68,6 +69,8 @@ class GeneralChain final : public Chain {
   void adapt(Random& random);
   void restage(Random& random);
   void fit_variances();
+  bool suits_independent_moves(bool is_early) const;
+  void restart_sums();
   Moves best_moves() const;
   void choose(Moves moves);
 

@@ -19,17 +19,19 @@ GeneralWorkspace::GeneralWorkspace(const Regression& regression, const Prior& pr
   tiers.condition();
 }
 
-double GeneralWorkspace::evaluate() {
+double GeneralWorkspace::evaluate(bool with_gradient) {
   tiers.colour(parameters);
-  double value = joint.evaluate(parameters, gradient);
+  double value =
+      with_gradient ? joint.evaluate(parameters, gradient) : joint.value(parameters, gradient);
   if (stand_in.effects) value += stand_in.effect_terms(parameters, gradient);
+  if (!with_gradient) return value;
   tiers.pull_back(gradient);
   return std::isfinite(gradient.sum()) ? value : -kInfinity;
 }
 
 void WhitenedTarget::fit_warps(Random& random) {
   warps_.assign(shared_.joint.regression().scalar_priors.size(), {});
-  Vector typical(shared_.parameters.size()), position(typical.size()), gradient(typical.size());
+  Vector typical(shared_.parameters.size()), position(typical.size());
   random.fill_normal(typical);
   typical.segment(shared_.others - std::ssize(warps_), std::ssize(warps_)).setZero();
   for (Index place = shared_.others - std::ssize(warps_); Warp& warp : warps_) {
@@ -39,7 +41,7 @@ void WhitenedTarget::fit_warps(Random& random) {
         leave_if_stopped();
         position = sign * typical;
         position[place] = value;
-        mean += 0.5 * log_density(position, gradient);
+        mean += 0.5 * evaluate(position, false);
       }
       return mean;
     });
@@ -56,26 +58,32 @@ void WhitenedTarget::colour(VectorIn position) const {
   shared_.tiers.dense.colour(position.tail(shared_.lags), shared_.parameters.tail(shared_.lags));
 }
 
+double WhitenedTarget::evaluate(VectorIn position, bool with_gradient) {
+  const auto coefficients = shared_.parameters.tail(shared_.lags);
+  colour(position);
+  double total = shared_.evaluate(with_gradient);
+  shared_.stand_in.lag_slopes(coefficients, shared_.slopes);
+  total -= shared_.stand_in.lag_value(coefficients, shared_.slopes) +
+           0.5 * position.tail(shared_.lags).squaredNorm();
+  for (Index place = shared_.others - std::ssize(warps_); const Warp& warp : warps_) {
+    total += std::log(warp(position[place++]).slope);
+  }
+  return total;
+}
+
 double WhitenedTarget::log_density(VectorIn position, VectorOut gradient) {
   const Index others = shared_.others, lags = shared_.lags;
-  const auto noise = position.tail(lags);
-  const auto coefficients = shared_.parameters.tail(lags);
-  colour(position);
-  double value = shared_.evaluate();
-  shared_.stand_in.lag_slopes(coefficients, shared_.slopes);
-  value -= shared_.stand_in.lag_value(coefficients, shared_.slopes) + 0.5 * noise.squaredNorm();
-
+  const double total = evaluate(position, true);
   gradient.head(others) = shared_.gradient.head(others);
   for (Index place = others - std::ssize(warps_); const Warp& warp : warps_) {
     const Warp::Image image = warp(position[place]);
-    value += std::log(image.slope);
     gradient[place] = gradient[place] * image.slope + image.curvature / image.slope;
     ++place;
   }
   shared_.slopes = shared_.gradient.tail(lags) - shared_.slopes;
   shared_.tiers.dense.pull_back(shared_.slopes, gradient.tail(lags));
-  gradient.tail(lags) -= noise;
-  return value;
+  gradient.tail(lags) -= position.tail(lags);
+  return total;
 }
 
 void JointTarget::colour(VectorIn position) {

@@ -16,8 +16,8 @@ struct GeneralWorkspace {
                    const Vector& effect_hyperparameters = {});
 
   /// Takes (u, d) in `parameters` and leaves the parameters there. Returns the log joint, and
-  /// leaves its gradient by (u, d).
-  double evaluate();
+  /// leaves its gradient by (u, d) if that is wanted.
+  double evaluate(bool with_gradient = true);
 
   LogJoint joint;
   Tiers tiers;  // under the stand-in
@@ -39,11 +39,14 @@ class WhitenedTarget final : public Target {
   void fit_warps(Random& random);
 
   double log_density(VectorIn position, VectorOut gradient) override;
+  double value(VectorIn position, VectorOut) override { return evaluate(position, false); }
 
   /// Leaves (u, d) in the workspace's `parameters`.
   void colour(VectorIn position) const;
 
  private:
+  double evaluate(VectorIn position, bool with_gradient);
+
   GeneralWorkspace& shared_;
   std::vector<Warp> warps_;
 };

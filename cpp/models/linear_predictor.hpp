@@ -1,6 +1,7 @@
 #pragma once
 
-#include "models/design.hpp"
+#include "models/covariate_product.hpp"
+#include "models/window_product.hpp"
 
 namespace lagwise {
 
@@ -10,7 +11,7 @@ class LinearPredictor {
  public:
   explicit LinearPredictor(const Design& design);
 
-  Index covariates() const { return scattered_.cols(); }
+  Index covariates() const { return covariates_.size(); }
   Index lag_size() const { return lag_size_; }
   Index workspace_size() const { return workspace_size_; }
 
@@ -19,34 +20,25 @@ class LinearPredictor {
 
   /// (covariates, lags) = design' * scores.
   void pull_back(VectorIn scores, VectorOut covariates, VectorOut lags, VectorOut workspace) const;
+  /// The two halves of that.
+  void pull_back_lags(VectorIn scores, VectorOut lags, VectorOut workspace) const;
+  const CovariateProduct& covariate_product() const { return covariates_; }
 
  private:
-  /// The same rows of neighbouring covariates, stored densely from `place` in values_.
-  struct Segment {
-    Index column, first_row, rows, place, columns = 1;
+  /// Blocks of lag columns that have their windows in the same places.
+  struct LagGroup {
+    WindowProduct::Curves curves_in(VectorOut workspace) const {
+      return {workspace.data(), bases[0].rows(), std::ssize(bases)};
+    }
+
+    std::shared_ptr<const WindowProduct> windows;
+    std::vector<Matrix> bases;
+    Index first = 0, size = 0;  // of its coefficients
   };
 
-  enum class Windows {
-    kConsecutive,  // the rows are one convolution
-    kOverlapping,  // the rows pick from one convolution
-    kApart         // each row is its own dot product
-  };
-  struct LagBlock {
-    LagColumns columns;  // the series is cut to the windows used, then padded
-    Index first_coefficient, span;
-    Windows windows;
-  };
-
-  void pack_covariates(const SparseRows& covariates);
-  auto values_of(const Segment& segment) const {
-    return Matrix::Map(values_.data() + segment.place, segment.rows, segment.columns);
-  }
-
-  std::vector<Segment> segments_;
-  Vector values_;
-  Eigen::SparseMatrix<double> scattered_;  // the entries in no segment
-  std::vector<LagBlock> blocks_;
-  Index lag_size_ = 0, workspace_size_ = 0;
+  CovariateProduct covariates_;
+  std::vector<LagGroup> groups_;
+  Index lag_size_ = 0, workspace_size_;
 };
 
 }  // namespace lagwise

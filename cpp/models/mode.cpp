@@ -91,7 +91,7 @@ Mode Mode::start_of(const Regression& regression) {
 Mode find_mode(LogJoint& joint, Mode mode, VectorIn lag_precisions, const Poll& poll) {
   constexpr int kMostSteps = 100, kMostHalvings = 50, kMostRounds = 25;
   constexpr double kSmallestGain = 1e-3, kSettledGain = 0.05, kLongestScalarStep = 1.5,
-                   kLongestScaleStep = 10;
+                   kLongestScaleStep = 10, kQuickFall = 0.1;
   const Regression& regression = joint.regression();
   const Index lags = lag_precisions.size(), scalars = std::ssize(regression.scalar_priors);
   Vector &point = mode.parameters, &hyperparameters = mode.effect_hyperparameters;
@@ -104,8 +104,12 @@ Mode find_mode(LogJoint& joint, Mode mode, VectorIn lag_precisions, const Poll& 
 
   double height = evaluate(point), gain = kInfinity;
   int rounds_left = regression.effects ? kMostRounds : 0;
+  // An information costs many passes over the rows, so it is kept while the gains fall quickly.
+  std::optional<BorderedMatrix> information;
   for (int step = 0; step < kMostSteps; ++step) {
-    StandIn stand_in(joint, point, gradient, poll, hyperparameters);
+    if (!information && !regression.effects) information = joint.information(point, poll);
+    StandIn stand_in = information ? StandIn(regression, *information, point, gradient, poll)
+                                   : StandIn(joint, point, gradient, poll, hyperparameters);
     // Far from the mode, the stand-in says nothing true about the variances.
     const bool is_round = rounds_left > 0 && gain < 1 + 0.1 * regression.first_covariate();
     if (is_round) {
@@ -127,7 +131,8 @@ Mode find_mode(LogJoint& joint, Mode mode, VectorIn lag_precisions, const Poll& 
       reached = evaluate(point + (change *= 0.5));
     }
     point += change;
-    gain = reached - std::exchange(height, reached);
+    const double gain_before = std::exchange(gain, reached - std::exchange(height, reached));
+    if (step == 0 || !(gain < kQuickFall * gain_before)) information.reset();
     if (rounds_left == 0 && (regression.effects || gain < kSmallestGain)) break;
     if (is_round) {
       set_allowance(joint, stand_in, mode, poll);

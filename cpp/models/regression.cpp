@@ -10,7 +10,7 @@ Regression::Regression(Observations observed, const PredictorData& mean_data,
       effects(std::move(mean_effects)),
       mean(mean_data.design),
       side(side_data.design),
-      mean_offset(mean_data.offset),
+      mean_offset(mean_data.offset.isZero(0) ? Vector() : mean_data.offset),
       side_offset(side_data.offset),
       banded_size(observations.strata.size() ? 0 : mean_data.design.banded_size) {
   const auto likelihood = make_likelihood(observations);
@@ -53,13 +53,13 @@ LogJoint::LogJoint(const Regression& regression)
       likelihood_(make_likelihood(regression.observations)),
       predictors_(likelihood_->zero_predictors(regression.observations.rows())),
       slopes_(predictors_),
-      workspace_(regression.mean.workspace_size()),
+      workspace_(std::max(regression.mean.workspace_size(), regression.side.workspace_size())),
       effects_workspace_(regression.effects ? regression.effects->workspace_size() : 0) {}
 
 void LogJoint::predict(VectorIn parameters, bool with_offsets) {
   const LinearPredictor &mean = regression_.mean, &side = regression_.side;
   const auto reset = [&](Vector& predictor, const Vector& offset) {
-    with_offsets ? predictor = offset : predictor.setZero();
+    with_offsets&& offset.size() ? predictor = offset : predictor.setZero();
   };
   reset(predictors_.mean, regression_.mean_offset);
   if (const auto& effects = regression_.effects) {
@@ -76,12 +76,18 @@ void LogJoint::predict(VectorIn parameters, bool with_offsets) {
 }
 
 void LogJoint::pull_back(VectorOut gradient) {
-  const LinearPredictor &mean = regression_.mean, &side = regression_.side;
+  const LinearPredictor& mean = regression_.mean;
+  mean.pull_back(slopes_.mean, gradient.segment(regression_.first_covariate(), mean.covariates()),
+                 gradient.tail(mean.lag_size()), workspace_);
+  pull_back_rest(gradient);
+}
+
+/// All but the mean's design.
+void LogJoint::pull_back_rest(VectorOut gradient) {
+  const LinearPredictor& side = regression_.side;
   if (const auto& effects = regression_.effects) {
     effects->pull_back(slopes_.mean, gradient.head(effects->size()), effects_workspace_);
   }
-  mean.pull_back(slopes_.mean, gradient.segment(regression_.first_covariate(), mean.covariates()),
-                 gradient.tail(mean.lag_size()), workspace_);
   if (side.covariates()) {
     side.pull_back(slopes_.side, gradient.segment(regression_.first_side(), side.covariates()),
                    gradient.tail(0), workspace_);
@@ -91,13 +97,22 @@ void LogJoint::pull_back(VectorOut gradient) {
 
 double LogJoint::evaluate(VectorIn parameters, VectorOut gradient) {
   predict(parameters, true);
-  double total = likelihood_->log_likelihood(predictors_, slopes_);
+  const double total = likelihood_->log_likelihood(predictors_, slopes_);
   pull_back(gradient);
+  return total + log_prior(parameters, gradient);
+}
 
+double LogJoint::value(VectorIn parameters, VectorOut scratch) {
+  predict(parameters, true);
+  return likelihood_->value(predictors_, slopes_) + log_prior(parameters, scratch.setZero());
+}
+
+/// Adds to the gradient.
+double LogJoint::log_prior(VectorIn parameters, VectorOut gradient) const {
   const Index normals = regression_.first_scalar();
   const auto departures = parameters.head(normals) - regression_.start.head(normals);
   const auto pulls = regression_.prior_precisions.cwiseProduct(departures);
-  total -= 0.5 * departures.dot(pulls);
+  double total = -0.5 * departures.dot(pulls);
   gradient.head(normals) -= pulls;
   Index place = regression_.unpenalised() - std::ssize(regression_.scalar_priors);
   for (const ScalarPrior& prior : regression_.scalar_priors) {
@@ -107,34 +122,55 @@ double LogJoint::evaluate(VectorIn parameters, VectorOut gradient) {
   return total;
 }
 
-BorderedMatrix LogJoint::information(VectorIn parameters, const Poll& poll) {
-  const Index size = regression_.size(), banded = regression_.banded_size;
-  const Index bandwidth = regression_.bandwidth;
+void LogJoint::fix_information(VectorIn parameters, const Vector& mean_weights) {
   predict(parameters, true);
   likelihood_->fix_information(predictors_);
+  if (mean_weights.size()) likelihood_->set_mean_weights(mean_weights);
+}
+
+BorderedMatrix LogJoint::information(VectorIn parameters, const Poll& poll,
+                                     const Vector& mean_weights) {
+  const Index size = regression_.size(), banded = regression_.banded_size;
+  const Index bandwidth = regression_.bandwidth;
+  fix_information(parameters, mean_weights);
 
   BorderedMatrix result(banded, bandwidth, size - banded + 1);
-  Vector direction(size), product(size);
+  Vector direction(size), product = Vector::Zero(size);
   const auto multiply = [&](Index first, Index end, Index stride) {
     poll();
     direction.setZero();
     for (Index column = first; column < end; column += stride) direction[column] = 1;
     predict(direction, false);
     likelihood_->apply_information(predictors_, slopes_);
-    pull_back(product);
   };
   // Banded columns this far apart have no neighbour in common, so one product serves them all.
   const Index stride = 2 * bandwidth + 1;
   for (Index first = 0; first < std::min(stride, banded); ++first) {
     multiply(first, banded, stride);
+    pull_back(product);
     for (Index column = first; column < banded; column += stride) {
       const Index length = std::min(bandwidth + 1, banded - column);
       result.band().col(column).head(length) = product.segment(column, length);
     }
   }
-  for (Index column = banded; column < size; ++column) {
-    multiply(column, column + 1, 1);
-    result.border().row(column - banded).head(size) = product;
+  // Wide dense covariates are read once for a batch of columns.
+  constexpr Index kLargestBatch = 64, kEntriesPerScore = 4;
+  const LinearPredictor& mean = regression_.mean;
+  const Index rows = slopes_.mean.size();
+  const Index batch = std::clamp<Index>(
+      mean.covariate_product().entries() / (kEntriesPerScore * rows), 1, kLargestBatch);
+  Matrix scores(rows, batch);
+  for (Index first = banded; first < size; first += batch) {
+    auto border = result.border().block(first - banded, 0, std::min(batch, size - first), size);
+    for (Index k = 0; k < border.rows(); ++k) {
+      multiply(first + k, first + k + 1, 1);
+      mean.pull_back_lags(slopes_.mean, product.tail(mean.lag_size()), workspace_);
+      pull_back_rest(product);
+      border.row(k) = product;
+      scores.col(k) = slopes_.mean;
+    }
+    border.middleCols(regression_.first_covariate(), mean.covariates()) =
+        mean.covariate_product().pull_back_each(scores.leftCols(border.rows())).transpose();
   }
 
   const Vector priors = prior_information();
@@ -145,9 +181,7 @@ BorderedMatrix LogJoint::information(VectorIn parameters, const Poll& poll) {
 SparseProducts LogJoint::sparse_information(VectorIn parameters, const Poll& poll,
                                             const Vector& mean_weights) {
   const Index size = regression_.size(), inner = regression_.unpenalised(), lags = size - inner;
-  predict(parameters, true);
-  likelihood_->fix_information(predictors_);
-  if (mean_weights.size()) likelihood_->set_mean_weights(mean_weights);
+  fix_information(parameters, mean_weights);
   const MeanInformation of_rows(*likelihood_, regression_.observations, regression_.reach, poll);
   const auto [picks, distinct] = regression_.effects->beside(regression_.banded_covariates);
   SparseEntries entries;

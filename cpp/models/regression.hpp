@@ -37,8 +37,8 @@ struct Regression {
   Observations observations;
   std::shared_ptr<const Effects> effects;  // if any
   LinearPredictor mean, side;
-  Vector mean_offset, side_offset;
-  Index reach;  // how many rows apart the information can couple two
+  Vector mean_offset, side_offset;  // the first is empty if it is zero
+  Index reach;                      // how many rows apart the information can couple two
   Index banded_size, bandwidth;
   SparseRows banded_covariates;            // kept only beside effects
   bool side_is_scale;                      // the log of a continuous outcome's scale
@@ -56,16 +56,19 @@ class LogJoint {
   const Regression& regression() const { return regression_; }
 
   double evaluate(VectorIn parameters, VectorOut gradient);
+  /// The same without the gradient, in about half of the time.
+  double value(VectorIn parameters, VectorOut scratch);
 
   /// The derivatives by each row's mean predictor, at the point last evaluated.
   const Vector& scores() const { return slopes_.mean; }
 
   /// The expected information, with a last row and column of zeros for a linear term. It takes a
-  /// pass over the rows for each dense column, and a few for the whole band.
-  BorderedMatrix information(VectorIn parameters, const Poll& poll);
+  /// pass over the rows for each dense column, and a few for the whole band. Any `mean_weights`
+  /// take the place of those at these parameters.
+  BorderedMatrix information(VectorIn parameters, const Poll& poll,
+                             const Vector& mean_weights = {});
 
   /// The same for a regression with effects. All but the lag coefficients are in the inner block.
-  /// Any `mean_weights` take the place of those at these parameters.
   SparseProducts sparse_information(VectorIn parameters, const Poll& poll,
                                     const Vector& mean_weights = {});
   /// Each row's observed information about its mean predictor, at the point last evaluated.
@@ -77,6 +80,9 @@ class LogJoint {
  private:
   void predict(VectorIn parameters, bool with_offsets);
   void pull_back(VectorOut gradient);
+  void pull_back_rest(VectorOut gradient);
+  void fix_information(VectorIn parameters, const Vector& mean_weights);
+  double log_prior(VectorIn parameters, VectorOut gradient) const;
   Vector prior_information() const;
 
   const Regression& regression_;

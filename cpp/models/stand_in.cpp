@@ -38,8 +38,15 @@ StandIn::StandIn(LogJoint& joint, const Vector& centre, const Vector& gradient, 
   if (joint.regression().effects) {
     expand_with_effects(joint, gradient, effect_hyperparameters, mean_weights, poll);
   } else {
-    expand(joint.information(centre, poll), gradient, poll);
+    expand(joint.information(centre, poll, mean_weights), gradient, poll);
   }
+}
+
+StandIn::StandIn(const Regression& regression, const BorderedMatrix& information,
+                 const Vector& centre, const Vector& gradient, const Poll& poll)
+    : centre_(centre), count_(regression.unpenalised()), lags_(centre.size() - count_) {
+  require_finite(gradient.allFinite());
+  expand(information, gradient, poll);
 }
 
 void StandIn::expand(BorderedMatrix products, const Vector& gradient, const Poll& poll) {

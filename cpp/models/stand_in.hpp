@@ -17,9 +17,12 @@ namespace lagwise {
 class StandIn final : public Tier {
  public:
   /// It has this gradient at `centre`, and the expected information there as its curvature.
-  /// The last two are for effects; see LogJoint::sparse_information.
+  /// For the `mean_weights`, see LogJoint::information.
   StandIn(LogJoint& joint, const Vector& centre, const Vector& gradient, const Poll& poll,
           const Vector& effect_hyperparameters = {}, const Vector& mean_weights = {});
+  /// Without effects, and with an information that was found elsewhere.
+  StandIn(const Regression& regression, const BorderedMatrix& information, const Vector& centre,
+          const Vector& gradient, const Poll& poll);
 
   Index size() const override { return count_; }
   Index hidden() const override { return effects ? effects->hidden() : 0; }

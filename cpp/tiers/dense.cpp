@@ -36,9 +36,11 @@ double log_product_ratio(VectorIn pivots, VectorIn penalties) {
 }  // namespace
 
 DenseTier::DenseTier(const Prior& prior)
-    : ridge_(prior),
+    : prior_(prior),
+      ridge_(prior),
       solver_(prior.size(), prior.order()),
-      least_variances_(Vector::Constant(prior.size(), kNegligibleVariance)) {}
+      least_variances_(Vector::Constant(prior.size(), kNegligibleVariance)),
+      no_slopes_(Vector::Zero(prior.size())) {}
 
 void DenseTier::set_products(const Matrix& products) {
   const Index size = least_variances_.size();
@@ -65,7 +67,16 @@ double DenseTier::log_density(VectorIn hyperparameters, VectorOut gradient) {
   if (!condition(hyperparameters)) return -kInfinity;
   // The likelihood's gradient is the posterior mean of the gradient of d's log prior.
   return ridge_.log_density(hyperparameters, solver_.solution(), solver_.inverse_band(), gradient) +
-         0.5 * (solver_.explained() / noise_variance_ -
+         log_evidence();
+}
+
+double DenseTier::value(VectorIn hyperparameters, VectorOut scratch) {
+  if (!solver_.factor_only(ridge(hyperparameters))) return -kInfinity;
+  return prior_.log_density(hyperparameters, variances(), no_slopes_, scratch) + log_evidence();
+}
+
+double DenseTier::log_evidence() const {
+  return 0.5 * (solver_.explained() / noise_variance_ -
                 log_product_ratio(solver_.pivots(), ridge_.penalties()));
 }
 

@@ -33,6 +33,8 @@ class DenseTier final : public Target {
   }
 
   double log_density(VectorIn hyperparameters, VectorOut gradient) override;
+  /// It leaves the distribution of d undefined.
+  double value(VectorIn hyperparameters, VectorOut scratch) override;
 
   /// Fixes the Gaussian distribution of d that the members below describe, as log_density also
   /// does. Returns false if it does not exist.
@@ -51,11 +53,15 @@ class DenseTier final : public Target {
   void leverages(VectorOut out) const;
 
  private:
+  double log_evidence() const;
+
+  const Prior& prior_;
   BandedPrecision ridge_;  // the prior's precision, in units of the noise's
   RidgeSolver solver_;
   Matrix products_;
   double noise_variance_ = 1;
   Vector least_variances_;  // relative to the noise
+  Vector no_slopes_;
 };
 
 }  // namespace lagwise

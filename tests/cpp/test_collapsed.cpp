@@ -79,7 +79,8 @@ TEST(the_gradient_agrees_with_finite_differences) {
     const Vector position = 0.2 * regression.draw(random).first;
     const Vector expected = numerical_gradient(
         [&](const Vector& near) { return posterior.log_density(near, gradient); }, position);
-    posterior.log_density(position, gradient);
+    const double height = posterior.value(position, gradient);
+    CHECK_CLOSE(posterior.log_density(position, gradient), height, 1e-12);
     CHECK_CLOSE(gradient, expected, 1e-6);
   }
 }
@@ -174,7 +175,8 @@ TEST(repeated_priors_scale_their_copies_and_have_a_right_gradient) {
     Vector gradient(position.size());
     const Vector expected = numerical_gradient(
         [&](const Vector& near) { return posterior.log_density(near, gradient); }, position);
-    posterior.log_density(position, gradient);
+    const double height = posterior.value(position, gradient);
+    CHECK_CLOSE(posterior.log_density(position, gradient), height, 1e-12);
     CHECK_CLOSE(gradient, expected, 1e-6);
 
     const double last = fades ? std::exp(-kCopies + 2 * position.tail(kCopies).sum()) : 1;

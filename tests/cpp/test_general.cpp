@@ -124,7 +124,8 @@ Vector near_start(const Regression& regression, Random& random) {
 
 void check_gradient(Target& target, const Vector& position) {
   Vector gradient(position.size()), unused(position.size());
-  target.log_density(position, gradient);
+  const double height = target.log_density(position, gradient);
+  CHECK_CLOSE(target.value(position, unused), height, 1e-12);
   const auto density = [&](const Vector& at) { return target.log_density(at, unused); };
   CHECK_CLOSE(gradient, numerical_gradient(density, position), 1e-6);
 }
@@ -251,11 +252,30 @@ void tilt_steeply(Tilt& tilt) {
   require(tilt.update(), "the tilt stayed level");
 }
 
+/// So few rows can put the mode far out, and under a stand-in from there no chain would move. This
+/// keeps the outcome, of several, whose mode is nearest to where the priors peak.
+void choose_typical_outcome(Regression& regression, const std::shared_ptr<const Prior>& prior,
+                            Random& random) {
+  Vector &outcome = regression.observations.outcome, best;
+  double nearest = kInfinity;
+  for (int count = 0; count < 10; ++count) {
+    outcome = LogJoint(regression).simulate(regression.start, random);
+    const GeneralModel model(regression, prior, {}, kNoPoll);
+    const Vector peak = model.first_stand_in().peak(Vector::Ones(prior->size()));
+    if (const double distance = (peak - regression.start).norm(); distance < nearest) {
+      nearest = distance;
+      best = outcome;
+    }
+  }
+  outcome = best;
+}
+
 /// The stand-in is made once, from other data, so it is far poorer than in use.
 JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& random) {
-  const int steps = moves == Moves::kRotation ? 12 : 2;
+  const int steps = moves == Moves::kWhitened || moves == Moves::kJoint ? 2 : 12;
   const auto prior = c.terms.make();
   Regression regression = make_regression(c, 16, random);
+  choose_typical_outcome(regression, prior, random);
   const GeneralModel model(regression, prior, moves, kNoPoll);
   GeneralWorkspace shared(regression, *prior, model.first_stand_in(), prior->start(random), 0);
   Vector& outcome = regression.observations.outcome;
@@ -345,6 +365,60 @@ TEST(joint_distribution_of_the_fallbacks) {
   }
 }
 
+TEST(joint_distribution_of_independent_moves) {
+  // Few events, or a stand-in from other data would have nearly all its proposals rejected.
+  Case negbin = kNegbin;
+  negbin.level = kSparse.level;
+  for (const Case& c : {kSparse, negbin, kStratifiedCases[2]}) {
+    CHECK_PASSED(test_jointly(c, Moves::kIndependent, kReplicates, random));
+  }
+  negbin.scalars[0] = [](Random& from) { return std::log(from.gamma(2)); };
+  CHECK_REFUTED(test_jointly(negbin, Moves::kIndependent, kReplicates, random));
+}
+
+TEST(chains_choose_independent_moves_only_where_the_stand_in_is_nearly_exact) {
+  constexpr Index kWarmup = 300;
+  const auto prior = make_default_prior(kLagSize);
+  for (const Index rows : {30, 20000}) {
+    const Regression regression = make_regression(kPoisson, rows, random);
+    const GeneralModel model(regression, prior, {}, kNoPoll);
+    const auto chain = model.start_chain(0, kWarmup, random);
+    for (Index step = 0; step <= kWarmup; ++step) chain->step(random);
+    const Record record(model, *chain);
+    CHECK((record["moves"][0] == static_cast<double>(Moves::kIndependent)) == (rows > 30));
+    CHECK((record["data_passes"][0] == 1) == (rows > 30));
+  }
+}
+
+TEST(strata_cancel_a_level_that_would_overflow) {
+  for (const Case& c : kStratifiedCases) {
+    const Regression regression = make_regression(c, 40, random);
+    const auto likelihood = make_likelihood(regression.observations);
+    Predictors at = likelihood->zero_predictors(40), expected = at, found = at;
+    random.fill_normal(at.mean);
+    const double height = likelihood->log_likelihood(at, expected);
+    for (const double level : {-900, 300, 900}) {
+      Predictors moved = at;
+      moved.mean += level * (regression.observations.strata.array() < 3).cast<double>().matrix();
+      CHECK_CLOSE(likelihood->log_likelihood(moved, found), height, 1e-10);
+      CHECK_CLOSE(found.mean, expected.mean, 1e-10);
+    }
+  }
+}
+
+TEST(information_of_wide_covariates_is_their_weighted_products) {
+  constexpr Index kRows = 80;
+  const Design design = random_design({kRows, 0, 21, {{3, kLagSize}}}, random);
+  const Observations observed{
+      "poisson", Vector::Ones(kRows), Vector::Ones(kRows), {}, IndexVector::Zero(kRows)};
+  const Regression regression(observed, with_prior(design, 0, 0),
+                              with_prior(random_design({kRows}, random), 0, 0));
+  const Vector weights = normal_vector(kRows, random).cwiseAbs();
+  const Matrix found = dense(LogJoint(regression).information(regression.start, kNoPoll, weights));
+  CHECK_CLOSE(found.topLeftCorner(regression.size(), regression.size()),
+              cross(dense(design), weights.asDiagonal() * dense(design)), 1e-12);
+}
+
 TEST(joint_distribution_with_a_smooth) {
   Case smooth = kNegbin;
   smooth.terms.smooth = 4;
@@ -415,7 +489,8 @@ TEST(nothing_allocates_after_warm_up) {
   constexpr Index kWarmup = 60;
   for (const Case& c : all_cases()) {
     const Regression regression = make_regression(c, 40, random);
-    for (const Moves moves : {Moves::kRotation, Moves::kWhitened, Moves::kJoint}) {
+    for (const Moves moves :
+         {Moves::kRotation, Moves::kWhitened, Moves::kJoint, Moves::kIndependent}) {
       const GeneralModel model(regression, make_default_prior(kLagSize), moves, kNoPoll);
       const auto chain = model.start_chain(0, kWarmup, random);
       const auto run = [&](Index steps) {

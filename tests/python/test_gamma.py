@@ -26,7 +26,8 @@ def fit():
 @pytest.mark.parametrize("shape", [0.5, 5, 500])
 def test_it_agrees_with_statsmodels(shape):
     table = positive(3000, shape)
-    fit = lw.fit("y ~ dl(x, 3, prior='free') + z", table, family="gamma", ar=0, seed=1)
+    formula = "y ~ dl(x, 3, prior='free') + z"
+    fit = lw.fit(formula, table, family="gamma", ar=0, draws=5000, seed=1)
     columns = pd.DataFrame({f"x[{lag}]": table["x"].shift(lag) for lag in range(4)})
     columns = columns.assign(Intercept=1.0, z=table["z"])[3:]
     peer = sm.GLM(table["y"][3:], columns, sm.families.Gamma(sm.families.links.Log())).fit()
