@@ -19,6 +19,7 @@ import check_rates
 import count_intervals
 import features
 import filling
+import forecasts
 import honesty
 import maps
 import moves
@@ -54,6 +55,7 @@ PARTS = {
     "awkward-varied": honesty.awkward_varied,
     "clean": honesty.clean,
     "placebos": honesty.placebos,
+    "forecasts": forecasts.forecasts,
     "count-coverage": count_intervals.count_coverage,
     "family-choice": count_intervals.family_choice,
     "serial-counts": count_intervals.serial_counts,
