@@ -6,20 +6,6 @@
 
 namespace lagwise {
 
-ConstrainedCholesky::Factor& ConstrainedCholesky::Factor::operator=(const Factor& other) {
-  m_matrix = other.m_matrix;
-  m_diag = other.m_diag;
-  m_parent = other.m_parent;
-  m_workSpace = other.m_workSpace;
-  m_analysisIsOk = other.m_analysisIsOk;
-  return *this;
-}
-
-bool ConstrainedCholesky::Factor::update(const Columns& upper) {
-  factorize_preordered<true, false>(upper);
-  return m_info == Eigen::Success;
-}
-
 ConstrainedCholesky::ConstrainedCholesky(const SparseRows& pattern, const SparseRows& constraints,
                                          const std::vector<Index>& late)
     : first_multiplier_(pattern.rows() - std::ssize(late)),
@@ -47,7 +33,8 @@ ConstrainedCholesky::ConstrainedCholesky(const SparseRows& pattern, const Sparse
     first += count;
   }
   system_ = all.matrix(scales_.size(), scales_.size()).transpose();
-  factor_.analyse(system_);
+  factor_ = SparseFactor(system_, multipliers_ > 0 ? first_multiplier_ : nodes());
+  find_links();
 
   Index slots = system_.nonZeros();
   for (Index first = 0; const Index count : counts) {
@@ -127,7 +114,6 @@ bool ConstrainedCholesky::factor() {
   system_.coeffs() = entries_.head(system_.nonZeros());
   for (Twins& twins : twins_) twins.eliminate(entries_, system_.valuePtr());
   if (!factor_.update(system_)) return false;
-  if (links_.empty() && multipliers_ > 0) find_links();
   scales_ = factor_.pivots();
   scales_(multipliers()) *= -1;
   for (Index node = 0; node < nodes(); ++node) {
@@ -138,7 +124,6 @@ bool ConstrainedCholesky::factor() {
   return true;
 }
 
-/// Eigen fills in L's pattern only as it factors.
 void ConstrainedCholesky::find_links() {
   const int *rows = factor_.lower().innerIndexPtr(), *starts = factor_.lower().outerIndexPtr();
   for (int column = 0; column < nodes(); ++column) {
@@ -153,14 +138,8 @@ void ConstrainedCholesky::find_links() {
 double ConstrainedCholesky::log_determinant() const { return -2 * scales_.array().log().sum(); }
 
 double ConstrainedCholesky::cost() const {
-  constexpr double kPerNode = 20, kPerEntry = 8;
-  const int* starts = factor_.lower().outerIndexPtr();
-  double total = 0;
+  double total = factor_.cost();
   for (const Twins& twins : twins_) total += twins.cost();
-  for (Index node = 0; node < nodes(); ++node) {
-    const double count = starts[node + 1] - starts[node];
-    total += kPerNode + count * (kPerEntry + count / 2);
-  }
   return total;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <Eigen/SparseCholesky>
-
+#include "linalg/sparse_factor.hpp"
 #include "linalg/twins.hpp"
 
 namespace lagwise {
@@ -50,19 +49,7 @@ class ConstrainedCholesky {
   void pull_back_constraint(VectorOut gradient) const;
 
  private:
-  using Columns = Eigen::SparseMatrix<double>;
-
-  /// Eigen's factorisation, made copyable and without the copy of its input.
-  struct Factor : Eigen::SimplicialLDLT<Columns, Eigen::Upper, Eigen::NaturalOrdering<int>> {
-    Factor() = default;
-    Factor(const Factor& other) : SimplicialLDLT() { *this = other; }
-    Factor& operator=(const Factor& other);
-
-    void analyse(const Columns& upper) { analyzePattern_preordered(upper, true); }
-    bool update(const Columns& upper);
-    const Columns& lower() const { return m_matrix; }
-    const Vector& pivots() const { return m_diag; }
-  };
+  using Columns = SparseFactor::Columns;
 
   /// An entry of L in a multiplier's row.
   struct Link {
@@ -81,7 +68,7 @@ class ConstrainedCholesky {
   std::vector<Twins> twins_;  // the first nodes
   Index twin_nodes_ = 0;
   Columns system_;  // the upper triangle of what they leave; it has only their diagonal
-  Factor factor_;
+  SparseFactor factor_;
   std::vector<Link> links_;
   Vector scales_;  // |D|^-1/2
   mutable Vector workspace_;

@@ -19,6 +19,29 @@ std::vector<EffectBlock> nested_blocks() {
 }
 
 /// Against the covariance of the outcome, written out whole.
+TEST(a_factor_with_a_dense_tail_multiplies_out) {
+  constexpr Index kNodes = 90, kBand = 2, kDense = 13, kNegative = kNodes - 5;
+  Matrix system = normal_matrix(kNodes, kNodes, random).triangularView<Eigen::Upper>();
+  for (Index j = 0; j < kNodes - kDense; ++j) {
+    system.col(j).head(std::max<Index>(j - kBand, 0)).setZero();
+  }
+  system.diagonal().setConstant(30);
+  system(kNegative, kNegative) = 0.5;
+  system(kNegative, kNodes - 1) = 0;
+  const SparseFactor::Columns upper = sparse(system);
+  // Where any pivot may be negative, no tail is allowed.
+  SparseFactor plain(upper, 0), tailed(upper, kNegative);
+  CHECK(tailed.cost() < 0.6 * plain.cost());
+  for (SparseFactor* factor : {&plain, &tailed}) {
+    CHECK(factor->update(upper));
+    CHECK(factor->pivots()[kNegative] < 0);
+    const Matrix lower = Matrix(factor->lower()) + Matrix::Identity(kNodes, kNodes);
+    const Matrix whole =
+        cross(lower.transpose(), factor->pivots().asDiagonal() * lower.transpose());
+    CHECK_CLOSE(Matrix(whole.triangularView<Eigen::Upper>()), system, 1e-10);
+  }
+}
+
 TEST(the_tier_agrees_with_dense_algebra) {
   for (const auto& blocks : {SomeEffects(kRows).blocks, nested_blocks()}) {
     const Index rows = blocks[0].matrix.rows(), count = std::ssize(blocks);

@@ -68,7 +68,7 @@ def test_the_posterior_is_that_of_the_documented_model():
     passing = hats @ (np.eye(9) - np.outer(means, means) / (means @ means)) @ hats.T
     fixed, outcome, found = np.c_[x, np.ones(rows)], y / unit, []
     for size, odds in itertools.product(np.linspace(-3, 2.6, 50), np.linspace(-4, 4, 25)):
-        drift, swings = np.log(0.01) + 2.5 * size - np.logaddexp(0, [4 * odds, -4 * odds]) / 2
+        drift, swings = np.log(0.01) + 2.5 * size - np.logaddexp(0, [2.5 * odds, -2.5 * odds]) / 2
         shared = np.exp(2 * drift) * 6 / (rows - 1) * walk + np.exp(2 * swings) * 3 / 8 * passing
         sizes, axes = np.linalg.eigh(shared)
         columns = axes.T @ np.c_[fixed, outcome]

@@ -19,7 +19,7 @@ from lagwise.terms.sparse_block import Part
 Variances = Callable[[int], dict[str, Any]]
 
 _PHASES = 336  # the half hours of a week. The core works out each distinct row only once
-_SHARES_SD = 4.0  # of the log odds of any two
+_SHARES_SD = 2.5  # of the log odds of any two
 
 
 def wide(count: int) -> dict[str, Any]:
