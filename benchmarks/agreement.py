@@ -49,9 +49,8 @@ def both_posteriors(case: Case, options: Namespace) -> tuple[np.ndarray, np.ndar
         table["z"], formula = autoregression(rng, case.rows, 0.8), formula + " + z"
         table["y"] += 0.1 * table["z"] + 0.5 * autoregression(rng, case.rows, 0.6)
     table["y"][list(case.gaps)] = np.nan
-    fit = lw.fit(
-        formula, table, family=case.family, ar=case.ar, draws=10 * options.draws, seed=1, threads=1
-    )
+    asked = {"family": case.family, "ar": case.ar, "background": False, "robust": False}
+    fit = lw.fit(formula, table, **asked, draws=10 * options.draws, seed=1, threads=1)
 
     problem = Problem.of(table["x"], table["y"], case.max_lag, case.family, table.get("z"))
     settings = peer_settings(problem)

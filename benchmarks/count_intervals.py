@@ -16,18 +16,14 @@ from workloads import CURVES, Series, autoregression, simulate
 
 ROWS = 1500
 FIRST_SEED = 10_000  # far from the seeds on which the model was developed
-SERIES, REPETITIONS = 4 * len(CURVES), 200
+SERIES = 4 * len(CURVES)
 SHORT_RUN = {"chains": 1, "warmup": 150, "draws": 500, "check": False}
 
-# The family that is fitted, and the arguments of the series.
-SERIAL_CASES: dict[str, tuple[str, dict[str, Any]]] = {
-    "poisson": ("poisson", {"family": "poisson"}),
-    "negbin": ("negbin", {"family": "negbin"}),
-    "zip": ("zip", {"family": "zip"}),
-    "poisson, 500 rows": ("poisson", {"family": "poisson", "size": 500}),
-}
-# The coefficient and standard deviation of the log rate's noise, under Poisson counts of mean 3.
-WEAK_CASES = {"none": (0.0, 0.0), "short": (0.5, 0.25), "slow": (0.8, 0.13)}
+FILTER = {"ar": 1, "background": False, "robust": False}
+
+# The family that is fitted to Poisson counts of mean 3, and the coefficient and standard deviation
+# of the noise in their log rate.
+SERIAL_CASES = {"`poisson`": ("poisson", 0.8, 0.42), "`negbin`": ("negbin", 0.8, 0.13)}
 
 
 def workloads(count: int, **data: Any) -> Iterator[tuple[int, Series]]:
@@ -49,7 +45,6 @@ def total(result: lw.Fit, series: Series) -> dict[str, float]:
     return {
         "covers": interval["lower"] <= truth <= interval["upper"],
         "width": interval["upper"] - interval["lower"],
-        "ar": "ar" in result.posterior,
     }
 
 
@@ -99,37 +94,20 @@ def family_choice(options: Namespace) -> Table:
 
 def serial_counts(options: Namespace) -> Table:
     table = Table(
-        f"The total's 95% interval with `rate_ar=0.8`, {REPETITIONS} series each",
-        ["Counts", "Got `ar=1`", "Coverage", "Coverage of `free`", "Width over `free`"],
+        f"The total with AR(1) noise in the log rate, {options.series} series each",
+        ["Counts", "Noise", "Coverage", "Width", "Coverage with `ar=1` alone", "Its width"],
     )
-    for name, (family, data) in matching(SERIAL_CASES, options.only):
-        ours, free = [], []
-        for seed, series in workloads(REPETITIONS, rate_ar=0.8, **data):
-            ours.append(total(fit(series, seed, family, **SHORT_RUN), series))
-            same_errors = SHORT_RUN | {"prior": "free", "ar": int(ours[-1]["ar"])}
-            free.append(total(fit(series, seed, family, **same_errors), series))
-        a, b = pd.DataFrame(ours).mean(), pd.DataFrame(free).mean()
-        table.add(name, a["ar"], a["covers"], b["covers"], a["width"] / b["width"])
-    return table
-
-
-def weakly_serial_counts(options: Namespace) -> Table:
-    table = Table(
-        f"The total's 95% interval near the automatic term's threshold, {REPETITIONS} series each",
-        ["Noise in the log rate", "Got `ar=1`", "Coverage", "Coverage of those without it"],
-    )
-    for name, (coefficient, sd) in matching(WEAK_CASES, options.only):
-        rows = []
-        for seed, series in workloads(REPETITIONS):
+    for name, (family, coefficient, sd) in matching(SERIAL_CASES, options.only):
+        ours, filtered = [], []
+        for seed, series in workloads(options.series):
             rng = np.random.default_rng([1, seed])
             noise = sd * np.sqrt(1 - coefficient**2) * autoregression(rng, ROWS, coefficient)
             # The first rows lack their history here, and the fit leaves them out.
             signal = np.convolve(series.x, series.curve)[:ROWS]
             counts = rng.poisson(3 * np.exp(signal + noise)).astype(float)
             series = Series(series.x, counts, series.curve)
-            rows.append(total(fit(series, seed, "negbin", **SHORT_RUN), series))
-        outcomes = pd.DataFrame(rows)
-        without = outcomes["covers"][~outcomes["ar"]].mean()
-        label = f"{name}: AR({coefficient}), sd {sd}"
-        table.add(label, outcomes["ar"].mean(), outcomes["covers"].mean(), without)
+            ours.append(total(fit(series, seed, family, **SHORT_RUN), series))
+            filtered.append(total(fit(series, seed, family, **SHORT_RUN, **FILTER), series))
+        means = (pd.DataFrame(each).mean() for each in (ours, filtered))
+        table.add(name, f"AR({coefficient}), sd {sd}", *pd.concat(means))
     return table

@@ -59,7 +59,6 @@ PARTS = {
     "count-coverage": count_intervals.count_coverage,
     "family-choice": count_intervals.family_choice,
     "serial-counts": count_intervals.serial_counts,
-    "weakly-serial-counts": count_intervals.weakly_serial_counts,
     "surfaces": surfaces.accuracy,
     "pooling": pooling.pooling,
     "filling": filling.filling,
@@ -80,7 +79,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--draws", type=int, default=1000, help="kept from each chain of a timed run (1000)")
     add("--replicates", type=int, default=1000, help="simulations in each calibration (1000)")
     add("--studies", type=int, default=40, help="simulated studies of districts (40)")
-    add("--series", type=int, default=200, help="of each awkward study (200)")
+    add("--series", type=int, default=200, help="of each awkward or serial study (200)")
     add("--workers", type=int, help="processes for those studies (one for each core)")
     add("--sites", type=int, default=500, help="how many to fit and pool (500)")
     add("--time-limit", type=float, default=1800, help="seconds for one call of a peer (1800)")

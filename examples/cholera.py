@@ -30,7 +30,8 @@ def main(path, folder=None, **sampling):
     table = lw.read_table(path)
 
     def fit(family, ar):
-        return lw.fit(FORMULA, table, family=family, time="date", ar=ar, seed=1, **sampling)
+        model = {"family": family, "time": "date", "ar": ar, "background": False}
+        return lw.fit(FORMULA, table, **model, seed=1, **sampling)
 
     print("The four families, with independent days:")
     independent = {family: fit(family, 0) for family in FAMILIES}

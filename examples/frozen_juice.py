@@ -40,7 +40,7 @@ def main(path, folder=None, **sampling):
         print(pd.DataFrame(effects).T.round(3), end="\n\n")
     print(
         "The models weigh the months differently. With constant noise a few hard frosts decide\n"
-        "the curve, and its interval ignores how much their effects differ. Uneven noise gives\n"
+        "the curve, and the robust step allows for how their effects differ. Uneven noise gives\n"
         "them less weight, and heavy tails less again. So the last model describes a typical\n"
         "frost, and not the average over all frosts, which the rare price spikes dominate."
     )

@@ -161,7 +161,8 @@ def test_a_walk_grows_uncertain_with_distance_from_the_data():
     found = fit.predict({"t": [300, 700, 1559]})
     spreads = (found["upper"] - found["lower"]) / 3.92
     assert spreads[0] < 0.35
-    assert spreads[1:].tolist() == pytest.approx([0.1 * 50**0.5, 0.1 * 100**0.5], rel=0.45)
+    assert spreads[1] == pytest.approx(0.1 * 50**0.5, rel=0.3)
+    assert 0.1 * 100**0.5 < spreads[2] < 2  # the trend is uncertain too
 
 
 @pytest.mark.parametrize("time", ["period", None])
@@ -181,6 +182,9 @@ def test_a_new_time_gets_a_new_shock():
     found = fit.predict({"unit": [0, 0], "period": [39, 40], "x": [panel()["x"][39], 0]})
     known, new = (found["upper"] - found["lower"]) / 3.92
     assert known < 0.3 < 0.8 < new < 1.5
+    first, second = ({"unit": [0], "period": [period], "x": [0]} for period in (40, 41))
+    change = fit.contrast(first, second).iloc[0]
+    assert (change["upper"] - change["lower"]) / 3.92 == pytest.approx(2**0.5 * new, rel=0.25)
 
 
 SLOW = ["a trend", "a slow drift", "passing swings"]

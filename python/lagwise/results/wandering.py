@@ -6,7 +6,6 @@ from lagwise.base.arrays import Floats
 from lagwise.mcmc.variables import pooled
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.results.predictor import term_variable
-from lagwise.terms.background_parts import BackgroundPart, Drift, Swings
 
 
 class Wandering:
@@ -18,15 +17,13 @@ class Wandering:
         """`times` are those of the rows, which `step` takes by number."""
         term = fit.background
         assert term is not None
-        scales: dict[int, Floats] = {}  # by the place of each part that learned one
-        for each in fit.adjusted.filter_by_attrs(of=term.name).values():
-            scales.update(zip(each[each.dims[-1]].values, pooled(each).T, strict=True))
+        scales = term.scales(fit.adjusted)
         unseen = {place: term.parts[place].unseen(times, term.times) for place in scales}
         places = [place for place, sizes in unseen.items() if sizes.any()]
         self._times, self._random = times, random
         self._variances = np.reshape([unseen[k] ** 2 for k in places], (len(places), len(times))).T
         self._scales = np.reshape([scales[k] for k in places], (len(places), fit.draw_count))
-        self._memories = np.array([_memory(term.parts[k]) for k in places])
+        self._memories = np.array([term.parts[k].memory for k in places])
         self._functions = term.functions(times)
         self._draws = np.ascontiguousarray(pooled(term_variable(fit.adjusted, term.name)).T)
         self.restart()
@@ -58,10 +55,3 @@ class Wandering:
         changes = np.outer(gains, np.clip(observed, simulated.min(), simulated.max()) - simulated)
         self._departures += changes
         return np.asarray(changes.sum(axis=0))
-
-
-def _memory(part: BackgroundPart) -> float:
-    """The time over which a departure fades."""
-    if isinstance(part, Swings):
-        return float(np.median(np.diff(part.knots)))
-    return np.inf if isinstance(part, Drift) else 1e-100

@@ -21,6 +21,7 @@ from lagwise.terms.term import Term
 from lagwise.terms.windows import Windows
 
 _TYPICAL_TIMES = 251
+_GOLDEN = (np.sqrt(5) - 1) / 2
 _MOST_SHOWN = 20_000
 
 
@@ -78,17 +79,29 @@ class Background(Term):
         by_column, places = np.ascontiguousarray(draws.T), np.asarray(windows.levels)
         if not windows.series.size:
             return self._at_unknown_times(by_column, places)
-        functions = self.functions(windows.series)
-        unseen = np.column_stack([part.unseen(windows.series, self.times) for part in self.parts])
-        if unseen.any():
-            (scales,) = posterior.filter_by_attrs(of=self.name).values()
-            unseen = unseen[:, scales[scales.dims[-1]].values]
-            noise = np.random.default_rng(0).standard_normal((len(draws), unseen.shape[1]))
-            by_column = np.vstack([by_column, (noise * scales.values.reshape(noise.shape)).T])
-            functions = sparse.csr_array(
-                sparse.hstack([functions, sparse.csr_array(unseen)], "csr")
-            )
-        return lambda rows: functions[places[rows]] @ by_column
+        times, functions = windows.series, self.functions(windows.series)
+        unseen = [part.unseen(times, self.times) for part in self.parts]
+        scales = self.scales(posterior) if np.any(unseen) else {}
+        noise = np.random.default_rng(0).standard_normal((len(self.parts), len(draws)))
+
+        def of_rows(rows: slice) -> Floats:
+            values: Floats = functions[own := places[rows]] @ by_column
+            for k in (k for k in scales if unseen[k][own].any()):
+                # Times that are further apart than its memory take the noise of other draws.
+                turns = np.floor(times[own] / self.parts[k].memory) * _GOLDEN % 1 * len(draws)
+                picks = (turns.astype(np.int64)[:, None] + np.arange(len(draws))) % len(draws)
+                values += unseen[k][own, None] * scales[k] * noise[k, picks]
+            return values
+
+        return of_rows
+
+    def scales(self, posterior: xr.Dataset) -> dict[int, Floats]:
+        """The draws of those that were learned, by the places of their parts."""
+        return {
+            int(place): each.values[..., column].ravel()
+            for each in posterior.filter_by_attrs(of=self.name).values()
+            for column, place in enumerate(each[each.dims[-1]].values)
+        }
 
     def _at_unknown_times(self, by_column: Floats, places: Any) -> Callable[[slice], Floats]:
         """Each row has the value of another fitted time in each draw."""

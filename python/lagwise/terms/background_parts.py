@@ -67,6 +67,11 @@ class BackgroundPart(ABC):
         """The standard deviation of what its coefficients leave open, in units of its scale."""
         return np.zeros(len(times))
 
+    @property
+    def memory(self) -> float:
+        """The time over which that fades."""
+        return np.inf
+
 
 def _held(times: Floats, first: float, last: float) -> Floats:
     """Nothing is extrapolated further than the data are long, so that it stays finite."""
@@ -150,6 +155,10 @@ class Swings(BackgroundPart):
         return f"independent values at {self.size} knots"
 
     @property
+    def memory(self) -> float:
+        return float(np.median(np.diff(self.knots)))
+
+    @property
     def _typical(self) -> float:
         """Its steps are as large as a drift's of the same scale. The data pin the steps down, so
         the scale that the two share then hardly depends on how they share it."""
@@ -158,14 +167,14 @@ class Swings(BackgroundPart):
     def functions(self, times: Floats) -> sparse.csr_array:
         """Past the knots it dies away over one more spacing."""
         beyond = np.abs(times - times.clip(self.knots[0], self.knots[-1]))
-        left = (1 - beyond / np.median(np.diff(self.knots))).clip(0)
+        left = (1 - beyond / self.memory).clip(0)
         return sparse.csr_array(sparse.diags_array(self._typical * left) @ _hats(times, self.knots))
 
     def prior(self, loadings: sparse.csc_array, means: Floats) -> Part:
         return Part.of(loadings, None, means[None])
 
     def unseen(self, times: Floats, fitted: Floats) -> Floats:
-        shares = 2 * _distances(times, fitted) / np.median(np.diff(self.knots))
+        shares = 2 * _distances(times, fitted) / self.memory
         return np.asarray(self._typical * np.sqrt(shares.clip(max=1)))
 
 
@@ -253,3 +262,7 @@ class Shocks(BackgroundPart):
 
     def unseen(self, times: Floats, fitted: Floats) -> Floats:
         return np.where(np.isin(times, self.times), 0.0, 1.0)
+
+    @property
+    def memory(self) -> float:
+        return float(np.diff(self.times).min() / 1000)
