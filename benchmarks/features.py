@@ -55,9 +55,9 @@ def with_lags(lags: int) -> Job:
     return partial(lw.fit_series, table["x"], table["y"], lags, **SETTINGS)
 
 
-def with_covariates(family: str, outcome: str, count: int) -> Job:
+def with_covariates(family: str, outcome: str, count: int, **options: Any) -> Job:
     formula = " + ".join([f"{outcome} ~ dl(x, 20)", *(f"z{j}" for j in range(count))])
-    return partial(lw.fit, formula, days(5000, count), family=family, **SETTINGS)
+    return partial(lw.fit, formula, days(5000, count), family=family, **SETTINGS, **options)
 
 
 def many_sites(rows: int) -> Callable[[], Any]:
@@ -94,6 +94,7 @@ FEATURES: dict[str, tuple[Callable[[int], Job], tuple[int, int]]] = {
     "lags, on 5,000 rows": (with_lags, (5, 1000)),
     "Gaussian covariates, on 5,000 rows": (partial(with_covariates, "gaussian", "y"), (50, 500)),
     "negbin covariates, on 5,000 rows": (partial(with_covariates, "negbin", "count"), (50, 500)),
+    "negbin covariates, `ar=0`": (partial(with_covariates, "negbin", "count", ar=0), (50, 500)),
     "`ar=12`": (fitting("y ~ dl(x, 20)", ar=12), USUAL),
     "autocorrelation 0.98": (fitting("y ~ dl(persistent, 20)"), USUAL),
     "95% zero exposure": (fitting("y ~ dl(rain, 20)"), USUAL),

@@ -293,7 +293,7 @@ void GeneralChain::adapt(Random& random) {
   ++observed_;
   acceptance_sum_ += proposal_acceptance_;
   if (moves_ == Moves::kIndependent) {  // chosen early, from few draws
-    if (iteration_ == after(kSecondStageEnd) && acceptance_sum_ < kGoodAcceptance * observed_) {
+    if (iteration_ == after(kSecondStageEnd) && acceptance_sum_ < kFairAcceptance * observed_) {
       choose(model_.moves_.value_or(Moves::kWhitened));
     }
     return;

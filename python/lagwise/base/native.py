@@ -9,9 +9,8 @@ from types import ModuleType
 def usable_builds() -> dict[str, str]:
     """The module of each instruction set that is built and that runs here, best first."""
     first = import_module("lagwise._core")
-    own = getattr(first, "built_for", "baseline")
     modules = {
-        name: "lagwise._core" if name == own else f"lagwise._core_{name}"
+        name: "lagwise._core" if name == first.built_for else f"lagwise._core_{name}"
         for name in first.instruction_sets()
     }
     return {name: module for name, module in modules.items() if find_spec(module)}
