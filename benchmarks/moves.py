@@ -25,7 +25,8 @@ from tables import Table, matching
 from workloads import CURVES, simulate
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-SETTINGS: dict[str, Any] = {"threads": 1, "check": False, "progress": False}
+# With a background, joint moves could not be forced.
+SETTINGS: dict[str, Any] = {"threads": 1, "check": False, "progress": False, "background": False}
 MOVES = {0: "rotation", 1: "whitened NUTS", 2: "joint NUTS"}
 INDEPENDENT = 3  # never a fallback
 LEAST_SIZE, LARGEST_RHAT = 400, 1.01

@@ -177,6 +177,26 @@ def test_shared_shocks_count_once(time):
     assert products[0, 0] ** -0.5 == pytest.approx(fit.total()["sd"].item(), rel=0.15)
 
 
+def test_two_periods_have_a_shock_between_them():
+    rng, period = np.random.default_rng(0), np.arange(400) % 2
+    x, y = rng.normal(period, 0.5, (2, 400))
+    table = {"x": x, "y": y, "t": period, "unit": np.arange(400) // 2}
+    fit = lw.fit(
+        "y ~ dl(x, 0)", table, time="t", group="unit", ar=0, background=True, robust=True, **QUICK
+    )
+    assert z_score(fit, 0) < 3
+    assert fit.data.widening is None
+
+
+def test_a_long_series_follows_its_drift_in_steps():
+    rng, time = np.random.default_rng(0), np.arange(30_000)
+    level = np.sin(time / 3000)
+    fit = lw.fit("y ~ 1", {"t": time, "y": rng.normal(level, 0.1)}, time="t", **BRIEF)
+    found = fit.predict({"t": time})["mean"]
+    assert found.nunique() == 8192
+    assert found.to_numpy() == pytest.approx(level, abs=0.03)
+
+
 def test_a_new_time_gets_a_new_shock():
     fit = lw.fit("y ~ dl(x, 0)", panel(), time="period", group="unit", **QUICK)
     found = fit.predict({"unit": [0, 0], "period": [39, 40], "x": [panel()["x"][39], 0]})

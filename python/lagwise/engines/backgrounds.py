@@ -73,7 +73,7 @@ def _candidates(
     design: Design, windows: Windows, order: int, fineness: float, outcome_trends: bool
 ) -> Iterator[BackgroundPart]:
     times, gaps = windows.series, np.diff(design.moments)[design.continues[1:]]
-    if len(times) < 3:
+    if len(times) < 2:
         return
     gap = float(np.median(gaps if gaps.size else np.diff(times)))
     ends, exposures = (float(times[0]), float(times[-1])), ExposuresInTime(design, windows)
@@ -92,7 +92,7 @@ def _candidates(
             yield Cycle(title, period, harmonics)
     rows, groups = design.rows.used, len(design.group_names)
     is_cheap = len(times) <= _MOST_SHOCKS and rows * min(groups, len(times)) <= _MOST_WORK
-    if rows >= 1.5 * len(times) and is_cheap:
+    if rows >= 1.5 * len(times) > 3 and is_cheap:
         yield Shocks(times)
 
 

@@ -15,6 +15,7 @@ from lagwise.terms.windows import Windows
 TRENDING_SHARE = 0.1  # of a variable's variance
 _USUAL_PERIODS = (4.0, 7.0, 12.0, 24.0, 52.1775, 365.2425)  # in steps
 _NEIGHBOURS = np.r_[-8:-1, 2:9]  # frequencies, in cycles over the whole series
+_ENOUGH_TIMES = 50_000
 _CLEAR_PEAK = 12  # times their mean power, which noise reaches once in 5,000 series
 
 
@@ -39,8 +40,9 @@ class ExposuresInTime:
 
     def cycles(self, step: float) -> Iterator[tuple[str, float]]:
         """Among the usual ones, for times that have no calendar. `step` is in their unit."""
-        turn, sums = -2j * np.pi * self._times, np.reshape(self._sums, (-1, len(self._times)))
-        shifts = np.exp(np.outer(turn / self._times[-1], _NEIGHBOURS))
+        times = self._times[:_ENOUGH_TIMES]
+        turn, sums = -2j * np.pi * times, np.reshape(self._sums, (-1, len(self._times)))
+        shifts, sums = np.exp(np.outer(turn / times[-1], _NEIGHBOURS)), sums[:, : len(times)]
         for period in _USUAL_PERIODS:
             waves = sums * np.exp(turn / (period * step))
             around = np.mean(np.abs(waves @ shifts) ** 2, axis=1)

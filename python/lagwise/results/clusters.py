@@ -12,6 +12,7 @@ from lagwise.results.posterior import RegressionPosterior
 
 _FEWEST_CLUSTERS = 4
 _FEWEST_WAVES = 8
+_MOST_TIMES = 1 << 15  # more are joined with their neighbours
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,9 @@ def clusterings(fit: RegressionPosterior) -> Iterator[Clusters]:
     units = np.arange(design.rows.used) if design.strata is None else design.strata
     found = [Clusters("vary in size", units, are_rows=True)]
     if design.is_time_series:
+        times, places = np.unique(design.moments, return_inverse=True)
         found.append(
-            Times("are related over time", np.unique(design.moments, return_inverse=True)[1])
+            Times("are related over time", places * min(len(times), _MOST_TIMES) // len(times))
         )
     for name, codes in ((model.group, design.groups), (model.robust, design.clusters)):
         if codes is not None:

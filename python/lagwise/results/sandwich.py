@@ -14,7 +14,7 @@ from scipy import sparse, special
 from lagwise.base.arrays import Floats, Integers
 from lagwise.base.notes import Wording
 from lagwise.mcmc.variables import pooled
-from lagwise.results.clusters import clusterings
+from lagwise.results.clusters import Times, clusterings
 from lagwise.results.likelihood import Likelihood
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.results.predictor import regression_on, term_variable
@@ -113,7 +113,7 @@ def _factors(
         found = products.sum(axis=0)
         with np.errstate(all="ignore"):  # a few large products make their sum less certain
             freedom = np.fmin(3 * found**2 / np.sum(products**2, axis=0), clusters.freedom).clip(1)
-        expected = np.ones_like(found) if inner else of_rows
+        expected = of_rows if isinstance(clusters, Times) and not inner else np.ones_like(found)
         ratios = 1 + found - expected
         is_clear = found > expected * special.chdtri(freedom, alarms) / freedom
         allowance = special.stdtrit(freedom, 0.975) / special.ndtri(0.975)

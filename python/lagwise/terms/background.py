@@ -22,6 +22,7 @@ from lagwise.terms.windows import Windows
 
 _TYPICAL_TIMES = 251
 _GOLDEN = (np.sqrt(5) - 1) / 2
+_MOST_SLOW_TIMES = 8192
 _MOST_SHOWN = 20_000
 
 
@@ -49,7 +50,13 @@ class Background(Term):
         return Windows(np.empty(0), np.zeros(len(times), np.int64), 0, levels=np.arange(len(times)))
 
     def functions(self, times: Floats) -> sparse.csr_array:
-        return sparse.csr_array(sparse.hstack([p.functions(times) for p in self.parts], "csr"))
+        held = times
+        if len(self.times) > _MOST_SLOW_TIMES:  # the core's work grows with the distinct rows
+            grid = self.times[evenly(len(self.times), _MOST_SLOW_TIMES)]
+            before = grid[np.searchsorted(grid, times, "right") - 1]
+            held = np.where((grid[0] <= times) & (times <= grid[-1]), before, times)
+        blocks = [part.functions(held if part.is_slow else times) for part in self.parts]
+        return sparse.csr_array(sparse.hstack(blocks, "csr"))
 
     def spans(self) -> list[tuple[BackgroundPart, slice]]:
         return [*zip(self.parts, spans(part.size for part in self.parts), strict=True)]

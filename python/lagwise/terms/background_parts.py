@@ -42,6 +42,7 @@ class BackgroundPart(ABC):
     """Its methods take times, as numbers."""
 
     title: str
+    is_slow: ClassVar[bool] = True  # it hardly changes from one time to the next
     # It is left out if the formula's other terms leave less than this share of it.
     negligible: ClassVar[float] = 0.01
 
@@ -219,7 +220,7 @@ class Cycle(BackgroundPart):
     title: str
     period: float
     harmonics: int
-    negligible = 0.4
+    negligible, is_slow = 0.4, False
 
     @property
     def size(self) -> int:
@@ -245,7 +246,7 @@ class Shocks(BackgroundPart):
     """An independent value for each time, which all groups share."""
 
     times: Floats
-    title = "shocks that the groups share"
+    title, is_slow = "shocks that the groups share", False
 
     @property
     def size(self) -> int:
