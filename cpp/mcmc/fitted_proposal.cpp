@@ -7,7 +7,7 @@ namespace lagwise {
 namespace {
 
 constexpr double kFreedom = 8;  // of the Student coordinates
-constexpr double kShareOfSteps = 0.15, kStepScale = 2;
+constexpr double kShareOfSteps = 0.3, kStepScale = 2;
 
 double log_density_along(const Warp& warp, double x) {
   return -0.5 * (kFreedom + 1) * std::log1p(square(x) / kFreedom) - std::log(warp(x).slope);

@@ -11,7 +11,7 @@ constexpr double kOverRelaxation = 0.5;
 
 // When, as shares of the warm-up, the proposals of the effects' variances are fitted.
 constexpr double kFits[] = {0.01, 0.05, 0.2, 0.6};
-constexpr double kVarianceBudget = 3e4;  // for the tries of one move, in multiplications
+constexpr double kVarianceBudget = 6e4;  // for tries of the variances, in multiplications a step
 constexpr double kCostOfStep = 6e3;      // of a step's other moves, for a short curve
 
 /// New errors or variances mean integrating the covariates and the effects out again. They mix
@@ -100,7 +100,9 @@ void GaussianChain::move_variances(Random& random) {
   const auto is_due = [&](double share) {
     return steps_ == period_ * std::ceil(share * warmup_ / period_);
   };
-  if (std::ranges::any_of(kFits, is_due)) variances_->fit(*effects_, lags, kVarianceBudget);
+  if (std::ranges::any_of(kFits, is_due)) {
+    variances_->fit(*effects_, lags, kVarianceBudget * period_);
+  }
   variances_->transition(*effects_, lags, steps_ < warmup_, random);
 }
 
