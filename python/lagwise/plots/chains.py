@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from scipy.stats import binom, rankdata
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.checks.tables import autocorrelations, hyperparameters, watched_draws
@@ -51,6 +50,8 @@ def plot_autocorrelation(fit: Posterior, parameters: Names, max_lag: int) -> Fig
 
 
 def plot_ranks(fit: Posterior, parameters: Names) -> Figure:
+    from scipy.stats import binom, rankdata  # slow to import, and the report needs none of it
+
     figure, panels = _panels(fit, parameters, "Rank among all chains' draws", "Draws in the bin")
     for _, draws, axes in panels:
         band = binom.interval(0.95, draws.shape[1], 1 / _RANK_BINS)
