@@ -26,7 +26,7 @@ Array lowest(const Array& values, Index count) {
   constexpr Index kStride = 16;
   Array kept = values(Eigen::seq(0, values.size() - 1, kStride));
   const Index rank = std::min(3 * count / (2 * kStride) + 2, kept.size() - 1);
-  std::nth_element(kept.begin(), kept.begin() + rank, kept.end());
+  std::nth_element(kept.data(), kept.data() + rank, kept.data() + kept.size());
   const double bound = kept[rank];
   kept.resize(values.size());
   Index found = 0;
@@ -35,8 +35,8 @@ Array lowest(const Array& values, Index count) {
     found += value <= bound;
   }
   if (found < count) found = (kept = values).size();
-  std::nth_element(kept.begin(), kept.begin() + count - 1, kept.begin() + found);
-  std::sort(kept.begin(), kept.begin() + count);
+  std::nth_element(kept.data(), kept.data() + count - 1, kept.data() + found);
+  std::sort(kept.data(), kept.data() + count);
   return kept.head(count).reverse();
 }
 
@@ -83,14 +83,19 @@ double smooth_tail(Array& excess, const Array& log_survivals) {
 }
 
 Eigen::RowVector3d leave_row_out(const Array& logs, const Array& log_survivals) {
+  constexpr double kWidestInvertible = 600;
   if (!std::isfinite(logs.sum())) return {NAN, NAN, kInfinity};
   const Index count = logs.size(), length = log_survivals.size();
   // A weight is 1 / likelihood, so the lowest likelihoods are the tail.
   const Array low = lowest(logs, length + 1);
   const double least = low[length], most = logs.maxCoeff(), cutoff = std::exp(least - low[0]);
   const Array log_tail = least - low.tail(length);
+  const Array weights = exp_of(least - logs);
   // The tail counts as the cutoff here, and is then taken out.
-  const double body = exp_of(least - logs.max(low[0])).sum() - length * cutoff;
+  const double body = weights.min(cutoff).sum() - length * cutoff;
+  const double within = most - least < kWidestInvertible
+                            ? least + std::log(weights.inverse().mean())
+                            : most + std::log(exp_of(logs - most).mean());
 
   Array smoothed = exp_of(log_tail) - cutoff;
   const double shape = smooth_tail(smoothed, log_survivals);
@@ -99,8 +104,7 @@ Eigen::RowVector3d leave_row_out(const Array& logs, const Array& log_survivals) 
   // Outside the tail, weight times likelihood is the same in every draw.
   const double top = std::max(log_changes.maxCoeff(), 0.0);
   const double weighted = exp_of(log_changes - top).sum() + (count - length) * std::exp(-top);
-  return {least + top + std::log(weighted / (body + smoothed.sum())),
-          most + std::log(exp_of(logs - most).mean()), shape};
+  return {least + top + std::log(weighted / (body + smoothed.sum())), within, shape};
 }
 
 }  // namespace
