@@ -26,7 +26,7 @@ OTHER_SETTINGS: dict[str, dict[str, Any]] = {
     "trends": {"size": 300, "power": 3.0, "total": 0.0},
     "faint_drift": {"size": 800, "share": 0.15, "memory": 0.97},
     "drifting_counts": {"size": 700, "mean": 3, "spread": 0.25},
-    "seasons": {"years": 3, "mean": 10, "peak": 60},
+    "seasons": {"years": 2, "mean": 10, "peak": 60},
     "serial_strata": {"size": 730, "mean": 20, "spread": 0.25},
     "rare_outcome": {"size": 720, "every": 6, "memory": 0.6},
     "shared_shocks": {"units": 10, "periods": 120, "common": 0.8},

@@ -3,6 +3,7 @@
 import itertools
 import re
 
+import dateutil.tz
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,7 +39,8 @@ def panel(units=12, periods=40):
 
 
 def parts(fit):
-    return [part.title for part in fit.data.background.parts] if fit.data.background else []
+    found = fit.data.background.parts if fit.data.background else ()
+    return [*dict.fromkeys(part.title for part in found)]
 
 
 def z_score(fit, truth):
@@ -121,6 +123,8 @@ def test_the_effect_is_the_background_by_date(fit):
     assert errors.std() < 0.03
     some = fit.effect("background", at=["2001-01-01", "2001-07-01"], reference="2001-07-01")
     assert some["mean"].tolist() == pytest.approx([0.55, 0], abs=0.12)
+    for at in (table["date"].to_numpy("M8[ns]")[:2], table["date"].dt.to_period("D")[:2]):
+        assert fit.effect("background", at=at).equals(found[:2])
     with pytest.raises(ValueError, match="runs from 2000-01-08"):
         fit.effect("background", at="2010-01-01")
     with pytest.raises(ValueError, match="times are dates"):
@@ -147,7 +151,11 @@ def test_prediction_uses_it_at_fitted_times_and_integrates_over_it_elsewhere(fit
 
 def test_without_time_a_prediction_spans_the_background():
     table = seasonal()
-    found = lw.fit("y ~ dl(x, 7)", table, family="poisson", **QUICK).predict(table)[7:]
+    fit = lw.fit("y ~ dl(x, 7)", table, family="poisson", **QUICK)
+    changed = table.assign(x=(table["x"] + 1).mask(DAYS == 50))
+    ratio = fit.contrast(changed, table, ratio=True)["upper"][100]
+    assert ratio == pytest.approx(fit.total(ratio=True)["upper"].item(), 1e-3)
+    found = fit.predict(table)[7:]
     assert np.exp(table["level"][7:]).between(found["lower"], found["upper"]).mean() > 0.9
     assert np.log(found["mean"]).std() < 0.06
 
@@ -207,6 +215,7 @@ def test_a_new_time_gets_a_new_shock():
     assert (change["upper"] - change["lower"]) / 3.92 == pytest.approx(2**0.5 * new, rel=0.25)
 
 
+CYCLES = ["a yearly cycle", "a weekly cycle"]
 SLOW = ["a trend", "a slow drift", "passing swings"]
 
 
@@ -223,7 +232,7 @@ SLOW = ["a trend", "a slow drift", "passing swings"]
         (
             "",
             {"subset": "day < 600"},
-            ["a trend", "a bend in the trend", *SLOW[1:], "a weekly cycle"],
+            ["a trend", "a bend in the trend", *SLOW[1:], *CYCLES],
         ),
         ("", {"ar": 0}, []),
         ("", {"background": False}, []),
@@ -249,6 +258,27 @@ def test_hours_have_a_daily_cycle_in_their_zone():
     found = fit.effect("background", at=["2020-03-05 00:00", "2020-03-05 12:00"])
     assert found["mean"].tolist() == pytest.approx([1, -1], abs=0.15)
     assert fit.effect("background").index.equals(times)
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", dateutil.tz.gettz("Europe/London")])
+@pytest.mark.parametrize("follows_sun", [False, True])
+def test_a_change_of_the_clocks_is_no_effect(zone, follows_sun):
+    times = pd.date_range("2021-03-14", periods=24 * 28, freq="h", tz=zone)
+    wave = np.sin((times.tz_convert("UTC") if follows_sun else times).hour * np.pi / 12)
+    x, y = np.random.default_rng(0).normal([wave, 3 * wave], 0.25)
+    table = pd.DataFrame({"t": times, "x": x, "y": y})
+    fit = lw.fit("y ~ dl(x, 3)", table, time="t", **QUICK)
+    assert z_score(fit, 0) < 3
+    assert fit.effect("background", at=times[50:52]).index.hour.tolist() == [2, 3]
+    with pytest.raises(lw.DataError, match="must have a time zone"):
+        fit.predict(table.assign(t=times.tz_localize(None))[:99])
+
+
+@pytest.mark.parametrize(("days", "lags"), [(365, 7), (690, 7), (731, 40)])
+def test_one_or_two_seasons_are_no_effect(days, lags):
+    x, y = np.random.default_rng(days).normal(SEASON[:days], [[0.3], [0.5]])
+    table = seasonal()[:days].assign(x=x, y=y)
+    assert z_score(lw.fit(f"y ~ dl(x, {lags})", table, time="date", **QUICK), 0) < 3
 
 
 def test_an_exposure_may_be_called_background():

@@ -105,6 +105,32 @@ def test_uneven_noise_is_allowed_for_without_a_series():
     assert robust["mean"].to_numpy() == pytest.approx(plain["mean"])
 
 
+@pytest.mark.parametrize("formula", ["y ~ 1", "y ~ arm", "y ~ direction", "y ~ dl(x, 1) + factor"])
+def test_any_coefficient_that_is_read_is_widened(formula):
+    rng, cluster = np.random.default_rng(0), np.arange(600) // 30
+    table = pd.DataFrame({"x": rng.normal(size=600), "direction": cluster % 2, "c": cluster})
+    table = table.assign(arm=table["direction"].astype(str), factor=table["direction"])
+    table["y"] = rng.normal(rng.normal(size=20)[cluster])
+    plain, robust = (
+        lw.fit(formula, table, ar=0, robust=each, **RUN).summary()["sd"].drop("sigma").iloc[-1]
+        for each in (None, "c")
+    )
+    assert robust > 3 * plain
+
+
+def test_too_few_draws_are_remarked_on():
+    fit = lw.fit(FREE, panel(), time="t", group="unit", **RUN | {"draws": 5})
+    assert "The robust step did not test the total of x" in fit.remarks[-1]
+
+
+def test_sites_take_clusters_and_pooling_says_so():
+    table, run = panel().assign(site=lambda t: t["t"] // 25), RUN | {"draws": 200}
+    sites = lw.fit_many(FREE, table, by="site", time="t", group="unit", robust="state", **run)
+    assert "widened the intervals at 0 and 1" in " ".join(sites.pool(**run).remarks).replace(
+        ",", " and"
+    )
+
+
 def test_sound_models_are_seldom_widened():
     widened = 0
     for seed in range(30):
@@ -170,7 +196,10 @@ def test_the_command_line(tmp_path):
     assert "The background" not in output("--no-background")
 
 
-@pytest.mark.parametrize(("robust", "message"), [(2, "robust must be"), ("region", "region")])
+@pytest.mark.parametrize(
+    ("robust", "message"),
+    [(2, "robust must be"), ("region", "region"), ("state > 5", "gives 2 clusters")],
+)
 def test_refusals(robust, message):
     with pytest.raises(ValueError, match=message):
         lw.fit(FREE, panel(), time="t", group="unit", robust=robust)

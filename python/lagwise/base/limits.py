@@ -6,6 +6,7 @@ ROWS = 50_000_000
 LAG = 5_000
 LAG_COEFFICIENTS = 2_000
 SUBGROUPS = 200  # of one by= term
+FEWEST_CLUSTERS = 4
 COVARIATES = 3_000  # besides the largest factor or spline, which is stored as a band
 BANDED_COLUMNS = 1_000_000
 MAGNITUDE = 1e70  # and its inverse, for the largest value of a column

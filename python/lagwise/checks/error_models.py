@@ -19,11 +19,12 @@ def require_chosen_error_models(fits: Mapping[Any, Posterior]) -> None:
             can_change = not any(isinstance(each, PlainPosterior) for each in fits.values())
             wanted = max(map(_treatment, fits.values())) if can_change else (0, False)
             names = ", ".join(repr(key) for key, each in fits.items() if _treatment(each) != wanted)
+            robust = ", robust=True" * (wanted == (0, True))  # or ar=0 would turn it off
             raise ValueError(
                 f"{name!r} has {_arguments(*_treatment(fit))} by default and {other_name!r} has "
                 f"{_arguments(*_treatment(other))}, which could decide the comparison by itself; "
-                f"fit {names} again with {_arguments(*wanted)}. To compare error models, give "
-                "every fit its ar="
+                f"fit {names} again with {_arguments(*wanted)}{robust}. To compare error models, "
+                "give every fit its ar="
             )
 
 

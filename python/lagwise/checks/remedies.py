@@ -20,6 +20,8 @@ def call(fit: Posterior, subset: str | None = None, **changes: Any) -> str:
     names = ("formula", "zero", "scale", "trials", "weights")
     texts: Any = {name: restated(fit.recipe, getattr(fit.model, name)) for name in names}
     strata = tuple(restated(fit.recipe, each) for each in fit.model.strata)
+    if isinstance(fit.model.robust, str):
+        texts["robust"] = restated(fit.recipe, fit.model.robust)
     model = replace(fit.model, **texts | changes, strata=strata)
     published = [term for term in fit.lag_terms if "sigma_squared" in term.options]
     if published and not model.has_exact_sampler:  # only that sampler takes the option

@@ -21,12 +21,17 @@ from lagwise.terms.background_parts import (
     Shocks,
     Swings,
     Trend,
+    offsets,
 )
 from lagwise.terms.columns import Columns, LagColumns
 from lagwise.terms.windows import Windows
 
 _STEPS_BETWEEN_KNOTS, _MOST_KNOTS = 12, 150
 _HARMONICS = 4
+_FEWEST_TURNS, _ENOUGH_TURNS = (
+    0.7,
+    1.9,
+)  # for the calendar's cycles that an exposure follows; others
 _CALENDAR = {"a yearly cycle": 365.2425, "a weekly cycle": 7.0, "a daily cycle": 1.0}
 # Shocks cost a draw for each time, and the rows times the lesser of the groups and the times.
 _MOST_SHOCKS, _MOST_WORK = 2000, 1e7
@@ -85,15 +90,29 @@ def _candidates(
         yield from [Bends(*ends)] * is_trending
         yield Drift(places := times[evenly(len(times), knots)])
         yield from [Swings(places)] * (not order)  # an autoregression does their job
-    periods = _CALENDAR if design.has_dates else dict(exposures.cycles(gap / design.stride))
-    for title, period in periods.items():
-        harmonics = min(int(period / gap / 2 + 0.05), _HARMONICS)
-        if harmonics and np.ptp(times) > 1.9 * period:
-            yield Cycle(title, period, harmonics)
+    yield from _cycles(design, times, gap, exposures)
     rows, groups = design.rows.used, len(design.group_names)
     is_cheap = len(times) <= _MOST_SHOCKS and rows * min(groups, len(times)) <= _MOST_WORK
     if rows >= 1.5 * len(times) > 3 and is_cheap:
         yield Shocks(times)
+
+
+def _cycles(
+    design: Design, times: Floats, gap: float, exposures: ExposuresInTime
+) -> Iterator[Cycle]:
+    periods = _CALENDAR if design.has_dates else dict(exposures.cycles(gap / design.stride))
+    zone = design.time_zone
+    for title, period in periods.items():
+        last, turns = min(int(period / gap / 2 + 0.05), _HARMONICS), np.ptp(times) / period
+        is_followed = bool(last and exposures.follow(period))
+        if turns < (_FEWEST_TURNS if is_followed and design.has_dates else _ENOUGH_TURNS):
+            continue
+        # Where the clocks change, people follow them and the sun does not.
+        has_two = zone is not None and period == 1 and np.ptp(offsets(times, zone)) > 0
+        for clock in (zone, None)[: 1 + has_two]:
+            yield from [Cycle(title, period, range(1, 2), True, clock)] * is_followed
+            if orders := range(1 + is_followed, last + 1):
+                yield Cycle(title, period, orders, False, clock)
 
 
 def _other_columns(problem: Problem) -> Iterator[tuple[Columns, float]]:

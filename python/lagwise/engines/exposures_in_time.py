@@ -38,6 +38,12 @@ class ExposuresInTime:
         shares = [(sums @ curves) @ inverse @ (sums @ curves) for sums in self._sums]
         return bool(max(shares, default=1) > TRENDING_SHARE)
 
+    def follow(self, period: float) -> bool:
+        """Whether a wave of this period explains much of one."""
+        wave = np.exp(2j * np.pi * self._times / period)
+        shares = [2 * abs(sums @ wave) ** 2 / self._counts.sum() for sums in self._sums]
+        return bool(max(shares, default=0) > TRENDING_SHARE)
+
     def cycles(self, step: float) -> Iterator[tuple[str, float]]:
         """Among the usual ones, for times that have no calendar. `step` is in their unit."""
         times = self._times[:_ENOUGH_TIMES]

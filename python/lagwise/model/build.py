@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lagwise.base import limits
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.errors import DataError
 from lagwise.formula.covariates import CovariateEncoder, is_categorical
@@ -140,6 +141,11 @@ class _Builder:
             self.table.require(str(spec.weights), valid, weights, "a weight must be positive")
 
         used = np.flatnonzero(self.rows.kept)
+        if clusters is not None and (count := len(set(clusters[used]))) < limits.FEWEST_CLUSTERS:
+            raise DataError(
+                f"robust={spec.robust!r} gives {count} clusters in the rows used, and needs at "
+                f"least {limits.FEWEST_CLUSTERS}"
+            )
         encoder = CovariateEncoder(self.table, used, self.recipe)
         terms = [pair for call in calls for pair in call.terms(used, encoder)]
         terms.sort(key=lambda pair: pair[0].is_sparse)

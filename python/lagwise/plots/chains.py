@@ -1,6 +1,7 @@
 """The draws themselves: traces, autocorrelations, ranks and histograms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -66,7 +67,7 @@ def plot_ranks(fit: Posterior, parameters: Names) -> Figure:
 
 def plot_posterior(fit: Posterior, parameters: Names, level: float) -> Figure:
     shares = tail_shares(level)
-    figure, panels = _panels(fit, parameters, "", "Draws")
+    figure, panels = _panels(replace(fit, posterior=fit.adjusted), parameters, "", "Draws")
     for _, draws, axes in panels:
         mean, (lower, upper) = draws.mean(), np.quantile(draws, shares)
         axes.axvspan(lower, upper, color=COLOUR, alpha=0.12, lw=0)

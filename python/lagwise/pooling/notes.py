@@ -26,6 +26,13 @@ UNCONVERGED = Wording(
         "only the noise, and the place at which it expands the likelihood."
     ),
 )
+WIDENED = Wording(
+    "widened_sites",
+    lambda sites: (
+        f"The robust step widened the intervals at {listed(sites)}, and their evidence counts for "
+        "less to match. So the pooled intervals are adjusted rather than exact."
+    ),
+)
 SPARSE = Wording(
     "sparse_sites",
     lambda sites: (

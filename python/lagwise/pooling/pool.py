@@ -230,6 +230,7 @@ def _notes(sites: FittedSites, hierarchy: Hierarchy, is_enough: bool) -> Iterato
     for wording, named in (
         (notes.FAILED, [*sites.failures]),
         (notes.UNCONVERGED, [site for site, each in sites.summaries.items() if each.problems]),
+        (notes.WIDENED, [site for site, each in sites.summaries.items() if each.is_widened]),
         (notes.SPARSE, _with_fewer_events(sites, notes.FEWEST_EVENTS)),
     ):
         yield from [wording(sites=named)] * bool(named)

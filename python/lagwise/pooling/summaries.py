@@ -22,7 +22,7 @@ _MOST_DRAWS = 1000
 @saved(
     "site",
     "terms totals step rows events problems evidence fingerprint source unidentified "
-    "has_feedback wild_value",
+    "has_feedback wild_value is_widened",
 )
 @dataclass(frozen=True)
 class SiteSummary:
@@ -38,6 +38,7 @@ class SiteSummary:
     unidentified: tuple[str, ...] = ()  # the terms whose curves the site's data leave open
     has_feedback: bool = False
     wild_value: str = ""  # what that check found, if it failed
+    is_widened: bool = False  # by the robust step
 
     @staticmethod
     def of(fit: RegressionPosterior, fingerprint: str) -> "SiteSummary":
@@ -61,4 +62,5 @@ class SiteSummary:
             unidentified=tuple(name for name in names if not is_identified(name, fit.notes)),
             has_feedback=fit.plan.has_feedback,
             wild_value=wild.fault if wild and wild.failed else "",
+            is_widened=fit.widening is not None,
         )

@@ -50,7 +50,7 @@ def _model(fit: Posterior) -> Iterator[str]:
     yield from quiet_background(fit)
     if fit.plan.is_robust:
         yield (
-            "The posterior variance of each effect was compared with cluster-robust sandwich "
+            "The posterior variance of the main effects was compared with cluster-robust sandwich "
             "estimates, and the draws were widened where one was clearly larger."
         )
         yield from [*map(str, WIDENED.among(fit.notes))] or ["None was."]

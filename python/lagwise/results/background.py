@@ -52,7 +52,9 @@ def background_notes(fit: RegressionPosterior) -> Iterator[Note]:
         parts += [part.title] * bool(lowest > _CLEAR * middle)
     if parts:
         outcome, means = fit.family.effect_on.format(fit.outcome_name), draws.mean(axis=0)
-        yield _FOUND(parts=parts, outcome=outcome, size=float(np.std(functions @ means)))
+        yield _FOUND(
+            parts=[*dict.fromkeys(parts)], outcome=outcome, size=float(np.std(functions @ means))
+        )
     if fit.draw_count >= _DRAWS:
         shares = _shares_taken(fit, term.name)
         yield from (_TAKEN(term=name, share=share) for name, share in shares if share > _MOST)

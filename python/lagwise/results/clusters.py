@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, sparse
 
+from lagwise.base import limits
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.formula.covariates import indicators
 from lagwise.results.posterior import RegressionPosterior
 
-_FEWEST_CLUSTERS = 4
+UNEVEN = "vary in size"
 _FEWEST_WAVES = 8
 _MOST_TIMES = 1 << 15  # more are joined with their neighbours
 
@@ -59,7 +60,7 @@ class Times(Clusters):
 def clusterings(fit: RegressionPosterior) -> Iterator[Clusters]:
     design, model = fit.design, fit.model
     units = np.arange(design.rows.used) if design.strata is None else design.strata
-    found = [Clusters("vary in size", units, are_rows=True)]
+    found = [Clusters(UNEVEN, units, are_rows=True)]
     if design.is_time_series:
         times, places = np.unique(design.moments, return_inverse=True)
         found.append(
@@ -68,4 +69,4 @@ def clusterings(fit: RegressionPosterior) -> Iterator[Clusters]:
     for name, codes in ((model.group, design.groups), (model.robust, design.clusters)):
         if codes is not None:
             found.append(Clusters(f"are related within each {name}", codes))
-    return (each for each in found if each.count >= _FEWEST_CLUSTERS)
+    return (each for each in found if each.count >= limits.FEWEST_CLUSTERS)

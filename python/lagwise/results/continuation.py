@@ -13,6 +13,7 @@ from lagwise.formula.reach import Reach
 from lagwise.model.recent import Recent
 from lagwise.results.fitted_rows import find_rows
 from lagwise.results.posterior import RegressionPosterior
+from lagwise.results.prediction import require_like_zones
 from lagwise.tables.calendar import Calendar, build_calendar
 from lagwise.tables.dates import read_times
 from lagwise.tables.levels import known_levels
@@ -126,10 +127,7 @@ def _like(times: "pd.Series[Any]", earlier: Any, fit: RegressionPosterior) -> "p
     if is_date == (times.dtype.kind in "iuf"):
         kind = "dates" if is_date else "numbers"
         raise DataError(f"{fit.model.time!r} held {kind} in the fitted table, and must do so here")
-    if fit.design.times is not None and has_zone != bool(fit.design.time_zone):
-        raise DataError(
-            f"{fit.model.time!r} must have a time zone only if the fitted times had one"
-        )
+    require_like_zones(fit, has_zone)
     if has_zone:
         return values.dt.tz_localize("UTC").dt.tz_convert(times.dt.tz)
     if isinstance(times.dtype, pd.PeriodDtype):

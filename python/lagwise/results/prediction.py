@@ -81,7 +81,10 @@ def new_design(fit: RegressionPosterior, frame: pd.DataFrame, with_weights: bool
 
 def as_fitted(fit: RegressionPosterior, design: Design) -> Design:
     """Another table's design, with the fit's own terms and only the rows that they can serve."""
-    background = [fit.background.windows(design.moments)] if fit.background else []
+    background = []
+    if fit.background:
+        require_like_zones(fit, design.time_zone is not None)
+        background.append(fit.background.windows(design.moments, design.positions))
     design = replace(design, terms=fit.terms, windows=(*design.windows, *background))
     if design.covariates.labels != fit.design.covariates.labels:
         differing = set(design.covariates.labels) ^ set(fit.design.covariates.labels)
@@ -95,6 +98,13 @@ def as_fitted(fit: RegressionPosterior, design: Design) -> Design:
     if not unknown.any():
         return design
     return design.select(np.flatnonzero(~unknown), "with covariates that the fit cannot separate")
+
+
+def require_like_zones(fit: RegressionPosterior, has_zone: bool) -> None:
+    if fit.design.times is not None and has_zone != bool(fit.design.time_zone):
+        raise DataError(
+            f"{fit.model.time!r} must have a time zone if, and only if, the fitted times had one"
+        )
 
 
 def within_time_spans(design: Design, exempt: Flags | None = None) -> Design:

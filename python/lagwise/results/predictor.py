@@ -11,6 +11,7 @@ from lagwise.formula.covariates import Covariates
 from lagwise.mcmc.variables import pooled
 from lagwise.model.design import Design
 from lagwise.results.posterior import RegressionPosterior
+from lagwise.results.widening import DIRECTION
 
 
 def term_variable(posterior: xr.Dataset, name: str) -> xr.DataArray:
@@ -34,13 +35,13 @@ def regression_on(posterior: xr.Dataset, scores: Floats) -> xr.Dataset:
         if {"term", "predictor"} & variable.attrs.keys():
             draws = pooled(variable)
             products = np.tensordot(weights, draws - draws.mean(axis=0), 1)
-            found[name] = ("direction", *variable.dims[2:]), products, variable.attrs
+            found[name] = (DIRECTION, *variable.dims[2:]), products, variable.attrs
     return xr.Dataset(found)
 
 
 def as_draws(slopes: xr.Dataset) -> xr.Dataset:
     """A regression's directions, as the draws of one chain."""
-    return slopes.rename(direction="draw").expand_dims("chain")
+    return slopes.rename({DIRECTION: "draw"}).expand_dims("chain")
 
 
 @dataclass(frozen=True)

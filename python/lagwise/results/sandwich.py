@@ -6,6 +6,7 @@ regression on that effect. The draws give the regression, so this serves every m
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -13,16 +14,17 @@ from scipy import sparse, special
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.base.notes import Wording
-from lagwise.mcmc.variables import pooled
-from lagwise.results.clusters import Times, clusterings
+from lagwise.mcmc.variables import parameter_names, pooled
+from lagwise.results.clusters import UNEVEN, Times, clusterings
 from lagwise.results.likelihood import Likelihood
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.results.predictor import regression_on, term_variable
-from lagwise.results.widening import SCORES
+from lagwise.results.widening import DIRECTION, FACTOR, SCORES
 
 _FALSE_ALARMS = 0.04  # for each headline effect, and for all the others together
 _MATERIAL_RATIO = 1.2  # of the variances
-_MOST_DIRECTIONS = 16  # or as many as there are headline effects
+_MOST_DIRECTIONS = 32  # or two for each lag term
+_MOST_COLUMNS = 12  # of a factor that is tested
 _DRAWS_FOR_EACH = 20
 _NUDGE = 0.05  # standard deviations
 
@@ -38,18 +40,29 @@ def _widened(causes: list[str], factors: dict[str, float], largest: float) -> st
 
 
 WIDENED = Wording("widened", _widened)
+_UNTESTED = Wording(
+    "untested",
+    lambda first, more: (
+        f"The robust step did not test {first}{f' and {more:,} more' * bool(more)}, for there are "
+        "too many effects or too few draws."
+    ),
+)
 
 
 def with_robust_step(fit: RegressionPosterior) -> RegressionPosterior:
     names, draws, headlines = _effects(fit)
-    if not names:
+    most = min(max(_MOST_DIRECTIONS, 2 * len(fit.lag_terms)), fit.draw_count // _DRAWS_FOR_EACH)
+    if untested := [name for name in names[most:] if name]:
+        fit = replace(fit, notes=(*fit.notes, _UNTESTED(first=untested[0], more=len(untested) - 1)))
+    if not (names := names[:most]):
         return fit
+    draws = draws[:, :most]
     scores, loadings = np.linalg.qr(draws)
     is_new = np.abs(loadings.diagonal()) > 1e-4
     scores = np.linalg.qr(draws[:, is_new])[0] * np.sqrt(len(draws))
     alarms = np.where(np.arange(len(names)) < headlines, 1, max(len(names) - headlines, 1))
-    found = dict(_factors(fit, scores, _FALSE_ALARMS / alarms[is_new]))
-    factors = np.max([np.ones(scores.shape[1]), *found.values()], axis=0)
+    found = [*_factors(fit, scores, _FALSE_ALARMS / alarms[is_new])]
+    factors = np.max([np.ones(scores.shape[1]), *(each for _, each in found)], axis=0)
     if not (is_widened := factors > 1).any():
         return fit
 
@@ -57,7 +70,13 @@ def with_robust_step(fit: RegressionPosterior) -> RegressionPosterior:
     moves = scores * (factors[is_widened] - 1)
     ratios = np.linalg.norm(draws + moves @ (scores.T @ draws) / len(draws), axis=0)
     note = WIDENED(
-        causes=[cause for cause, each in found.items() if (each == factors)[is_widened].any()],
+        causes=[
+            *dict.fromkeys(
+                why
+                for causes, each in found
+                for why in causes[is_widened & (each == factors)].tolist()
+            )
+        ],
         factors={n: float(r) for n, r in zip(names[:headlines], ratios, strict=False) if r > 1.01},
         largest=float(ratios.max()),
     )
@@ -65,9 +84,9 @@ def with_robust_step(fit: RegressionPosterior) -> RegressionPosterior:
     return replace(
         fit,
         widening=regression_on(fit.posterior, scores).assign_coords(
-            factor=("direction", factors[is_widened])
+            {FACTOR: (DIRECTION, factors[is_widened])}
         ),
-        sample_stats=fit.sample_stats.assign({SCORES: (("chain", "draw", "direction"), by_chain)}),
+        sample_stats=fit.sample_stats.assign({SCORES: (("chain", "draw", DIRECTION), by_chain)}),
         notes=(*fit.notes, note),
     )
 
@@ -79,23 +98,28 @@ def _effects(fit: RegressionPosterior) -> tuple[list[str], Floats, int]:
         draws = pooled(term_variable(fit.posterior, term.name)).reshape(fit.draw_count, -1)
         for name, weights in term.directions():
             (headlines if name else others).append((name, draws @ weights))
-    for label, variable in fit.posterior.items():
-        if (
-            variable.attrs.get("predictor") == "mean"
-            and variable.ndim == 2
-            and label != "Intercept"
-        ):
-            (others if fit.lag_terms else headlines).insert(0, (str(label), pooled(variable)))
-    most = min(max(_MOST_DIRECTIONS, len(fit.lag_terms) * 2), fit.draw_count // _DRAWS_FOR_EACH)
-    kept = [(name, each) for name, each in (*headlines, *others)[:most] if np.ptp(each) > 0]
+    (others if fit.lag_terms else headlines).extend(_covariates(fit))
+    kept = [(name, each) for name, each in (*headlines, *others) if np.ptp(each) > 0]
     centred = np.array([(each - each.mean()) / np.ptp(each) for _, each in kept]).T
     return [name for name, _ in kept], centred / np.linalg.norm(centred, axis=0), len(headlines)
 
 
+def _covariates(fit: RegressionPosterior) -> Iterator[tuple[str, Floats]]:
+    """Those that are read one by one. A baseline is, if the model has nothing else."""
+    blocks = fit.design.covariates.blocks
+    kinds = np.repeat([block.kind for block in blocks], [len(block.labels) for block in blocks])
+    wanted = ["numbers", "indicators", *["baseline"] * (len(blocks) == 1 and not fit.lag_terms)]
+    for variable in fit.posterior.filter_by_attrs(predictor="mean").values():
+        columns = np.atleast_1d(variable.attrs["columns"])
+        if kinds[columns[0]] in wanted and len(columns) <= _MOST_COLUMNS:
+            draws = pooled(variable).reshape(fit.draw_count, -1)
+            yield from zip(parameter_names(variable), draws.T, strict=True)
+
+
 def _factors(
     fit: RegressionPosterior, scores: Floats, alarms: Floats
-) -> Iterator[tuple[str, Floats]]:
-    """For each way of clustering the rows, how much to widen each of the uncorrelated `scores`.
+) -> Iterator[tuple[Any, Floats]]:
+    """For each way of clustering the rows, why and how much to widen the uncorrelated `scores`.
 
     The two halves of the draws give a pull each, whose product is free of Monte Carlo variance.
     """
@@ -105,7 +129,9 @@ def _factors(
     )
     slopes = regression_on(fit.posterior, halves)
     pulls, of_levels = _pulls(fit, slopes), [*_pulls_of_levels(fit, slopes)]
-    of_rows = np.ones(scores.shape[1])  # the share of each variance that is not due to the priors
+    of_rows = np.ones(
+        scores.shape[1]
+    )  # their sandwich, which lacks the priors' share of a variance
     for clusters in clusterings(fit):
         held = ((rows, each, clusters.holds(rows)) for rows, each in of_levels)
         inner = [rows @ (each * is_held[:, None]) for rows, each, is_held in held if is_held.any()]
@@ -113,14 +139,19 @@ def _factors(
         found = products.sum(axis=0)
         with np.errstate(all="ignore"):  # a few large products make their sum less certain
             freedom = np.fmin(3 * found**2 / np.sum(products**2, axis=0), clusters.freedom).clip(1)
-        expected = of_rows if isinstance(clusters, Times) and not inner else np.ones_like(found)
+        expected = (
+            of_rows.clip(0, 1) if isinstance(clusters, Times) and not inner else np.ones_like(found)
+        )
         ratios = 1 + found - expected
-        is_clear = found > expected * special.chdtri(freedom, alarms) / freedom
+        is_clear = found > expected * (chance := special.chdtri(freedom, alarms) / freedom)
         allowance = special.stdtrit(freedom, 0.975) / special.ndtri(0.975)
         factors = np.sqrt(ratios.clip(1)) * allowance
-        yield clusters.cause, np.where(is_clear & (ratios > _MATERIAL_RATIO), factors, 1)
         if clusters.are_rows:
-            of_rows = found.clip(0, 1)
+            of_rows = found
+        # Uneven errors raise the variance of any sum, related or not.
+        is_uneven = (of_rows > _MATERIAL_RATIO) & (found < of_rows * chance)
+        causes = np.where(is_uneven, UNEVEN, clusters.cause)
+        yield causes, np.where(is_clear & (ratios > _MATERIAL_RATIO), factors, 1)
 
 
 def _pulls_of_levels(
@@ -138,11 +169,11 @@ def _pulls_of_levels(
 def _pulls(fit: RegressionPosterior, slopes: xr.Dataset) -> Floats:
     """(rows, directions): the slopes of the rows' log likelihoods, at the posterior mean."""
     means = fit.posterior.mean(("chain", "draw"), keep_attrs=True)
-    points = means.expand_dims(chain=1, draw=slopes.sizes["direction"] + 1).copy(deep=True)
+    points = means.expand_dims(chain=1, draw=slopes.sizes[DIRECTION] + 1).copy(deep=True)
     for name, each in slopes.items():
         points[name].values[0, 1:] += _NUDGE * each.values
     model, strata = Likelihood(fit, None, points), fit.design.strata
-    pulls = np.empty((fit.rows.used, slopes.sizes["direction"]))
+    pulls = np.empty((fit.rows.used, slopes.sizes[DIRECTION]))
     for rows in model.blocks():
         values = model.log_likelihood(rows)
         changes = values[:, 1:] - values[:, :1]

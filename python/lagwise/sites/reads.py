@@ -47,7 +47,7 @@ def find_reads(
 ) -> Reads:
     """Names are looked up as `Evaluator` does it."""
     spec = specification
-    named = [spec.time, spec.group, spec.trials, spec.weights, *spec.strata]
+    named = [spec.time, spec.group, spec.trials, spec.weights, spec.robust, *spec.strata]
     reads = Reads(columns={name for name in named if isinstance(name, str)})
     chains: dict[str, list[_Chain]] = defaultdict(list)
     for tree in _expressions(spec, subset, columns):
@@ -81,7 +81,7 @@ def _expressions(spec: Specification, subset: Any, columns: Collection[str]) -> 
     if spec.side_formula is not None:
         formulas.append(parse(hide(spec.side_formula), with_outcome=False))
     texts = [text for f in formulas for text in (f.outcome, *f.expressions) if text]
-    others = [spec.trials, spec.weights, *spec.strata]
+    others = [spec.trials, spec.weights, spec.robust, *spec.strata]
     texts += [hide(text) for text in others if isinstance(text, str) and text not in columns]
     texts += [hide(subset)] if isinstance(subset, str) else []
     for text in texts:

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from lagwise.base.arrays import Flags, Floats, evenly, spans
+from lagwise.base.arrays import Flags, Floats, Integers, evenly, spans
 from lagwise.base.records import saved
 from lagwise.formula.splines import as_days
 from lagwise.terms.background_parts import BackgroundPart, Shocks, wide
@@ -43,11 +43,11 @@ class Background(Term):
     def labels(self) -> dict[str, Any]:
         return {f"{self.name}_function": np.arange(sum(part.size for part in self.parts))}
 
-    def windows(self, times: Floats) -> Windows:
-        """For the rows of another table."""
+    def windows(self, times: Floats, positions: Integers) -> Windows:
+        """For the rows of another table, which are at these positions in it."""
         if self.is_placed:
             return time_windows(times)
-        return Windows(np.empty(0), np.zeros(len(times), np.int64), 0, levels=np.arange(len(times)))
+        return Windows(np.empty(0), np.zeros_like(positions), 0, levels=positions)
 
     def functions(self, times: Floats) -> sparse.csr_array:
         held = times
@@ -122,7 +122,7 @@ class Background(Term):
     def weights(self, at: Any) -> tuple["pd.Index[Any]", sparse.csr_array]:
         times = self.times[evenly(len(self.times), _MOST_SHOWN)]
         if at is not None:
-            given = np.ravel(np.array(at, dtype=object))
+            given = pd.Index(at if pd.api.types.is_list_like(at) else [at])
             times = np.array([self._as_number(each) for each in given])
             for each in given[~((self.times[0] <= times) & (times <= self.times[-1]))]:
                 first, last = self._index(self.times[[0, -1]])
@@ -141,7 +141,7 @@ class Background(Term):
             raise ValueError(f"the background's times are {kind}, not such as {given!r}")
         if not self.is_date:
             return float(given)
-        date = pd.Timestamp(given)
+        date = given.start_time if isinstance(given, pd.Period) else pd.Timestamp(given)
         return float(as_days(pd.Series([date if date.tz else date.tz_localize(self.time_zone)]))[0])
 
     def prior_in_words(self) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from numpy.polynomial import legendre
 from scipy import linalg, sparse
 
@@ -13,6 +14,7 @@ from lagwise.base.arrays import Floats
 from lagwise.base.records import saved
 from lagwise.formula.covariates import indicators
 from lagwise.priors.prior import learned_scale
+from lagwise.tables.steps import DAY_SECONDS
 from lagwise.terms.sparse_block import Part
 
 # From a number of neighbouring parts that name the same function, the core's prior of them all.
@@ -212,32 +214,46 @@ class Drift(BackgroundPart):
         return np.sqrt(self._rate * _distances(_held(times, fitted[0], fitted[-1]), fitted))
 
 
-@saved("cycle", "title period harmonics")
+@saved("cycle", "title period orders is_wide time_zone")
 @dataclass(frozen=True)
 class Cycle(BackgroundPart):
-    """The prior is widest for the first harmonic, whose pull to zero would pass to an exposure."""
+    """Harmonics of a period. The lowest have the most room."""
 
     title: str
     period: float
-    harmonics: int
+    orders: range
+    is_wide: bool = False  # its prior, as a trend's is and for the same reason
+    time_zone: str | None = None  # whose clock it follows
     negligible, is_slow = 0.4, False
 
     @property
     def size(self) -> int:
-        return 2 * self.harmonics
+        return 2 * len(self.orders)
 
     @property
     def variances(self) -> Variances:
-        return _own
+        return wide if self.is_wide else _own
 
     def in_words(self) -> str:
-        return f"{self.title} with {self.harmonics} harmonic{'s' * (self.harmonics > 1)}"
+        first, last = self.orders[0], self.orders[-1]
+        orders = f"harmonic {first}" if first == last else f"harmonics {first} to {last}"
+        clock = f" by the clock of {self.time_zone}" * bool(self.time_zone)
+        return f"{orders} of {self.title}{clock}{', with a wide prior' * self.is_wide}"
 
     def functions(self, times: Floats) -> sparse.csr_array:
-        orders = np.arange(1.0, self.harmonics + 1)
+        times = times + offsets(times, self.time_zone)
         phases = np.round(times / self.period * _PHASES) % _PHASES / _PHASES
-        waves = np.exp(2j * np.pi * np.outer(phases, orders)) / orders**2
+        waves = np.exp(2j * np.pi * np.outer(phases, self.orders)) / np.square(self.orders)
         return sparse.csr_array(np.c_[waves.real, waves.imag])
+
+
+def offsets(days: Floats, time_zone: str | None) -> Floats:
+    """How far the zone's clock is ahead of UTC, in days."""
+    if time_zone is None:
+        return np.zeros_like(days)
+    dates = pd.to_datetime(np.round(days * DAY_SECONDS), unit="s", utc=True)
+    ahead = dates.tz_convert(time_zone).tz_localize(None) - dates.tz_localize(None)
+    return np.asarray(ahead / pd.Timedelta(days=1))
 
 
 @saved("shocks", "times")
