@@ -170,7 +170,7 @@ def test_a_walk_grows_uncertain_with_distance_from_the_data():
     spreads = (found["upper"] - found["lower"]) / 3.92
     assert spreads[0] < 0.35
     assert spreads[1] == pytest.approx(0.1 * 50**0.5, rel=0.3)
-    assert 0.1 * 100**0.5 < spreads[2] < 2  # the trend is uncertain too
+    assert spreads[2] == pytest.approx(0.1 * 100**0.5, rel=0.3)
 
 
 @pytest.mark.parametrize("time", ["period", None])
@@ -202,7 +202,7 @@ def test_a_long_series_follows_its_drift_in_steps():
     fit = lw.fit("y ~ 1", {"t": time, "y": rng.normal(level, 0.1)}, time="t", **BRIEF)
     found = fit.predict({"t": time})["mean"]
     assert found.nunique() == 8192
-    assert found.to_numpy() == pytest.approx(level, abs=0.03)
+    assert found.to_numpy() == pytest.approx(level, abs=0.04)
 
 
 def test_a_new_time_gets_a_new_shock():

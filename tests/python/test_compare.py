@@ -193,7 +193,7 @@ def test_chosen_error_models_compare(serial):
 
 def test_other_defaults_that_differ_are_refused(serial):
     counts = {f: on_shared_rows(f, serial, family="negbin") for f in ("n ~ dl(x, 2)", "n ~ 1")}
-    with pytest.raises(ValueError, match="fit 'n ~ 1' again with ar=0, background=True"):
+    with pytest.raises(ValueError, match="fit 'n ~ 1' again with ar=0, background=True, robust"):
         lw.compare(counts)
     counts["n ~ 1"] = on_shared_rows("n ~ 1", serial, family="negbin", ar=0, background=True)
     assert (lw.compare(counts)["errors"] == "Negative binomial, independent, background").all()

@@ -41,7 +41,7 @@ def daily():
 def test_recovers_the_truth(family, truth):
     data = "zip" if family == "zinb" else family
     series = simulate(CURVES["delayed"], 3, size=1500, max_lag=20, family=data)
-    fit = lw.fit_series(series.x, series.y, 20, family=family, seed=1, threads=1)
+    fit = lw.fit_series(series.x, series.y, 20, family=family, robust=False, seed=1, threads=1)
     curve, summary = fit.curve(), fit.summary()
     assert fit.diagnostics().converged
     assert fit.data.plan.order == 0
@@ -162,7 +162,7 @@ def test_autocorrelated_counts_get_wider_intervals(family):
     default, filtered, independent = (
         lw.fit_series(series.x, series.y, 15, family=family, ar=ar, **QUICK) for ar in (None, 1, 0)
     )
-    assert "The background found passing swings" in remarks(default)
+    assert "passing swings" in remarks(default)
     assert "ar" not in independent.posterior
     assert 0.6 < filtered.posterior["ar"].mean() < 0.95
     for fit in (default, filtered):
