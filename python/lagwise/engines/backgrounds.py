@@ -28,10 +28,8 @@ from lagwise.terms.windows import Windows
 
 _STEPS_BETWEEN_KNOTS, _MOST_KNOTS = 12, 150
 _HARMONICS = 4
-_FEWEST_TURNS, _ENOUGH_TURNS = (
-    0.7,
-    1.9,
-)  # for the calendar's cycles that an exposure follows; others
+_ENOUGH_TURNS = 1.9
+_FEWEST_TURNS = 0.7  # of a cycle of the calendar that an exposure follows
 _CALENDAR = {"a yearly cycle": 365.2425, "a weekly cycle": 7.0, "a daily cycle": 1.0}
 # Shocks cost a draw for each time, and the rows times the lesser of the groups and the times.
 _MOST_SHOCKS, _MOST_WORK = 2000, 1e7

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from lagwise.base.notes import Wording
+from lagwise.base.notes import Note, Wording
 from lagwise.engines import general
 from lagwise.engines.backgrounds import with_background
 from lagwise.engines.draws import Draws
@@ -52,46 +52,54 @@ def sample(
     """The draws, the design with its terms settled, and the other choices that were made.
     `fineness` multiplies the number of the background's knots."""
     family = model.distribution
-    is_serial = model.ar is None and design.is_time_series and design.strata is None
-    is_serial &= not has_feedback  # a lagged outcome already carries the dependence
-    order = int(model.ar or (is_serial and family.is_additive))
+    plan, notes = _plan(design, model, sampling.sampler, has_feedback)
     log_likelihood: Callable[..., float] = partial(general.maximum_log_likelihood, family=family)
     if model.has_exact_sampler:
         log_likelihood = gaussian_log_likelihood
-        order = _ORDER_AFTER_FILLING if is_serial and design.rows.filled else order
     own = [term for term in design.terms if not isinstance(term, Background)]
     settled = tuple(term.settled(design.windows_of(term)) for term in own)
     design = replace(design, terms=settled, windows=design.windows[: len(own)])
-    design, notes = choose_lag_knots(design, partial(log_likelihood, order=order))
+    design, chosen = choose_lag_knots(design, partial(log_likelihood, order=plan.order))
     design, added = add_far_knots(design, family)
-    problem, notes = Problem.of(design), notes + added
+    problem, notes = Problem.of(design), chosen + added + notes
     require_unabsorbed(problem)
     require_one_dispersion(problem, family)
-    is_guarded = design.is_time_series and model.ar != 0
-    has_background = is_guarded if model.background is None else model.background
-    is_robust = is_guarded if model.robust is None else model.robust is not False
     if model.has_exact_sampler and is_exact(problem):
-        order, has_background, is_robust = order_without_noise(problem, model.ar), False, False
+        plan = Plan(order_without_noise(problem, model.ar), has_feedback)
         notes.append(EXACT())
-    if model.background and not design.is_time_series:
-        raise ValueError("a fit of histories has no background, unless time= places its rows")
-    if has_background and sampling.sampler != "nuts":
-        if model.background:
-            raise ValueError(f"sampler={sampling.sampler!r} cannot fit a background")
-        has_background = False
-        notes.append(_NO_BACKGROUND(sampler=sampling.sampler))
-    elif has_background:
-        problem = with_background(problem, model, order, fineness)
+    if plan.has_background:
+        problem = with_background(problem, model, plan.order, fineness)
     if model.has_exact_sampler:
         sampler = sample_gibbs if sampling.sampler == "gibbs" else sample_gaussian
-        draws = sampler(problem, order, sampling)
+        draws = sampler(problem, plan.order, sampling)
     else:
         if any("sigma_squared" in getattr(term, "options", ()) for term in design.terms):
             raise ValueError("sigma_squared= needs family='gaussian', without scale= or weights=")
         if not (family.is_additive or family.is_discrete):
             require_noise_in_logs(problem)
-        regression = Regression.of(problem, family, order)
+        regression = Regression.of(problem, family, plan.order)
         draws = general.sample_general(problem, regression, sampling)
     draws.notes[:0] = *problem.covariates.notes(), *identification_notes(problem), *notes
     draws.notes += short_panel_notes(design) if has_feedback else ()
-    return draws, problem.design, Plan(order, has_feedback, bool(has_background), is_robust)
+    return draws, problem.design, plan
+
+
+def _plan(
+    design: Design, model: Specification, sampler: str, has_feedback: bool
+) -> tuple[Plan, list[Note]]:
+    """Fills in the defaults for the treatment of time."""
+    is_serial = model.ar is None and design.is_time_series and design.strata is None
+    is_serial &= not has_feedback  # a lagged outcome already carries the dependence
+    order = int(model.ar or (is_serial and model.distribution.is_additive))
+    if is_serial and model.has_exact_sampler and design.rows.filled:
+        order = _ORDER_AFTER_FILLING
+    is_guarded = bool(design.is_time_series and model.ar != 0)
+    has_background = is_guarded if model.background is None else bool(model.background)
+    is_robust = is_guarded if model.robust is None else bool(model.robust)
+    if model.background and not design.is_time_series:
+        raise ValueError("a fit of histories has no background, unless time= places its rows")
+    if has_background and sampler != "nuts":
+        if model.background:
+            raise ValueError(f"sampler={sampler!r} cannot fit a background")
+        return Plan(order, has_feedback, False, is_robust), [_NO_BACKGROUND(sampler=sampler)]
+    return Plan(order, has_feedback, has_background, is_robust), []

@@ -1,24 +1,19 @@
-"""The robust step: where the rows' scores vary more than the model allows, it widens the draws.
-
-A row's pull on the mean of an effect is the slope of its log likelihood along the coefficients'
-regression on that effect. The draws give the regression, so this serves every model.
-"""
+"""The robust step: where the rows' pulls vary more than the model allows, it widens the draws."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import xarray as xr
-from scipy import sparse, special
+from scipy import special
 
-from lagwise.base.arrays import Floats, Integers
+from lagwise.base.arrays import Floats
 from lagwise.base.notes import Wording
 from lagwise.mcmc.variables import parameter_names, pooled
 from lagwise.results.clusters import UNEVEN, Times, clusterings
-from lagwise.results.likelihood import Likelihood
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.results.predictor import regression_on, term_variable
+from lagwise.results.pulls import pulls_of_levels, pulls_of_rows
 from lagwise.results.widening import DIRECTION, FACTOR, SCORES
 
 _FALSE_ALARMS = 0.04  # for each headline effect, and for all the others together
@@ -26,7 +21,6 @@ _MATERIAL_RATIO = 1.2  # of the variances
 _MOST_DIRECTIONS = 32  # or two for each lag term
 _MOST_COLUMNS = 12  # of a factor that is tested
 _DRAWS_FOR_EACH = 20
-_NUDGE = 0.05  # standard deviations
 
 
 def _widened(causes: list[str], factors: dict[str, float], largest: float) -> str:
@@ -69,23 +63,17 @@ def with_robust_step(fit: RegressionPosterior) -> RegressionPosterior:
     scores = scores[:, is_widened]
     moves = scores * (factors[is_widened] - 1)
     ratios = np.linalg.norm(draws + moves @ (scores.T @ draws) / len(draws), axis=0)
+    causes = np.concatenate([why[is_widened & (each == factors)] for why, each in found])
     note = WIDENED(
-        causes=[
-            *dict.fromkeys(
-                why
-                for causes, each in found
-                for why in causes[is_widened & (each == factors)].tolist()
-            )
-        ],
+        causes=[*dict.fromkeys(causes.tolist())],
         factors={n: float(r) for n, r in zip(names[:headlines], ratios, strict=False) if r > 1.01},
         largest=float(ratios.max()),
     )
     by_chain = scores.reshape(fit.posterior.sizes["chain"], -1, scores.shape[1])
+    sizes = {FACTOR: (DIRECTION, factors[is_widened])}
     return replace(
         fit,
-        widening=regression_on(fit.posterior, scores).assign_coords(
-            {FACTOR: (DIRECTION, factors[is_widened])}
-        ),
+        widening=regression_on(fit.posterior, scores).assign_coords(sizes),
         sample_stats=fit.sample_stats.assign({SCORES: (("chain", "draw", DIRECTION), by_chain)}),
         notes=(*fit.notes, note),
     )
@@ -128,10 +116,8 @@ def _factors(
         [half * scores / np.mean(half * scores**2, 0) for half in (in_half, ~in_half)]
     )
     slopes = regression_on(fit.posterior, halves)
-    pulls, of_levels = _pulls(fit, slopes), [*_pulls_of_levels(fit, slopes)]
-    of_rows = np.ones(
-        scores.shape[1]
-    )  # their sandwich, which lacks the priors' share of a variance
+    pulls, of_levels = pulls_of_rows(fit, slopes), [*pulls_of_levels(fit, slopes)]
+    of_rows = np.ones(scores.shape[1])
     for clusters in clusterings(fit):
         held = ((rows, each, clusters.holds(rows)) for rows, each in of_levels)
         inner = [rows @ (each * is_held[:, None]) for rows, each, is_held in held if is_held.any()]
@@ -139,9 +125,8 @@ def _factors(
         found = products.sum(axis=0)
         with np.errstate(all="ignore"):  # a few large products make their sum less certain
             freedom = np.fmin(3 * found**2 / np.sum(products**2, axis=0), clusters.freedom).clip(1)
-        expected = (
-            of_rows.clip(0, 1) if isinstance(clusters, Times) and not inner else np.ones_like(found)
-        )
+        # The rows' own sandwich lacks the share of a variance that is due to a drift or a prior.
+        expected = of_rows.clip(0, 1) if isinstance(clusters, Times) and not inner else 1.0
         ratios = 1 + found - expected
         is_clear = found > expected * (chance := special.chdtri(freedom, alarms) / freedom)
         allowance = special.stdtrit(freedom, 0.975) / special.ndtri(0.975)
@@ -152,46 +137,3 @@ def _factors(
         is_uneven = (of_rows > _MATERIAL_RATIO) & (found < of_rows * chance)
         causes = np.where(is_uneven, UNEVEN, clusters.cause)
         yield causes, np.where(is_clear & (ratios > _MATERIAL_RATIO), factors, 1)
-
-
-def _pulls_of_levels(
-    fit: RegressionPosterior, slopes: xr.Dataset
-) -> Iterator[tuple[sparse.csr_array, Floats]]:
-    """A random effect within one cluster is part of its error, and pulls through its prior. Yields
-    the rows of each set of levels, and each level's pull for one of its rows."""
-    for term, windows in zip(fit.design.terms, fit.design.windows, strict=True):
-        if (span := term.independent_levels) and (rows := term.row_functions(windows)) is not None:
-            draws = pooled(term_variable(fit.posterior, term.name))[:, span]
-            scores = -draws.mean(axis=0) / np.mean(draws**2) / rows[:, span].sum(axis=0)
-            yield rows[:, span], (term_variable(slopes, term.name).values[:, span] * scores).T
-
-
-def _pulls(fit: RegressionPosterior, slopes: xr.Dataset) -> Floats:
-    """(rows, directions): the slopes of the rows' log likelihoods, at the posterior mean."""
-    means = fit.posterior.mean(("chain", "draw"), keep_attrs=True)
-    points = means.expand_dims(chain=1, draw=slopes.sizes[DIRECTION] + 1).copy(deep=True)
-    for name, each in slopes.items():
-        points[name].values[0, 1:] += _NUDGE * each.values
-    model, strata = Likelihood(fit, None, points), fit.design.strata
-    pulls = np.empty((fit.rows.used, slopes.sizes[DIRECTION]))
-    for rows in model.blocks():
-        values = model.log_likelihood(rows)
-        changes = values[:, 1:] - values[:, :1]
-        if strata is not None:
-            changes = _by_row(
-                changes, strata[rows], fit.design.observed[rows], model.expected(rows)
-            )
-        pulls[rows] = changes / _NUDGE
-    return pulls
-
-
-def _by_row(changes: Floats, strata: Integers, outcome: Floats, expected: Floats) -> Floats:
-    """Shares out each stratum's change as a Poisson likelihood would, which then is exact."""
-    starts = np.flatnonzero(np.diff(strata, prepend=-1))
-    logs, lengths = np.log(expected.clip(1e-300)), np.diff(starts, append=len(strata))
-    shares = (outcome - expected[:, 0])[:, None] * (logs[:, 1:] - logs[:, :1])
-    sums = np.add.reduceat(shares, starts)
-    scale = np.sum(changes * sums) / (np.sum(sums**2) or 1)
-    return np.asarray(
-        scale * shares + ((changes - scale * sums) / lengths[:, None]).repeat(lengths, 0)
-    )
