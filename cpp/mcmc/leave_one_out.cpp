@@ -97,7 +97,8 @@ Eigen::RowVector3d leave_row_out(const Array& logs, const Array& log_survivals) 
                             ? least + std::log(weights.inverse().mean())
                             : most + std::log(exp_of(logs - most).mean());
 
-  Array smoothed = exp_of(log_tail) - cutoff;
+  // Repeated draws tie with the cutoff, and rounding must not give them an excess.
+  Array smoothed = (low.tail(length) == low[0]).select(0, exp_of(log_tail) - cutoff);
   const double shape = smooth_tail(smoothed, log_survivals);
   smoothed = (smoothed + cutoff).max(0).min(1);
   const Array log_changes = log_of(smoothed) - log_tail;

@@ -23,7 +23,7 @@ def test_the_tutorial_leads_from_a_csv_to_a_report(tmp_path, monkeypatch):
     fit = names["fit"]
     assert (fit.rows.used, fit.rows.total) == (190, 203)
     assert fit.curve().loc[0, "mean"] == pytest.approx(-0.16, abs=0.02)
-    assert fit.total()["mean"].item() == pytest.approx(-0.41, abs=0.02)
+    assert fit.total()["mean"].item() == pytest.approx(-0.38, abs=0.02)
 
     for line in blocks("sh").replace("\\\n", "").splitlines():
         result = CliRunner().invoke(build_app(), shlex.split(line)[1:], catch_exceptions=False)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from lagwise.base import limits
 from lagwise.base.arrays import Flags, Integers
@@ -53,6 +52,8 @@ class Calendar:
         if isinstance(times.dtype, pd.PeriodDtype):
             times = times.dt.start_time
         if isinstance(times.dtype, pd.DatetimeTZDtype):
+            import pyarrow as pa
+
             found["time_zone"] = pa.array(times[:0]).type.tz  # a name, for any kind of zone
             times = times.dt.tz_convert(None)
         found["times"] = times.to_numpy("M8[us]" if times.dtype.kind == "M" else float)[rows]
