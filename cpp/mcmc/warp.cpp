@@ -68,7 +68,7 @@ double Warp::inverse(double value) const {
 
 Warp Warp::to_match(const std::function<double(double)>& log_density) {
   constexpr size_t kFewestHeights = 5;
-  constexpr double kWidestQuantile = 2.5;
+  constexpr double kWidestQuantile = 2.5, kSettled = 1e-5;
   constexpr int kSweeps = 2000;
   const std::vector<Height> heights = trace(log_density);
   if (heights.size() < kFewestHeights) return {};
@@ -104,10 +104,12 @@ Warp Warp::to_match(const std::function<double(double)>& log_density) {
   const Eigen::Vector4d floors(-kInfinity, 0.5 * least_slope, 0, 0);
   Warp warp;
   for (int sweep = 0; sweep < kSweeps; ++sweep) {
+    const Eigen::Vector4d before = warp.weights;
     for (Index j = 0; j < 4; ++j) {
       const double change = (scores[j] - products.col(j).dot(warp.weights)) / products(j, j);
       warp.weights[j] = std::max(warp.weights[j] + change, floors[j]);
     }
+    if ((warp.weights - before).norm() < kSettled * least_slope) break;
   }
   return warp.weights.allFinite() ? warp : Warp{};
 }
