@@ -185,6 +185,12 @@ def test_shared_shocks_count_once(time):
     assert products[0, 0] ** -0.5 == pytest.approx(fit.total()["sd"].item(), rel=0.15)
 
 
+def test_shocks_in_the_formula_take_the_place_of_the_shared_ones():
+    table = panel().eval("state = unit // 4")
+    fit = lw.fit("y ~ dl(x, 0) + (1 | state:period)", table, time="period", group="unit", **BRIEF)
+    assert parts(fit)[-1] == "a slow drift"
+
+
 def test_two_periods_have_a_shock_between_them():
     rng, period = np.random.default_rng(0), np.arange(400) % 2
     x, y = rng.normal(period, 0.5, (2, 400))

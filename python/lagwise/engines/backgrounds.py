@@ -45,7 +45,7 @@ def with_background(problem: Problem, model: Specification, order: int, fineness
     parts = tuple(
         part
         for part in _candidates(design, windows, order, fineness, share > TRENDING_SHARE)
-        if not any(part.size >= least and _covers(each, part, windows) for each, least in others)
+        if not any(_can_be(part, least) and _covers(each, part, windows) for each, least in others)
     )
     if not parts:
         return problem
@@ -121,6 +121,11 @@ def _other_columns(problem: Problem) -> Iterator[tuple[Columns, float]]:
         if (functions := term.row_functions(windows)) is not None:
             count = functions.shape[1]
             yield Columns(functions.sorted_indices(), count), 0 if term.is_curve else count / 2
+
+
+def _can_be(part: BackgroundPart, least: float) -> bool:
+    """Shocks are independent levels themselves, so finer ones leave little for them to do."""
+    return part.size >= least or isinstance(part, Shocks)
 
 
 def _covers(columns: Columns, part: BackgroundPart, windows: Windows) -> bool:
