@@ -20,7 +20,7 @@ def unidentified(formula, table=TABLE):
 
 def test_collinear_exposures_get_a_remark_and_no_size(tmp_path):
     table = pd.read_csv(Path(__file__).parent / "inputs/collinear_exposures.csv")
-    fit = lw.fit("y ~ dl(tv, 3) + dl(radio, 3)", table, time="date", **QUICK)
+    fit = lw.fit("y ~ dl(tv, 3) + dl(radio, 3)", table, time="date", seed=1)
     assert "The data cannot separate the effects of 'tv' and 'radio'" in str(fit)
     fit.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
