@@ -4,7 +4,6 @@ import warnings
 from argparse import Namespace
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,10 @@ import numpy as np
 import lagwise as lw
 import studies
 from accuracy import SEEDS, repeat
+from studies import DATA
 from tables import Table, matching
 from workloads import CURVES
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 # The RMSE of the total in a model written by hand for each study.
 EXPERT = {
     **{"walks": 0.095, "trends": 0.19, "faint_drift": 0.058, "drifting_counts": 0.018},

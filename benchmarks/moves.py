@@ -10,7 +10,6 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
@@ -21,10 +20,10 @@ import lagwise as lw
 from features import days
 from lagwise.base.native import core
 from monte_carlo import bulk_size, largest_rhat, tail_size
+from studies import DATA
 from tables import Table, matching
 from workloads import CURVES, simulate
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 # With a background, joint moves could not be forced.
 SETTINGS: dict[str, Any] = {"threads": 1, "check": False, "progress": False, "background": False}
 MOVES = {0: "rotation", 1: "whitened NUTS", 2: "joint NUTS"}

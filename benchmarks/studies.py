@@ -1,6 +1,7 @@
 """Simulated studies with known answers."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.signal import lfilter
 
 Array = NDArray[np.float64]
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 RUN_IN = 600
 
 

@@ -5,7 +5,6 @@ import tempfile
 import time
 from argparse import Namespace
 from collections.abc import Callable
-from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -13,12 +12,13 @@ import numpy as np
 import pandas as pd
 
 import lagwise as lw
+from studies import DATA
 from tables import Table, matching
 from workloads import Vector, autoregression, bump
 
 DAYS, MAX_LAG, REFERENCE, SERIES = 2000, 21, 18.0, 20
 LAGS = np.arange(MAX_LAG + 1.0)
-LONDON = Path(__file__).resolve().parents[2] / "shared" / "data" / "london.csv"
+LONDON = DATA / "london.csv"
 
 
 def spread(effects: Vector, weights: Vector) -> Vector:

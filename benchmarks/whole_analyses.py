@@ -4,7 +4,6 @@ import time
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -12,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 import lagwise as lw
+from studies import DATA
 from tables import Table, matching
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 LEAST_EFFECTIVE_SIZE = 400
 
 

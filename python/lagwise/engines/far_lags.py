@@ -51,9 +51,8 @@ def _products(problem: Problem, place: int, family: Family) -> tuple[LagProducts
     term = problem.blocks[place]
     others = problem.size - term.size + len(covariates.sources)
     strata = 0 if design.strata is None else int(design.strata.max()) + 1
-    return lag_products(
-        problem, term, problem.residuals(family)
-    ), design.rows.used - others - strata
+    products = lag_products(problem, term, problem.residuals(family))
+    return products, design.rows.used - others - strata
 
 
 def _search(products: LagProducts, rows: int, lags: Integers) -> tuple[Integers, list[int]]:

@@ -58,7 +58,7 @@ def require_one_dispersion(problem: Problem, family: Family) -> None:
     found = parameters(family.name, 0, False)
     if not (family.is_additive or found.scalars) or problem.design.weights is not None:
         return
-    for block in (each for each in problem.sparse_blocks if not each.is_latent):
+    for block in problem.sparse_blocks:
         rows, levels = block.functions.shape
         if len(block.parts) == 1 and block.functions.nnz == rows == levels:
             advice = ", or use family='poisson'" * family.is_discrete
@@ -71,7 +71,7 @@ def require_one_dispersion(problem: Problem, family: Family) -> None:
 def require_unabsorbed(problem: Problem) -> None:
     """A sparse term that the covariates or strata can mimic would only repeat its prior. One
     arbitrary set of its coefficients tests them all."""
-    for block in (each for each in problem.sparse_blocks if not each.is_latent):
+    for block in problem.sparse_blocks:
         values = block.functions @ np.random.default_rng(0).normal(size=block.functions.shape[1])
         columns = replace(problem, blocks=()).columns_within_strata
         if core.project(columns, values)[2][-1, -1] < _LEAST_INFORMATION * (values @ values):

@@ -76,9 +76,6 @@ class Regression:
             *parts, outcome.unit, outcome.fitted, SparseEffects.of(problem.sparse_blocks)
         )
 
-    def with_order(self, order: int) -> "Regression":
-        return replace(self, observations=replace(self.observations, order=order))
-
     def at_mode(self, lag_sd: float) -> tuple[float, Floats]:
         """The log density at the mode under a ridge on the lag coefficients, and each row's
         derivative of it by the mean predictor."""

@@ -81,15 +81,6 @@ def _held(times: Floats, first: float, last: float) -> Floats:
     return times.clip(2 * first - last, 2 * last - first)
 
 
-def _hats(times: Floats, knots: Floats) -> sparse.csr_array:
-    """The weights of values at the knots that are joined by lines, and held beyond the ends."""
-    places = np.interp(times, knots, np.arange(len(knots)))
-    before = np.minimum(places.astype(np.int64), len(knots) - 2)
-    weights = np.column_stack([before + 1 - places, places - before]).ravel()
-    columns, starts = (before[:, None] + [0, 1]).ravel(), 2 * np.arange(len(times) + 1)
-    return sparse.csr_array((weights, columns, starts), (len(times), len(knots)))
-
-
 def _distances(times: Floats, fitted: Floats) -> Floats:
     """From the fitted times: the variance of a Brownian bridge between the nearest two."""
     ends = np.r_[-np.inf, fitted, np.inf]
@@ -98,13 +89,40 @@ def _distances(times: Floats, fitted: Floats) -> Floats:
         return np.asarray(1 / (1 / (times - ends[after - 1]) + 1 / (ends[after] - times)))
 
 
-@saved("trend", "first last")
 @dataclass(frozen=True)
-class Trend(BackgroundPart):
-    """Its prior is wide, since any pull to zero would pass to an exposure that trends."""
-
+class _OverSpan(BackgroundPart):
     first: float
     last: float
+
+    def _shares(self, times: Floats) -> Floats:
+        """From 0 at the first time to 1 at the last."""
+        return (_held(times, self.first, self.last) - self.first) / (self.last - self.first)
+
+
+@dataclass(frozen=True)
+class _OnKnots(BackgroundPart):
+    """Values at the knots, joined by straight lines and held beyond the ends."""
+
+    knots: Floats
+    negligible = 0.55
+
+    @property
+    def size(self) -> int:
+        return len(self.knots)
+
+    def functions(self, times: Floats) -> sparse.csr_array:
+        places = np.interp(times, self.knots, np.arange(self.size))
+        before = np.minimum(places.astype(np.int64), self.size - 2)
+        weights = np.column_stack([before + 1 - places, places - before]).ravel()
+        columns, starts = (before[:, None] + [0, 1]).ravel(), 2 * np.arange(len(times) + 1)
+        return sparse.csr_array((weights, columns, starts), (len(times), self.size))
+
+
+@saved("trend", "first last")
+@dataclass(frozen=True)
+class Trend(_OverSpan):
+    """Its prior is wide, since any pull to zero would pass to an exposure that trends."""
+
     title, size = "a trend", 1
 
     @property
@@ -115,17 +133,14 @@ class Trend(BackgroundPart):
         return "a trend, with a wide prior"
 
     def functions(self, times: Floats) -> sparse.csr_array:
-        shares = (_held(times, self.first, self.last) - self.first) / (self.last - self.first)
-        return sparse.csr_array(np.sqrt(12) * (shares[:, None] - 0.5))
+        return sparse.csr_array(np.sqrt(12) * (self._shares(times)[:, None] - 0.5))
 
 
 @saved("bends", "first last")
 @dataclass(frozen=True)
-class Bends(BackgroundPart):
+class Bends(_OverSpan):
     """The trend's curvature, which a random walk would need far too many steps to follow."""
 
-    first: float
-    last: float
     title, size = "a bend in the trend", 3
 
     def in_words(self) -> str:
@@ -133,9 +148,7 @@ class Bends(BackgroundPart):
 
     def functions(self, times: Floats) -> sparse.csr_array:
         """Legendre's, continued as lines."""
-        places = (
-            2 * (_held(times, self.first, self.last) - self.first) / (self.last - self.first) - 1
-        )
+        places = 2 * self._shares(times) - 1
         inside, series = places.clip(-1, 1), np.diag([0, 0, 2, 1, 0.5])[:, 2:]
         slopes = legendre.legval(inside, legendre.legder(series))
         return sparse.csr_array((legendre.legval(inside, series) + (places - inside) * slopes).T)
@@ -143,16 +156,11 @@ class Bends(BackgroundPart):
 
 @saved("swings", "knots")
 @dataclass(frozen=True)
-class Swings(BackgroundPart):
+class Swings(_OnKnots):
     """Independent values at the knots, joined by straight lines. Without them, a drift would grow
     to mimic errors that soon pass, and take with it what slow changes say of an effect."""
 
-    knots: Floats
-    title, negligible = "passing swings", 0.55
-
-    @property
-    def size(self) -> int:
-        return len(self.knots)
+    title = "passing swings"
 
     def in_words(self) -> str:
         return f"independent values at {self.size} knots"
@@ -171,7 +179,7 @@ class Swings(BackgroundPart):
         """Past the knots it dies away over one more spacing."""
         beyond = np.abs(times - times.clip(self.knots[0], self.knots[-1]))
         left = (1 - beyond / self.memory).clip(0)
-        return sparse.csr_array(sparse.diags_array(self._typical * left) @ _hats(times, self.knots))
+        return sparse.csr_array(sparse.diags_array(self._typical * left) @ super().functions(times))
 
     def prior(self, loadings: sparse.csc_array, means: Floats) -> Part:
         return Part.of(loadings, None, means[None])
@@ -183,15 +191,10 @@ class Swings(BackgroundPart):
 
 @saved("drift", "knots")
 @dataclass(frozen=True)
-class Drift(BackgroundPart):
+class Drift(_OnKnots):
     """Brownian motion at the knots, joined by straight lines."""
 
-    knots: Floats
-    title, negligible = "a slow drift", Swings.negligible
-
-    @property
-    def size(self) -> int:
-        return len(self.knots)
+    title = "a slow drift"
 
     def in_words(self) -> str:
         return f"a random walk on {self.size} knots"
@@ -200,9 +203,6 @@ class Drift(BackgroundPart):
     def _rate(self) -> float:
         """The variance for each unit of time that gives a mean square of 1 about the mean."""
         return 6 / float(np.ptp(self.knots))
-
-    def functions(self, times: Floats) -> sparse.csr_array:
-        return _hats(times, self.knots)
 
     def prior(self, loadings: sparse.csc_array, means: Floats) -> Part:
         steps = (
