@@ -29,6 +29,7 @@ from lagwise.formula.time_spans import past_time_span
 from lagwise.model.design import Design
 from lagwise.model.outcomes import check_outcome
 from lagwise.model.recent import Recent, last_in_groups, reach_of, with_filled
+from lagwise.model.unused import UnusedRows
 from lagwise.tables.calendar import Calendar, build_calendar
 from lagwise.tables.columns import from_outside
 from lagwise.tables.levels import as_levels
@@ -128,7 +129,7 @@ class _Builder:
         has_clusters = isinstance(spec.robust, str) and with_outcome
         clusters = self._combinations([str(spec.robust)]) if has_clusters else None
 
-        events = {}
+        events, unused = {}, None
         if outcome is not None:
             check_outcome(reading, outcome, trials, weights, strata)
             if not self.rows.kept.any():
@@ -136,6 +137,8 @@ class _Builder:
             if not spec.distribution.is_additive:
                 counted = np.where(has_outcome & (outcome > 0), outcome, 0)
                 events = dict(pair for call in calls for pair in call.events(counted).items())
+                if events and (lost := np.flatnonzero(has_outcome & ~self.rows.kept)).size:
+                    unused = UnusedRows(counted[lost], **self.calendar.places(lost))
         elif weights is not None:
             valid = (weights > 0) | ~self.rows.kept
             self.table.require(str(spec.weights), valid, weights, "a weight must be positive")
@@ -170,6 +173,7 @@ class _Builder:
             terms=tuple(term for term, _ in terms),
             windows=tuple(windows for _, windows in terms),
             events=events,
+            unused=unused,
             past_ends={
                 display(factor): rows[used]
                 for factor, value in reading.factors.items()

@@ -13,6 +13,7 @@ from lagwise.base.records import saved
 from lagwise.formula.covariates import Covariates
 from lagwise.formula.splines import as_days
 from lagwise.model.recent import Recent
+from lagwise.model.unused import UnusedRows
 from lagwise.tables.levels import Level
 from lagwise.tables.rows import Rows
 from lagwise.tables.table import Table
@@ -27,7 +28,7 @@ _BY_ROW = (
 @saved(
     "data",
     f"{_BY_ROW} rows is_time_series outcome_name terms windows time_zone group_names events stride "
-    "recent",
+    "recent unused",
 )
 @dataclass(frozen=True)
 class Design:
@@ -56,6 +57,7 @@ class Design:
     events: Mapping[str, float] = field(default_factory=dict)  # by term, with the unusable rows'
     past_ends: Mapping[str, Flags] = field(default_factory=dict)  # by curve of time, in prediction
     recent: Recent | None = None  # for forecasts
+    unused: UnusedRows | None = None  # for attributable numbers
     labels: Table | None = None  # the caller's index
 
     @property

@@ -7,6 +7,7 @@ import pandas as pd
 
 from lagwise.base.arrays import Integers
 from lagwise.base.errors import DataError
+from lagwise.model.unused import UnusedRows
 from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior
 from lagwise.tables.calendar import Calendar, build_calendar
 from lagwise.tables.table import Table, as_frame
@@ -26,10 +27,12 @@ def with_rows(fit: Posterior, question: str) -> RegressionPosterior:
     )
 
 
-def find_rows(fit: RegressionPosterior, table: Any, rows: Integers) -> tuple[Calendar, Integers]:
-    """The table's calendar, and the places in it of these rows of the design. They are matched by
-    group and time, or else by position."""
-    model, design = fit.model, fit.design
+def find_rows(
+    fit: RegressionPosterior, table: Any, rows: Integers, among: UnusedRows | None = None
+) -> tuple[Calendar, Integers]:
+    """The table's calendar, and the places in it of these rows of the design, or of `among`. They
+    are matched by group and time, or else by position."""
+    model, design = fit.model, among or fit.design
     calendar = build_calendar(Table(as_frame(table)), model.time, model.group, fit.recipe.step)
     if model.time is None or design.times is None:
         found = pd.Index(calendar.positions).get_indexer(pd.Index(design.positions[rows]))
@@ -37,7 +40,7 @@ def find_rows(fit: RegressionPosterior, table: Any, rows: Integers) -> tuple[Cal
         places = calendar.places(np.arange(len(calendar.keys)))
         found = _labels(places).get_indexer(_labels(vars(design))[rows])
     if (found < 0).any():
-        name = design.row_name(int(design.positions[rows[found < 0][0]]))
+        name = fit.design.row_name(int(design.positions[rows[found < 0][0]]))
         raise DataError(
             f"table= must hold the fitted rows, and it lacks {name} of the fitted table"
         )
