@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from lagwise.api.fit import Fit, method
-from lagwise.pooling import totals
+from lagwise.pooling import burden, totals
 from lagwise.pooling.posterior import PooledPosterior
 from lagwise.pooling.totals import Question, compare_sites, improved_with_rows
 from lagwise.results.surfaces import Exposure
@@ -21,6 +21,7 @@ class Pooled(Fit):
 
     data: PooledPosterior
 
+    attributable: Any = method(burden.attributable)
     spread = method(totals.spread)
     totals = method(totals.totals)
 

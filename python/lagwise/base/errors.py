@@ -1,6 +1,7 @@
 """What lagwise raises and warns."""
 
-from numbers import Integral
+import math
+from numbers import Integral, Real
 
 
 class DataError(ValueError):
@@ -20,3 +21,7 @@ def whole_number(value: object, name: str, least: int, most: int) -> int:
     if not least <= int(value) <= most:
         raise ValueError(f"{name} must be between {least:,} and {most:,}, not {int(value):,}")
     return int(value)
+
+
+def is_finite_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)

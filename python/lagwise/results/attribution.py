@@ -1,22 +1,32 @@
-"""How many of the events an exposure accounts for. A method of `Fit`."""
+"""How many of the events an exposure accounts for. `attributable` is a method of `Fit`."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy import sparse
 
-from lagwise.base.arrays import Floats, slices
-from lagwise.results.effects import noting, noting_held_outcomes
-from lagwise.results.intervals import summarise
+from lagwise.base import limits
+from lagwise.base.arrays import Flags, Floats, Integers
+from lagwise.base.errors import DataError, is_finite_number
+from lagwise.results.burden import Account, Burden, Measure, Sums
+from lagwise.results.counted_rows import CountedRows, observed_rows
+from lagwise.results.intervals import tail_shares
 from lagwise.results.posterior import Posterior, RegressionPosterior
-from lagwise.results.predictor import Predictor
+from lagwise.results.projection import project
+from lagwise.results.shares import Shares
 from lagwise.results.surfaces import Exposure, Surface
-from lagwise.terms.windows import Windows
+
+Direction = Literal["backward", "forward"]
+By = str | Sequence[str] | None
+
+PARTS = ("total", "below", "above")
 
 _EVERYWHERE = (-np.inf, np.inf)
+_MOST_NUMBERS = limits.STORED_NUMBERS // 10  # a table's draws are held several times over
 
 
 def attributable(
@@ -26,8 +36,14 @@ def attributable(
     level: float = 0.95,
     *,
     between: tuple[Any, Any] | None = None,
-    direction: Literal["backward", "forward"] = "backward",
+    direction: Direction | None = None,
     number: bool = False,
+    by: By = None,
+    table: Any = None,
+    population: Any = None,
+    exposure: Any = None,
+    shift: float | None = None,
+    change: bool = False,
 ) -> pd.DataFrame:
     """The fraction of the events that would not have happened at the reference exposure.
 
@@ -37,54 +53,166 @@ def attributable(
     Args:
         between: Gives one row instead, for the exposures in this range, such as `("97.5%", None)`.
         direction: `"backward"` asks what past exposures did to each row's events, and `"forward"`
-            what each exposure does to the events that follow.
+            what each exposure does to the events that follow. Projections are forward by default.
         number: Gives the fractions times all events, those of rows that lack history included.
+        by: `"year"`, `"decade"`, `"month"`, a column, or a list of those.
+        table: The fitted table, for the columns that `by` and `population` name.
+        population: Gives rates per 100,000 person-years. It is a number, a column's name, or a
+            mapping from group to number.
+        exposure: Projects the burden under these exposures: a table with dates, a Series indexed
+            by date, or a value for each row of the fitted table. Each row's events are the
+            observed mean for its day of the year.
+        shift: Projects it with this added to every exposure, such as 2 degrees.
+        change: Gives the projection less the burden under the observed exposures.
     """
-    if direction not in ("backward", "forward"):
-        raise ValueError(f"direction must be 'backward' or 'forward', not {direction!r}")
+    asked = Request(
+        term,
+        reference,
+        between,
+        direction,
+        names_in(by),
+        table,
+        population,
+        exposure,
+        shift,
+        change,
+    )
+    measure = measure_of(number, population, level)
+    return burden(fit, asked).table(measure, level)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `attributable` that decide its draws."""
+
+    term: str | None = None
+    reference: Exposure = None
+    between: tuple[Any, Any] | None = None
+    direction: Direction | None = None
+    by: tuple[str, ...] = ()
+    table: Any = None
+    population: Any = None
+    exposure: Any = None
+    shift: float | None = None
+    change: bool = False
+
+    def __post_init__(self) -> None:
+        if self.direction not in (None, "backward", "forward"):
+            raise ValueError(f"direction must be 'backward' or 'forward', not {self.direction!r}")
+        if self.shift is not None and not is_finite_number(self.shift):
+            raise ValueError(f"shift must be a finite number, not {self.shift!r}")
+        if self.change and not self.is_projection:
+            raise ValueError("change= compares a projection, so it needs exposure= or shift=")
+
+    @property
+    def is_projection(self) -> bool:
+        return self.exposure is not None or self.shift is not None
+
+
+def names_in(by: By) -> tuple[str, ...]:
+    names = () if by is None else tuple(by) if isinstance(by, list | tuple) else (by,)
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError(
+            "by takes 'year', 'decade', 'month' or the names of columns, which table= supplies"
+        )
+    if len({*names}) < len(names):
+        raise ValueError(f"by names a column twice: {by!r}")
+    return tuple(map(str, names))
+
+
+def measure_of(number: bool, population: Any, level: float) -> Measure:
+    tail_shares(level)  # refused before the work
+    if number and population is not None:
+        raise ValueError("number=True gives numbers and population= gives rates; ask for one")
+    return "number" if number else "fraction" if population is None else "rate"
+
+
+def burden(fit: Posterior, asked: Request) -> Burden:
     if not isinstance(fit, RegressionPosterior) or fit.family.is_additive:
         raise ValueError(
             "attributable() needs the rows of a fit with a log or logit link, such as one to counts"
         )
-    surface = Surface.of(fit, term)
-    windows = fit.design.windows_of(surface.term)
-    events = fit.design.observed * (1 if windows.active is None else windows.active)
-    risks = _risks(fit)
-    if risks is not None and direction == "forward":
-        raise ValueError("binomial outcomes have only direction='backward'")
-
-    follow = _backward if direction == "backward" else _forward
-    base, is_drawn = surface.reference(reference), reference is None and surface.refers_to_minimum
+    surface = Surface.of(fit, asked.term)
+    base = surface.reference(asked.reference)
+    is_drawn = asked.reference is None and surface.refers_to_minimum
     references = surface.minima if is_drawn else np.full(len(surface.draws), base)
-    totals = np.zeros((len(references), 3 if between is None else 1))
-    for value in np.unique(references):
-        chosen = np.flatnonzero(references == value)
-        ranges = _ranges(surface, between, value)
-        part = replace(surface, draws=surface.draws[chosen], totals=surface.totals[chosen])
-        changes = _changes(surface, windows.series, value, [*ranges.values()])
-        for rows, weights, by_range in follow(part, windows, events, changes):
-            if between is None:
-                by_range.insert(0, by_range[0] + by_range[1])
-            for column, effect in enumerate(by_range):
-                shares = -np.expm1(-effect)
-                if risks is not None:  # from a ratio of odds to a ratio of risks
-                    shares *= (1 - risks[rows, None]) / (1 - risks[rows, None] * shares)
-                totals[chosen, column] += weights @ shares
+    rows, projection = observed_rows(fit, surface.term, asked.table), None
+    is_forward, between = _is_forward(asked, rows), _range(surface, asked.between)
+    shares = Shares(surface, fit.adjusted, references, between, is_forward)
+    if asked.is_projection:
+        projection = project(rows, surface.term, asked.exposure, asked.shift or 0, is_forward)
+        rows = projection.rows
 
-    index = pd.Index(["total"] * (between is None) + [*ranges])
-    everything = fit.design.events[surface.term.name] if number else 1
-    table = summarise(everything * totals / events.sum(), index, level)
-    table.attrs["reference"] = base
-    stated = f"reference: the minimum, near {base:.4g}" if is_drawn else f"reference {base:.4g}"
-    if number:
-        table.attrs["events"] = everything
-        stated += f"; of {everything:,.0f} events"
-    return noting_held_outcomes(noting(table, stated), surface.holds_outcomes)
+    labels, codes = rows.labelled(asked.by)
+    if len(PARTS) * len(labels) * len(references) > _MOST_NUMBERS:
+        raise DataError(f"by= makes {len(labels):,} groups of rows, which is too many to hold")
+    years = (
+        np.zeros(len(codes)) if asked.population is None else rows.person_years(asked.population)
+    )
+    comparison = projection.comparison() if projection and asked.change else None
+    is_judged = (rows["window"] >= 0) & (comparison.is_possible if comparison else True)
+    if not rows["events"][is_judged].any():
+        raise DataError("no row that has its exposures has any events")
+
+    def weights(places: Integers, count: int) -> sparse.csr_array:
+        entries = rows["events"][is_judged], (places[is_judged], codes[is_judged])
+        return sparse.csr_array(entries, (count, len(labels)))
+
+    draws = shares.summed(rows, weights(rows["window"], len(rows.windows.starts)))
+    counts = Counter(events=rows.scale * rows["events"].sum())
+    outside, said = np.zeros(len(codes), bool), []
+    if projection:
+        outside = surface.basis.is_outside(rows["exposure"])
+        counts.update(exposures=rows.frame["exposure"].count(), outside=int(outside.sum()))
+        counts.update(out_of_season=projection.out_of_season, lacking=int((~is_judged).sum()))
+        shifted = f" with {surface.term.variable} {asked.shift:+g}" if asked.shift else ""
+        said.append(
+            f"They are projected{shifted}, in the {'forward' if is_forward else 'backward'} "
+            "direction, from the observed mean events for each day of the year."
+        )
+    if projection and comparison:
+        moved = comparison.means.T @ weights(comparison.cells, comparison.means.shape[0])
+        draws -= shares.summed(projection.observed, moved.tocsr())
+        days = "days" if comparison.is_same_day else "days of the year"
+        said.append(f"They are changes from the observed exposures on the same {days}.")
+    return Burden(
+        asked.by,
+        labels,
+        ("{:.4g} to {:.4g}".format(*between),) if between else PARTS,
+        _sums(draws, rows, codes, is_judged, years, outside),
+        Account(((base, is_drawn),), counts, tuple(said), surface.holds_outcomes),
+    )
 
 
-def _ranges(surface: Surface, between: Any, reference: float) -> dict[str, tuple[float, float]]:
+def _sums(
+    draws: Floats,
+    rows: CountedRows,
+    codes: Integers,
+    is_judged: Flags,
+    years: Floats,
+    outside: Flags,
+) -> Sums:
+    judged, events, years, beyond = (
+        np.bincount(codes, each, len(draws)).astype(np.float64)
+        for each in (rows["events"] * is_judged, rows["events"], years, outside)
+    )
+    unjudged = np.multiply.outer(events - judged, draws.sum(axis=0) / judged.sum())
+    scale, weight = rows.scale, rows.scale * events.sum() / judged.sum()
+    numbers: Floats = scale * (draws + unjudged)
+    return Sums(weight * draws, weight * judged, numbers, scale * events, scale * years, beyond)
+
+
+def _is_forward(asked: Request, rows: CountedRows) -> bool:
+    if rows.risks is None:
+        return asked.direction == "forward" if asked.direction else asked.is_projection
+    if asked.direction == "forward":
+        raise ValueError("binomial outcomes have only direction='backward'")
+    return False
+
+
+def _range(surface: Surface, between: Any) -> tuple[float, float] | None:
     if between is None:
-        return {"below": (-np.inf, reference), "above": (reference, np.inf)}
+        return None
     if not isinstance(between, tuple | list) or len(between) != 2:
         raise ValueError(f"between must be a pair (lowest, highest), not {between!r}")
     low, high = (
@@ -93,37 +221,4 @@ def _ranges(surface: Surface, between: Any, reference: float) -> dict[str, tuple
     )
     if low > high:
         raise ValueError(f"between must be a pair (lowest, highest), not {between!r}")
-    return {f"{low:.4g} to {high:.4g}": (low, high)}
-
-
-def _risks(fit: RegressionPosterior) -> Floats | None:
-    """Each row's probability, where the effects are odds ratios and the baseline is known."""
-    is_known = fit.family.link == "logit" and fit.design.strata is None
-    return expit(Predictor.at_mean(fit).whole()) if is_known else None
-
-
-def _changes(
-    surface: Surface, exposures: Floats, reference: float, ranges: list[tuple[float, float]]
-) -> list[Floats]:
-    """For each range, the functions less their reference values, and zero outside the range."""
-    change = surface.against(exposures, reference)
-    return [change * ((low <= exposures) & (exposures <= high))[:, None] for low, high in ranges]
-
-
-_Parts = Iterator[tuple[slice, Floats, list[Floats]]]  # rows, their events, and (rows, draws)
-
-
-def _backward(surface: Surface, windows: Windows, events: Floats, changes: list[Floats]) -> _Parts:
-    curves = (surface.draws * surface.term.counted).reshape(len(surface.draws), -1).T
-    histories = [replace(windows, series=change) for change in changes]
-    for rows in slices(len(events), max(curves.shape), 1 << 18):
-        yield rows, events[rows], [each.effect(rows, curves) for each in histories]
-
-
-def _forward(surface: Surface, windows: Windows, events: Floats, changes: list[Floats]) -> _Parts:
-    """Each exposure answers for the mean of the events in the rows that it reaches."""
-    width = int(surface.term.counted.sum())
-    opened = np.bincount(windows.starts, events / width, len(windows.series))
-    weights = np.convolve(opened, np.ones(width))[: len(opened)]
-    for rows in slices(len(weights), len(surface.draws), 1 << 18):
-        yield rows, weights[rows], [change[rows] @ surface.totals.T for change in changes]
+    return low, high

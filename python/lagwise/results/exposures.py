@@ -1,5 +1,6 @@
 """A term's exposure as a series again, so that the fitted rows can see other lags of it."""
 
+import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +10,10 @@ import numpy as np
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.errors import DataError
 from lagwise.formula.evaluation import Evaluator
+from lagwise.formula.parsing import argument
 from lagwise.results.fitted_rows import find_rows
 from lagwise.results.posterior import RegressionPosterior
-from lagwise.terms.lag_calls import dl
+from lagwise.tables.calendar import Calendar
 from lagwise.terms.lags import LagTerm
 from lagwise.terms.windows import Windows, covered
 
@@ -38,14 +40,14 @@ def exposures_of(
     """The values that the fitted rows saw, and any others in the table."""
     design = fit.design
     if table is None:
-        return {term.name: _seen(term, design.windows_of(term), design.keys) for term in terms}
+        return {
+            term.name: seen_exposures(term, design.windows_of(term), design.keys) for term in terms
+        }
     calendar, rows = find_rows(fit, table, np.arange(design.rows.used))
-    found, evaluator = {}, Evaluator(calendar, fit.recipe, {})
+    found = {}
     for term in terms:
-        seen = _seen(term, design.windows_of(term), calendar.keys[rows])
-        given = evaluator.value(term.text, dl)[0]
-        given = calendar.table.column(given) if isinstance(given, str) else given
-        values = calendar.table.numbers(term.variable, given)
+        seen = seen_exposures(term, design.windows_of(term), calendar.keys[rows])
+        values = read_exposure(fit, term, calendar)
         keys, values = calendar.keys[np.isfinite(values)], values[np.isfinite(values)]
         _, old, new = np.intersect1d(seen.keys, keys, return_indices=True)
         if not np.allclose(seen.values[old], values[new], rtol=1e-6, atol=0):
@@ -55,7 +57,14 @@ def exposures_of(
     return found
 
 
-def _seen(term: LagTerm, windows: Windows, rows: Integers) -> Exposures:
+def read_exposure(fit: RegressionPosterior, term: LagTerm, calendar: Calendar) -> Floats:
+    """In each row of another table."""
+    given = Evaluator(calendar, fit.recipe, {}).value(ast.unparse(argument(term.text, "x", 0)))
+    given = calendar.table.column(given) if isinstance(given, str) else given
+    return calendar.table.numbers(term.variable, given)
+
+
+def seen_exposures(term: LagTerm, windows: Windows, rows: Integers) -> Exposures:
     places = np.flatnonzero(covered(windows.starts, windows.width, len(windows.series)))
     viewers = np.searchsorted(windows.starts, places, side="right") - 1
     keys = rows[viewers] - term.max_lag + places - windows.starts[viewers]
