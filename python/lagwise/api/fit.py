@@ -26,7 +26,9 @@ from lagwise.results import (
     questions,
     residuals,
     surfaces,
+    totals,
 )
+from lagwise.results.amounts import Per
 from lagwise.results.arviz import to_arviz
 from lagwise.results.posterior import Posterior
 from lagwise.storage.netcdf import save
@@ -90,7 +92,7 @@ class Fit:
     response = method(surfaces.response)
     minimum = method(surfaces.minimum)
     attributable = method(attribution.attributable)
-    total = method(questions.total)
+    total = method(totals.total)
     peak_lag = method(questions.peak_lag)
     duration = method(questions.duration)
     displacement = method(questions.displacement)
@@ -124,7 +126,7 @@ class Fit:
     def plot(
         self,
         term: str | None = None,
-        per: float = 1,
+        per: Per = 1,
         level: float = 0.95,
         ratio: bool = False,
         *,
@@ -208,7 +210,7 @@ class Fit:
     def plot_sensitivity(
         self,
         term: str | None = None,
-        per: float = 1,
+        per: Per = 1,
         level: float = 0.95,
         ratio: bool = False,
         **options: Any,
@@ -221,7 +223,7 @@ class Fit:
     def report(
         self,
         path: str | os.PathLike[str],
-        per: float = 1,
+        per: Per = 1,
         level: float = 0.95,
         ratio: bool | None = None,
         *,

@@ -9,6 +9,7 @@ from lagwise.api.fit import Fit, method
 from lagwise.pooling import burden, totals
 from lagwise.pooling.posterior import PooledPosterior
 from lagwise.pooling.totals import Question, compare_sites, improved_with_rows
+from lagwise.results.amounts import Per, amount
 from lagwise.results.surfaces import Exposure
 from lagwise.tables.levels import Level
 
@@ -49,7 +50,7 @@ class Pooled(Fit):
     def plot_forest(
         self,
         term: str | None = None,
-        per: float = 1,
+        per: Per = 1,
         level: float = 0.95,
         ratio: bool = False,
         *,
@@ -59,5 +60,6 @@ class Pooled(Fit):
         """Each site's total alone and improved, above the pooled total and that of a new site."""
         from lagwise.plots.forest import plot_forest
 
-        question = Question(self.term(term).name, per, level, ratio, at, reference)
+        found = self.term(term)
+        question = Question(found.name, amount(self.data, found, per), level, ratio, at, reference)
         return plot_forest(self.data, compare_sites(self.data, [question])[0])

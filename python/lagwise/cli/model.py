@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lagwise.cli.options import Sampler, option
+from lagwise.cli.options import Sampler, names_listed, option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -104,11 +104,7 @@ class Model:
             if self.robust is False:
                 raise ValueError("--clusters needs the robust step, so it takes no --no-robust")
             settings["robust"] = self.clusters
-        settings["strata"] = tuple(
-            name.strip()
-            for given in self.strata or ()
-            for name in ([given] if given in columns else given.split(","))
-        )
+        settings["strata"] = tuple(names_listed(self.strata, columns))
         if self.trials and self.trials.isdecimal() and self.trials not in columns:
             settings["trials"] = int(self.trials)
         return Specification(formula, **settings)

@@ -1,5 +1,6 @@
 """The commands' arguments and options. Each dataclass is a group of options."""
 
+from collections.abc import Container, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -17,6 +18,31 @@ _SITES = "Many sites"
 
 def option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
+
+
+def names_listed(given: Iterable[str] | None, known: Container[Any] = ()) -> list[str]:
+    """From an option that may be repeated, and may list several with commas."""
+    parts = ([each] if each in known else each.split(",") for each in given or ())
+    return [name.strip() for names in parts for name in names]
+
+
+def by_name(given: list[str], name: str) -> Any:
+    """One value, or from `leeds=2` and the like a mapping. Text that is a number becomes one."""
+
+    def value(text: str) -> float | str:
+        try:
+            return float(text)
+        except ValueError:
+            return text
+
+    if len(given) == 1 and "=" not in given[0]:
+        return value(given[0])
+    if not all("=" in each for each in given):
+        raise ValueError(f"{name} takes one value, or NAME=VALUE for each")
+    pairs = [each.rpartition("=") for each in given]
+    if len(found := {key.strip(): value(text) for key, _, text in pairs}) < len(pairs):
+        raise ValueError(f"{name} has a name twice")
+    return found
 
 
 TableFile = Annotated[

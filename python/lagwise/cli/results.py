@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from lagwise.cli.console import note, show, show_csv, show_paragraphs
-from lagwise.cli.options import IntervalLevel, Overwrite, option
+from lagwise.cli.options import IntervalLevel, Overwrite, by_name, names_listed, option
 from lagwise.cli.outputs import claim
 
 if TYPE_CHECKING:
@@ -13,13 +13,16 @@ if TYPE_CHECKING:
 
     from lagwise.api.fit import Fit
     from lagwise.report.scale import Scale
+    from lagwise.results.amounts import Per
 
 REPORT, FIT = "report.html", "fit.nc"
+NO_WINDOW = "--csv prints only the curve here, so it takes no --window"
 TABLES = (
     "summary.csv",
     "curve.csv",
     "cumulative.csv",
     "response.csv",
+    "window.csv",
     "effects.csv",
     "sensitivity.csv",
 )
@@ -28,14 +31,18 @@ TABLES = (
 @dataclass(frozen=True)
 class Effects:
     per: Annotated[
-        float,
+        list[str] | None,
         option(
             "Output",
-            "Give effects for this change in the exposure. For the ratios of a logged exposure, "
-            "it is in per cent.",
+            "Give effects for this change in the exposure: a number, iqr, or for one term pm10=10, "
+            "which may be repeated. For the ratios of a logged exposure, it is in per cent.",
             metavar="X",
         ),
-    ] = 1
+    ] = None
+    joint: Annotated[
+        list[str] | None,
+        option("Output", "Also print these terms' joint effect, as in pm10,o3.", metavar="TERMS"),
+    ] = None
     level: IntervalLevel = 0.95
     ratio: Annotated[
         bool | None,
@@ -65,7 +72,11 @@ class Effects:
     ] = None
     window: Annotated[
         tuple[int, int] | None,
-        option("Output", "Also print the effect over these lags.", metavar="FIRST LAST"),
+        option(
+            "Output",
+            "Also give the effect, and any response, over these lags.",
+            metavar="FIRST LAST",
+        ),
     ] = None
     csv: Annotated[
         bool, option("Output", "Print only the curve, or a non-linear response, as CSV.", "--csv")
@@ -83,16 +94,23 @@ class Effects:
     def __post_init__(self) -> None:
         from lagwise.report.scale import check_scale
 
-        check_scale(self.per, self.level, self.at, self.reference)
-        if self.window and self.csv:
-            raise ValueError("--csv prints only the curve, so it takes no --window")
+        check_scale(self.amounts, self.level, self.at, self.reference)
+        if self.joint and self.csv:
+            raise ValueError("--csv prints only the curve, so it takes no --joint")
+        if self.window and self.csv and self.at:
+            raise ValueError(NO_WINDOW)
         if self.sensitivity and self.csv:
             raise ValueError("--csv prints only the curve; --out writes --sensitivity as CSV")
+
+    @property
+    def amounts(self) -> "Per":
+        """`--per`, as `per=` takes it."""
+        return by_name(self.per or ["1"], "--per")  # type: ignore[no-any-return]
 
     def scale(self, fit: "Fit") -> "Scale":
         from lagwise.report.scale import Scale
 
-        return Scale.of(fit.data, self.per, self.level, self.ratio, self.at, self.reference)
+        return Scale.of(fit.data, self.amounts, self.level, self.ratio, self.at, self.reference)
 
     def curves(self, fit: "Fit", cumulative: bool = False) -> "pd.DataFrame | None":
         from lagwise.report.changes import changes
@@ -103,14 +121,16 @@ class Effects:
             for change in changes(fit.data, term, scale):
                 table = question(term.name, change.per, self.level, scale.ratio, **change.place)
                 if change.is_percent:
-                    table = table.assign(percent=self.per)
+                    table = table.assign(percent=change.size)
                 tables.append((term.name, _marked(table).assign(**change.place)))
         return _stacked(tables)
 
-    def responses(self, fit: "Fit") -> "pd.DataFrame | None":
+    def responses(self, fit: "Fit", lags: tuple[int, int] | None = None) -> "pd.DataFrame | None":
         tables = []
         for name in (term.name for term in fit.terms if term.basis is not None):
-            table = fit.response(name, None, self.reference, bool(self.ratio), self.level)
+            table = fit.response(
+                name, None, self.reference, bool(self.ratio), self.level, lags=lags
+            )
             table = _marked(table).assign(reference=table.attrs["reference"])
             tables.append((name, table.rename_axis("exposure")))
         return _stacked(tables)
@@ -137,6 +157,7 @@ class Effects:
             fit.summary(self.level),
             *curves,
             self.responses(fit),
+            self.responses(fit, self.window) if self.window else None,
             self.others(fit),
             self.choices(fit),
         )
@@ -145,7 +166,7 @@ class Effects:
     def report(self, fit: "Fit", path: Path) -> None:
         fit.report(
             path,
-            self.per,
+            self.amounts,
             self.level,
             self.ratio,
             at=self.at,
@@ -161,7 +182,10 @@ class Effects:
         scale = self.scale(fit)
         if self.csv:
             wants_curves = self.at or any(term.basis is None for term in fit.terms)
-            if (table := self.curves(fit) if wants_curves else self.responses(fit)) is None:
+            if wants_curves and self.window:
+                raise ValueError(NO_WINDOW)
+            table = self.curves(fit) if wants_curves else self.responses(fit, self.window)
+            if table is None:
                 raise ValueError("--csv prints the lag curve, but the fit has no dl() term")
             show_csv(table)
             note(fit.rows)
@@ -169,15 +193,25 @@ class Effects:
             for sentence in (*fit.remarks, *(fit.diagnostics().problems if is_converged else ())):
                 note(sentence)
             return
+        joint = self._joint(fit, scale) if self.joint else None
         show(fit)
         for change in (each for term in fit.terms for each in changes(fit.data, term, scale)):
             show(f"\nFor {change.in_subgroup}:")
             for question, answer in answers(fit.data, change, scale, self.window):
                 show(f"  {question}: {answer}")
+        if joint:
+            show(joint)
         if fit.sampling.check and fit.terms and not fit.convergence_problems:
             show_paragraphs(conclusions(fit.data, scale))
         if self.sensitivity:
             _show_sensitivity(fit, scale)
+
+    def _joint(self, fit: "Fit", scale: "Scale") -> str:
+        from lagwise.report.answers import joint_answer
+
+        names = names_listed(self.joint, [term.name for term in fit.terms])
+        words, answer = joint_answer(fit.data, names, scale)
+        return f"\nFor {words}, together:\n  {scale.measure} over all lags: {answer}"
 
 
 def _show_sensitivity(fit: "Fit", scale: "Scale") -> None:

@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from lagwise.plots.ratios import drawable
 from lagwise.plots.style import draw_band, draw_no_effect, literal, new_figure
 from lagwise.plots.surfaces import PANELS, draw_surface
+from lagwise.results.amounts import Per, amount
 from lagwise.results.curves import cumulative, curve
 from lagwise.results.posterior import Posterior
 
@@ -15,14 +16,14 @@ from lagwise.results.posterior import Posterior
 def plot_curves(
     fit: Posterior,
     term: str | None,
-    per: float,
+    per: Per,
     level: float,
     ratio: bool,
     at: Any = None,
     reference: Any = None,
-    amount: str | None = None,
+    label: str | None = None,
 ) -> Figure:
-    """`amount` is what the label calls `per`, such as "1%"."""
+    """`label` is what the axis calls `per`, such as "1%"."""
     terms = fit.lag_terms if term is None and fit.lag_terms else [fit.term(term)]
     step = fit.recipe.step if fit.model.time else None
     lag = f"Lag ({step})" if step and step.unit != "number" else "Lag"
@@ -31,12 +32,13 @@ def plot_curves(
         if each.basis is not None:
             draw_surface(row, fit, each.name, at, reference, level, ratio, lag)
             continue
+        size = amount(fit, each, per)
         tables = {"effect at each lag": curve, "cumulative": cumulative}
         for axes, (title, table) in zip(row, tables.items(), strict=False):
-            draw_band(axes, drawable(table(fit, each.name, per, level, ratio), ratio))
+            draw_band(axes, drawable(table(fit, each.name, size, level, ratio), ratio))
             draw_no_effect(axes, ratio)
             axes.set_title(f"{literal(each.name)}: {title}", loc="left")
-            measure = f"{'Ratio' if ratio else 'Effect'} per {amount or f'{per:g}'}"
+            measure = f"{'Ratio' if ratio else 'Effect'} per {label or f'{size:.4g}'}"
             axes.set(xlabel=lag, ylabel=f"{measure}, {level * 100:g}% interval")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         for axes in row[len(tables) :]:

@@ -58,7 +58,14 @@ def attributable(
     burdens = site_burdens(pooled, sites, asked, change=change, **own)
     if {"site", pooled.hierarchy.by} & {*names}:
         return _side_by_side(burdens, measure, level)
-    return reduce(add, burdens).table(measure, level)
+    return summed(burdens).table(measure, level)
+
+
+def summed(burdens: Iterator[Burden]) -> Burden:
+    whole = next(burdens)
+    for each in burdens:  # `reduce` would hold on to the pair before
+        whole += each
+    return whole
 
 
 def _side_by_side(burdens: Iterable[Burden], measure: Measure, level: float) -> pd.DataFrame:

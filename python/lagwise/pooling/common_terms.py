@@ -67,7 +67,11 @@ def common_terms(
             common.append(_common_surface(terms[0], bases, is_ranked))
         else:
             union = {knot for term in terms for knot in on_knots(term).options["lag_knots"]}
-            common.append(replace(on_knots(terms[0]), options={"lag_knots": sorted(union)}))
+            ranges = [term.iqr for term in terms if term.iqr is not None]
+            iqr = float(np.mean(ranges)) if len(ranges) == len(terms) else None
+            common.append(
+                replace(on_knots(terms[0]), options={"lag_knots": sorted(union)}, iqr=iqr)
+            )
     if percentiles and not ranked:
         raise ValueError("percentiles= applies only to non-linear terms, such as shape='spline'")
     return tuple(common), tuple(ranked)

@@ -1,7 +1,7 @@
 """The little that pooling needs of a site, so that its fit can stay on disk."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lagwise.base.arrays import Floats
 from lagwise.base.records import saved
@@ -10,6 +10,7 @@ from lagwise.checks.influence import wild_value
 from lagwise.engines.identification import is_identified
 from lagwise.pooling.common_terms import on_knots
 from lagwise.pooling.evidence import Evidence, evidence
+from lagwise.results.amounts import interquartile_range
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.results.surfaces import Surface
 from lagwise.tables.rows import Rows
@@ -50,7 +51,7 @@ class SiteSummary:
             with suppress(ValueError, RuntimeError):  # the fit is kept, and pool() gives the cause
                 found = evidence(fit, [on_knots(term) for term in fit.lag_terms])
         return SiteSummary(
-            fit.lag_terms,
+            tuple(replace(term, iqr=interquartile_range(fit, term)) for term in fit.lag_terms),
             tuple(each[:: -(-len(each) // _MOST_DRAWS)].copy() for each in totals),
             fit.recipe.step,
             fit.rows,

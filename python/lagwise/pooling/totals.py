@@ -9,6 +9,7 @@ import pandas as pd
 from lagwise.base.arrays import Floats
 from lagwise.pooling.posterior import PooledPosterior
 from lagwise.pooling.summaries import SiteSummary
+from lagwise.results.amounts import Per, amount
 from lagwise.results.curves import Curve
 from lagwise.results.effects import LagEffects, effect_table
 from lagwise.results.posterior import Posterior, RegressionPosterior
@@ -42,7 +43,7 @@ class Comparison:
 def totals(
     fit: PooledPosterior,
     term: str | None = None,
-    per: float = 1,
+    per: Per = 1,
     level: float = 0.95,
     ratio: bool = False,
     *,
@@ -52,7 +53,9 @@ def totals(
 ) -> pd.DataFrame:
     """Each site's effect over all lags, improved by the others, or with `alone` from its own
     fit. A non-linear term takes `at` and `reference`, whose percentiles are each site's own."""
-    question = Question(fit.term(term).name, per, level, ratio, at, reference)
+    question = Question(
+        (found := fit.term(term)).name, amount(fit, found, per), level, ratio, at, reference
+    )
     (comparison,) = compare_sites(fit, [question])
     return comparison.alone if alone else comparison.improved
 
@@ -60,7 +63,7 @@ def totals(
 def spread(
     fit: PooledPosterior,
     term: str | None = None,
-    per: float = 1,
+    per: Per = 1,
     level: float = 0.95,
     *,
     at: Exposure = None,
@@ -70,7 +73,7 @@ def spread(
     at each lag, and in the last row of the total."""
     found = fit.term(term)
     curves = fit.hierarchy.curves(found, fit.hierarchy.deviations.T)
-    change, _ = exposure_change(fit, found, per, at, reference)
+    change, _ = exposure_change(fit, found, amount(fit, found, per), at, reference)
     curves = change @ curves.reshape(len(curves), len(change), -1)
     effects = np.c_[curves, curves[:, found.counted].sum(axis=1)]
     index = pd.Index([*found.lags.tolist(), "total"], name="lag")

@@ -1,14 +1,16 @@
 """The usual questions about a curve, each with its answer as text."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from lagwise.engines.identification import is_identified
-from lagwise.report.changes import Change
+from lagwise.report.changes import Change, changes
 from lagwise.report.conclusions import clear_signs
 from lagwise.report.scale import Scale
 from lagwise.results.curves import Curve
 from lagwise.results.posterior import Posterior
-from lagwise.results.questions import displacement, duration, peak_lag, total
+from lagwise.results.questions import displacement, duration, peak_lag
+from lagwise.results.totals import total
 
 _MOSTLY = 0.9
 _ESTIMATE = ["mean", "lower", "upper"]
@@ -42,6 +44,18 @@ def answers(
     later = reversal.table[_ESTIMATE].iloc[1]
     yield f"{scale.measure} after lag {reversal.split}", scale.effect(*later)
     yield "Probability that this opposes the earlier lags", _probability(reversal.probability)
+
+
+def joint_answer(fit: Posterior, names: list[str], scale: Scale) -> tuple[str, str]:
+    """The changes in words, and the effect of them all. A non-linear term takes its last `at`."""
+    found = [changes(fit, fit.term(name), scale)[-1] for name in names]
+    places: Any = {
+        key: {each.term.name: each.place[key] for each in found if each.place}
+        for key in ("at", "reference")
+    }
+    per = {each.term.name: each.per for each in found}
+    table = total(fit, names, per, scale.level, scale.ratio, **places)
+    return " and ".join(each.in_subgroup for each in found), scale.effect(*table[_ESTIMATE].iloc[0])
 
 
 def _probability(value: float) -> str:

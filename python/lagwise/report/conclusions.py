@@ -100,7 +100,7 @@ def _describe_curve(fit: Posterior, change: Change, scale: Scale) -> Iterator[st
             f"The estimated change is {scale.change(total)}, so neither direction is ruled out."
         )
     if change.is_percent and scale.outcome_unit:
-        yield _elasticity(total / np.log1p(scale.per / 100), scale)
+        yield _elasticity(total / np.log1p(change.size / 100), scale)
     if is_lag.sum() > 1:
         yield from _describe_timing(draws[:, is_lag], lags[is_lag], scale)
     if not is_lag.all():
@@ -153,7 +153,7 @@ def _compare_subgroups(fit: Posterior, scale: Scale) -> Iterator[str]:
             yield "These subgroups have not been compared; their differences may be chance."
             continue
         for first, second in combinations(terms, 2):
-            per = linear_change(first, scale).per
+            per = linear_change(fit, first, scale).per
             one, other = (Curve.of(fit, term.name, per).totals for term in (first, second))
             is_clear = _excludes_zero(other - one, scale)
             verdict = "differs" if is_clear else "does not clearly differ"

@@ -25,6 +25,7 @@ from lagwise.report.scale import Scale
 from lagwise.report.sensitivity import on_scale, remarks
 from lagwise.report.sites import site_sections
 from lagwise.results.alternatives import by_change
+from lagwise.results.amounts import Per
 from lagwise.results.curves import cumulative, curve
 from lagwise.results.estimates import effect, summary
 from lagwise.results.posterior import PlainPosterior, Posterior
@@ -62,7 +63,7 @@ class _Choices:
 def write_report(
     fit: Posterior,
     path: str | os.PathLike[str],
-    per: float,
+    per: Per,
     level: float,
     ratio: bool | None,
     at: Any = None,
@@ -121,7 +122,7 @@ def _term_section(fit: Posterior, term: LagTerm, scale: Scale) -> _TermSection:
     found, overall = changes(fit, term, scale), None
     place: dict[str, Any]
     if term.basis is None:
-        place = {"amount": f"{scale.per:g}{'%' * found[0].is_percent}"}
+        place = {"label": f"{found[0].size:.4g}{'%' * found[0].is_percent}"}
         caption = f"{scale.measure} for {found[0].words}: at each lag, and accumulated up to it."
         if term.min_lag < 0 <= term.max_lag:
             caption += " The running sum starts at the leads, which the finding's total leaves out."

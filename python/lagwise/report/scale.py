@@ -9,6 +9,7 @@ import numpy as np
 from lagwise.base.arrays import Floats
 from lagwise.report.logarithms import logged_outcome
 from lagwise.report.numbers import Texts, plain_texts, ratio_texts
+from lagwise.results.amounts import Per, amount, checked, for_linear, is_by_term
 from lagwise.results.intervals import tail_shares
 from lagwise.results.posterior import Posterior
 from lagwise.terms.exposure_basis import locate
@@ -21,7 +22,7 @@ class Scale:
     """Effects are for `per` more units of exposure, as ratios or on the link scale. The ratios
     of a logged exposure are for `per` per cent more."""
 
-    per: float
+    per: Per
     level: float
     ratio: bool
     outcome: str  # what changes, as in "a rise of 3% in the odds of relapse"
@@ -33,7 +34,7 @@ class Scale:
     @staticmethod
     def of(
         fit: Posterior,
-        per: float = 1,
+        per: Per = 1,
         level: float = 0.95,
         ratio: bool | None = None,
         at: Any = None,
@@ -43,6 +44,9 @@ class Scale:
         check_scale(per, level, at, reference)
         if (at is not None or reference is not None) and not any(t.basis for t in fit.lag_terms):
             raise ValueError("at and reference are for a dl() term with a non-linear shape=")
+        for term in fit.lag_terms:
+            if amount(fit, term, for_linear(term, per)) != 1 and term.basis is not None:
+                raise ValueError(f"{term.name!r} is non-linear, so it takes at= and no per=")
         family, name = fit.family, fit.outcome_name
         logged = logged_outcome(fit) if family.is_additive else None
         if logged and logged.unit != 1 and any(term.basis for term in fit.lag_terms):
@@ -90,11 +94,12 @@ class Scale:
         return f"{middle}{unit} ({self.interval} {ends})" if middle else f"{ends} ({self.interval})"
 
 
-def check_scale(per: float, level: float, at: Any, reference: Any) -> None:
+def check_scale(per: Per, level: float, at: Any, reference: Any) -> None:
     """What can be checked before there is a fit."""
     tail_shares(level)
     for name, given in (("at", at), ("reference", reference)):
         if given is not None:
             locate(given, np.zeros(1), name)
-    if not math.isfinite(per) or per == 0:
-        raise ValueError(f"per must be a finite number other than zero, not {per!r}")
+    for each in dict(per).values() if is_by_term(per) else [per]:  # type: ignore[arg-type]
+        if checked(each) == 0:
+            raise ValueError(f"per must be a finite number other than zero, not {each!r}")

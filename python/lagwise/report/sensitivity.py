@@ -12,21 +12,22 @@ from lagwise.base.errors import ConvergenceWarning
 from lagwise.checks.chains import convergence_problems
 from lagwise.engines.choice import warmups
 from lagwise.mcmc.sampling import Sampling, SamplingOptions, available_cores
-from lagwise.report.changes import EXTREMES, Change, changes
+from lagwise.report.changes import Change, changes
 from lagwise.report.scale import Scale
 from lagwise.results.alternatives import PLACEBO, Alternatives, alternatives
+from lagwise.results.amounts import Per, amount, for_linear
 from lagwise.results.effects import HELD_FIXED
 from lagwise.results.fitted_rows import with_rows
 from lagwise.results.posterior import Posterior, RegressionPosterior, once_for_each
-from lagwise.results.questions import total
-from lagwise.results.surfaces import Exposure, Surface
+from lagwise.results.surfaces import EXTREMES, Exposure, Surface
+from lagwise.results.totals import total
 from lagwise.terms.lags import LagTerm
 
 
 def sensitivity(
     fit: Posterior,
     term: str | None = None,
-    per: float = 1,
+    per: Per = 1,
     level: float = 0.95,
     ratio: bool = False,
     *,
@@ -96,20 +97,21 @@ def _sampling(fit: RegressionPosterior, options: SamplingOptions) -> Sampling:
 
 
 def _changes(
-    fit: Posterior, terms: Sequence[LagTerm], per: float, at: Any, reference: Exposure
+    fit: Posterior, terms: Sequence[LagTerm], per: Per, at: Any, reference: Exposure
 ) -> Iterator[Change]:
     """Among terms of both kinds, `per` is for the linear ones and `at` for the others. Percentiles
     and the reference are those of the fit, so that every refit answers the same question."""
     is_mixed = len({term.basis is None for term in terms}) > 1
     for term in terms:
+        size = amount(fit, term, for_linear(term, per) if is_mixed else per)
         if term.basis is None and (is_mixed or (at is None and reference is None)):
-            yield Change(term, f"a change of {per:+g} in {term.variable}", per, {})
+            yield Change(term, f"a change of {size:+g} in {term.variable}", size, {})
             continue
         surface = Surface.of(fit, term.name)
         base = surface.reference(reference)
         for exposure in np.unique(surface.basis.locate(EXTREMES if at is None else at, "at")):
             words = f"{term.variable} at {exposure:.4g} instead of {base:.4g}"
-            yield Change(term, words, 1 if is_mixed else per, {"at": exposure, "reference": base})
+            yield Change(term, words, size, {"at": exposure, "reference": base})
 
 
 def _table(found: Alternatives, asked: list[Change], level: float, ratio: bool) -> pd.DataFrame:

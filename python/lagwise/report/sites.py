@@ -10,10 +10,11 @@ import pandas as pd
 from lagwise.plots.forest import plot_forest
 from lagwise.pooling.posterior import PooledPosterior
 from lagwise.pooling.totals import Comparison, Question, compare_sites, exposure_change
-from lagwise.report.changes import EXTREMES, linear_change
+from lagwise.report.changes import linear_change
 from lagwise.report.parts import Cells, Picture
 from lagwise.report.scale import Scale
-from lagwise.results.questions import total
+from lagwise.results.surfaces import EXTREMES
+from lagwise.results.totals import total
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def site_comparisons(pooled: PooledPosterior, scale: Scale) -> list[Comparison]:
     for term in pooled.lag_terms:
         ask = partial(Question, term.name, level=scale.level, ratio=scale.ratio)
         if term.basis is None:
-            change = linear_change(term, scale)
+            change = linear_change(pooled, term, scale)
             questions.append(ask(change.per, words=change.in_subgroup))
         else:
             questions += [ask(1, at=at, reference=scale.reference) for at in scale.at or EXTREMES]

@@ -13,8 +13,8 @@ from lagwise.results.effects import LagEffects, feedback_statement
 from lagwise.results.estimates import effect
 from lagwise.results.intervals import summarise
 from lagwise.results.posterior import PlainPosterior, Posterior
-from lagwise.results.questions import total
 from lagwise.results.surfaces import minimum, response
+from lagwise.results.totals import total
 from lagwise.terms.lags import LagTerm
 
 _MOST_LAGS = 11

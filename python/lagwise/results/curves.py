@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from lagwise.base.arrays import Floats
-from lagwise.results.effects import LagEffects, noting_held_outcomes
+from lagwise.results.amounts import IQR, Per, amount, entry
+from lagwise.results.effects import LagEffects, noting, noting_held_outcomes
 from lagwise.results.intervals import summarise_effects
 from lagwise.results.posterior import Posterior
 from lagwise.results.surfaces import Exposure, Surface
@@ -25,22 +26,24 @@ class Curve:
     totals: Floats
     is_long_run: bool
     stated: Callable[[pd.DataFrame], pd.DataFrame]  # adds what a table of it must say
+    change: dict[str, float]  # `per`, or `at` and `reference`, as numbers
 
     @staticmethod
     def of(
         fit: Posterior,
         term: str | None = None,
-        per: float = 1,
+        per: Per = 1,
         at: Exposure = None,
         reference: Exposure = None,
         feedback: bool | None = None,
     ) -> "Curve":
-        if not np.isfinite(per):
-            raise ValueError(f"per must be a finite number, not {per!r}")
-        if fit.term(term).basis is None and at is None and reference is None:
-            effects, change = LagEffects.of(fit, term, feedback), np.array([per], dtype=float)
-            stated = partial(noting_held_outcomes, is_held=effects.holds_outcomes)
-        elif per != 1:
+        size = amount(fit, found := fit.term(term), per)
+        if found.basis is None and at is None and reference is None:
+            effects, change = LagEffects.of(fit, term, feedback), np.array([size])
+            iqr = size if entry(fit, found, per, "per", 1) == IQR else None
+            stated = partial(_stated, iqr=iqr, is_held=effects.holds_outcomes)
+            asked = {"per": size}
+        elif size != 1:
             raise ValueError("per= suits only a linear term with no at=; give at= and reference=")
         else:
             surface = Surface.of(fit, term, feedback)
@@ -52,8 +55,9 @@ class Curve:
             exposure, base = np.array([surface.one(at, "at")]), surface.reference(reference)
             effects, change = surface, surface.against(exposure, base)[0]
             stated = partial(surface.stated, at=exposure, reference=base)
+            asked = {"at": float(exposure[0]), "reference": base}
         draws, totals = change @ effects.draws, effects.totals @ change
-        return Curve(effects.term, draws, totals, effects.is_long_run, stated)
+        return Curve(effects.term, draws, totals, effects.is_long_run, stated, asked)
 
     @property
     def lags(self) -> "pd.Index[Any]":
@@ -65,10 +69,17 @@ class Curve:
         return self.stated(summarise_effects(draws, index, level, ratio))
 
 
+def _stated(table: pd.DataFrame, iqr: float | None, is_held: bool) -> pd.DataFrame:
+    if iqr is not None:
+        table.attrs["per"] = iqr
+        table = noting(table, f"per {iqr:.4g}")
+    return noting_held_outcomes(table, is_held)
+
+
 def curve_draws(
     fit: Posterior,
     term: str | None = None,
-    per: float = 1,
+    per: Per = 1,
     at: Exposure = None,
     reference: Exposure = None,
     feedback: bool | None = None,
@@ -80,7 +91,7 @@ def curve_draws(
 def curve(
     fit: Posterior,
     term: str | None = None,
-    per: float = 1,
+    per: Per = 1,
     level: float = 0.95,
     ratio: bool = False,
     *,
@@ -89,6 +100,8 @@ def curve(
     feedback: bool | None = None,
 ) -> pd.DataFrame:
     """The effect at each lag of `per` more units of exposure. `ratio` gives relative risks.
+
+    `per` may also be `"iqr"`, the interquartile range, or a mapping from term to either.
 
     For a non-linear term it is the effect of the exposure `at` against `reference`. Each is a
     number or a percentile such as `"99%"`, and the reference has the default of `response`.
@@ -102,7 +115,7 @@ def curve(
 def cumulative(
     fit: Posterior,
     term: str | None = None,
-    per: float = 1,
+    per: Per = 1,
     level: float = 0.95,
     ratio: bool = False,
     *,

@@ -11,6 +11,7 @@ import pandas as pd
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.base.errors import whole_number
+from lagwise.results.amounts import Per
 from lagwise.results.curves import Curve
 from lagwise.results.intervals import summarise
 from lagwise.results.posterior import Posterior
@@ -33,34 +34,6 @@ class Displacement:
             f"The probability that the lags after {self.split} reverse the early effect is "
             f"{self.probability:.3f}.\n{self.table}"
         )
-
-
-def total(
-    fit: Posterior,
-    /,
-    term: str | None = None,
-    per: float = 1,
-    level: float = 0.95,
-    ratio: bool = False,
-    *,
-    lags: tuple[int, int] | None = None,
-    **options: Any,
-) -> pd.DataFrame:
-    """The effect summed over the lags, leads apart, or over `lags=(first, last)` inclusive.
-
-    With a lagged outcome, the sum over all lags is the long-run effect.
-    """
-    curve = Curve.of(fit, term, per, **options)
-    found, draws = curve.term, curve.totals
-    first, last = found.lags[found.counted][[0, -1]]
-    if lags is not None:
-        if np.shape(lags) != (2,) or isinstance(lags, range):
-            raise ValueError(f"lags must be a pair (first, last), not {lags!r}")
-        first = whole_number(lags[0], "the first lag", found.min_lag, found.max_lag)
-        last = whole_number(lags[1], "the last lag", first, found.max_lag)
-        draws = curve.draws[:, (first <= found.lags) & (found.lags <= last)].sum(axis=1)
-    label = "long run" if curve.is_long_run and lags is None else f"{first} to {last}"
-    return curve.table(draws[:, None], pd.Index([label], name="lags"), level, ratio)
 
 
 def peak_lag(
@@ -99,7 +72,7 @@ def displacement(
     fit: Posterior,
     /,
     term: str | None = None,
-    per: float = 1,
+    per: Per = 1,
     level: float = 0.95,
     ratio: bool = False,
     *,
@@ -133,7 +106,7 @@ def difference(
     /,
     first: object,
     second: object,
-    per: float = 1,
+    per: Per = 1,
     level: float = 0.95,
     ratio: bool = False,
     *,

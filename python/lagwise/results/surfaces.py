@@ -7,14 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.base.arrays import Floats
+from lagwise.base.arrays import Flags, Floats
+from lagwise.base.errors import whole_number
 from lagwise.results.effects import LagEffects, noting, noting_held_outcomes
 from lagwise.results.intervals import summarise, summarise_effects
 from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.terms.exposure_basis import ExposureBasis
+from lagwise.terms.lags import LagTerm
 from lagwise.terms.shapes import linear_basis
 
 Exposure = float | str | None  # a number, or a percentile such as "99%"
+Lags = tuple[int, int] | None  # the first and the last
+
+EXTREMES = ("1%", "99%")
 
 _GRID = 241  # exposures among which the minimum is sought
 _U_SHAPED = 0.8  # the probability that the minimum is not at an edge
@@ -98,19 +103,35 @@ def response(
     ratio: bool = False,
     level: float = 0.95,
     *,
+    lags: Lags = None,
     feedback: bool | None = None,
 ) -> pd.DataFrame:
     """The effect over all lags of each exposure in `at`, against that of `reference`.
 
     Exposures are numbers, or percentiles such as `"99%"`. By default `at` spans the data, and the
     reference is the exposure of least risk, a threshold, or the median if the response may be flat.
+    `lags=(first, last)` sums only those, against the same reference.
     """
     surface = Surface.of(fit, term, feedback)
     base = surface.reference(reference)
     exposures = surface.basis.span(101) if at is None else surface.basis.locate(at, "at")
-    draws = surface.totals @ surface.against(exposures, base).T
+    totals = surface.totals
+    if lags is not None:
+        totals = surface.draws[..., lag_window(surface.term, lags)].sum(axis=-1)
+    draws = totals @ surface.against(exposures, base).T
     table = summarise_effects(draws, pd.Index(exposures, name=surface.term.variable), level, ratio)
-    return surface.stated(table, exposures, base)
+    table = surface.stated(table, exposures, base)
+    return table if lags is None else noting(table, "lags {} to {}".format(*lags))
+
+
+def lag_window(term: LagTerm, lags: Lags) -> Flags:
+    if lags is None:
+        return term.counted
+    if np.shape(lags) != (2,) or isinstance(lags, range):
+        raise ValueError(f"lags must be a pair (first, last), not {lags!r}")
+    first = whole_number(lags[0], "the first lag", term.min_lag, term.max_lag)
+    last = whole_number(lags[1], "the last lag", first, term.max_lag)
+    return (first <= term.lags) & (term.lags <= last)
 
 
 def minimum(fit: Posterior, term: str | None = None, level: float = 0.95) -> pd.DataFrame:

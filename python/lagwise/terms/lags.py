@@ -1,7 +1,7 @@
 """A curve over the lags of an exposure, or a surface over lags and exposures."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -22,7 +22,9 @@ from lagwise.terms.term import Term
 from lagwise.terms.windows import Windows
 
 
-@saved("lags", "name text variable min_lag max_lag prior shape options is_history subgroup basis")
+@saved(
+    "lags", "name text variable min_lag max_lag prior shape options is_history subgroup basis iqr"
+)
 @dataclass(frozen=True)
 class LagTerm(Term):
     """The subgroups of one `by=` share their `variable`."""
@@ -35,6 +37,9 @@ class LagTerm(Term):
     is_history: bool = False  # each row came with its own lags
     subgroup: str | None = None
     basis: ExposureBasis | None = None  # of a non-linear term
+    iqr: float | None = field(
+        default=None, compare=False
+    )  # of the exposure, where no rows are kept
 
     @property
     def lags(self) -> Integers:

@@ -5,7 +5,7 @@ import re
 from lagwise.cli.console import exit_unless_converged
 from lagwise.cli.model import FormulaText, Model
 from lagwise.cli.options import FileOptions, ManySites, Sampler, TableFile
-from lagwise.cli.results import Effects, ResultFolder
+from lagwise.cli.results import NO_WINDOW, Effects, ResultFolder
 
 
 def command(
@@ -33,6 +33,8 @@ def command(
         raise ValueError("--sensitivity is about a lag curve, but the formula has no dl() term")
     if (effects.at or effects.reference) and "shape" not in formula:
         raise ValueError("--at and --reference need a term such as dl(x, 21, shape='spline')")
+    if effects.window and effects.csv and "shape" not in formula:
+        raise ValueError(NO_WINDOW)
     if effects.sensitivity and sites.by is not None:
         raise ValueError("--sensitivity refits one model's rows, so it cannot go with --by")
     if sites.by is not None:
