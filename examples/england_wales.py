@@ -1,9 +1,10 @@
-"""How do cold and heat raise mortality across regions whose climates differ?
+"""How do cold and heat raise mortality across regions whose climates differ, and what would
+2 °C of warming change?
 
 The data are daily deaths and mean temperatures in regions of England and Wales (Gasparrini and
 others, The Lancet 2015;386:369-375). The file needs the columns date, region, death and tmean.
 
-Usage: python examples/england_wales.py england_wales.csv [FOLDER FOR THE FITS AND THE REPORT]
+Usage: python examples/england_wales.py england_wales.csv [FOLDER FOR THE FITS, PLOTS AND REPORT]
 """
 
 import argparse
@@ -14,6 +15,17 @@ import pandas as pd
 import lagwise as lw
 
 FORMULA = "death ~ dl(tmean, 21, shape='spline') + ns(date, per_year=8) + C(date.dt.day_of_week)"
+EXTREMES = {"cold": "1%", "heat": "99%"}
+
+
+def show(by_region, overall):
+    table = pd.concat([by_region, pd.concat({"All": overall})])[["mean", "lower", "upper"]]
+    print(
+        (100 * table).rename_axis(columns=None).round(2),
+        overall.attrs["remark"],
+        sep="\n",
+        end="\n\n",
+    )
 
 
 def main(path, folder=None, **sampling):
@@ -22,7 +34,7 @@ def main(path, folder=None, **sampling):
     pooled = regions.pool(**sampling)
     print(regions, pooled, sep="\n\n", end="\n\n")
 
-    for title, at in (("cold", "1%"), ("heat", "99%")):
+    for title, at in EXTREMES.items():
         print(f"Relative risk of {title} ({at}) against each region's temperature of least risk:")
         tables = {
             name: pooled.totals(at=at, ratio=True, alone=name == "alone")
@@ -31,11 +43,16 @@ def main(path, folder=None, **sampling):
         print(pd.concat(tables).drop(columns="sd").round(2), end="\n\n")
 
     print("Per cent of deaths attributable to temperatures below and above that of least risk:")
-    fractions = {name: pooled.site_attributable(name, fit) for name, fit in regions.items()}
-    print((100 * pd.concat(fractions)).round(2))
+    show(pooled.attributable(regions, by="region"), pooled.attributable(regions))
+
+    print("The change in that if every day were 2 °C warmer, with no adaptation:")
+    warmer = {"shift": 2, "change": True}
+    show(pooled.attributable(regions, "region", **warmer), pooled.attributable(regions, **warmer))
 
     if folder is not None:
-        pooled.report(folder / "pooled.html")
+        for title, at in EXTREMES.items():
+            pooled.plot_forest(at=at, ratio=True).savefig(folder / f"forest-{title}.png", dpi=150)
+        pooled.report(folder / "pooled.html", sites=regions, shift=2)
     return regions, pooled
 
 

@@ -1,5 +1,6 @@
 """The result of pooling."""
 
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from lagwise.api.fit import Fit, method
 from lagwise.pooling import burden, totals
 from lagwise.pooling.posterior import PooledPosterior
 from lagwise.pooling.totals import Question, compare_sites, improved_with_rows
+from lagwise.report.scale import Scale
 from lagwise.results.amounts import Per, amount
 from lagwise.results.surfaces import Exposure
 from lagwise.tables.levels import Level
@@ -63,3 +65,31 @@ class Pooled(Fit):
         found = self.term(term)
         question = Question(found.name, amount(self.data, found, per), level, ratio, at, reference)
         return plot_forest(self.data, compare_sites(self.data, [question])[0])
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        per: Per = 1,
+        level: float = 0.95,
+        ratio: bool | None = None,
+        *,
+        at: Any = None,
+        reference: Exposure = None,
+        sensitivity: bool = False,
+        sites: burden.SiteFits | None = None,
+        population: Any = None,
+        exposure: Any = None,
+        shift: Any = None,
+    ) -> None:
+        """As `Fit.report`. With the `sites`' own fits it has their burden table, with rates for a
+        `population`, and the change under `exposure` or `shift`: see `attributable`."""
+        from lagwise.report.burden import burden_tables
+        from lagwise.report.page import write_report
+
+        options, burdens = {"population": population, "exposure": exposure, "shift": shift}, []
+        if sites is not None:
+            scale = Scale.of(self.data, per, level, ratio, at, reference)
+            burdens = burden_tables(self.data, sites, scale, **options)
+        elif any(each is not None for each in options.values()):
+            raise ValueError("population=, exposure= and shift= need the sites' own fits in sites=")
+        write_report(self.data, path, per, level, ratio, at, reference, sensitivity, burdens)

@@ -1,8 +1,9 @@
 """A fit's results: on the terminal, and in a folder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from lagwise.cli.console import note, show, show_csv, show_paragraphs
 from lagwise.cli.options import IntervalLevel, Overwrite, by_name, names_listed, option
@@ -12,8 +13,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from lagwise.api.fit import Fit
+    from lagwise.report.burden import BurdenTable
     from lagwise.report.scale import Scale
     from lagwise.results.amounts import Per
+
+    Burdens = Sequence[BurdenTable]
 
 REPORT, FIT = "report.html", "fit.nc"
 NO_WINDOW = "--csv prints only the curve here, so it takes no --window"
@@ -25,6 +29,7 @@ TABLES = (
     "window.csv",
     "effects.csv",
     "sensitivity.csv",
+    "burden.csv",
 )
 
 
@@ -150,7 +155,7 @@ class Effects:
         scale = replace(self.scale(fit), ratio=bool(self.ratio))
         return on_scale(fit.data, scale) if self.sensitivity else None
 
-    def tables(self, fit: "Fit") -> "dict[str, pd.DataFrame]":
+    def tables(self, fit: "Fit", burdens: "Burdens" = ()) -> "dict[str, pd.DataFrame]":
         """Those that the fit has, by the names of their files."""
         curves = self.curves(fit), self.curves(fit, cumulative=True)
         parts = (
@@ -160,21 +165,26 @@ class Effects:
             self.responses(fit, self.window) if self.window else None,
             self.others(fit),
             self.choices(fit),
+            _stacked([(each.title, each.tidy()) for each in burdens], "table"),
         )
         return {name: part for name, part in zip(TABLES, parts, strict=True) if part is not None}
 
-    def report(self, fit: "Fit", path: Path) -> None:
-        fit.report(
-            path,
-            self.amounts,
-            self.level,
-            self.ratio,
-            at=self.at,
-            reference=self.reference,
-            sensitivity=self.sensitivity,
-        )
+    def burdens(self, fit: "Fit", sites: Any, is_asked: bool = False, **options: Any) -> "Burdens":
+        from lagwise.pooling.posterior import PooledPosterior
+        from lagwise.report.burden import burden_tables, has_burden
 
-    def show(self, fit: "Fit") -> None:
+        if sites is None or not isinstance(pooled := fit.data, PooledPosterior):
+            return []
+        is_wanted = is_asked or has_burden(pooled)
+        return burden_tables(pooled, sites, self.scale(fit), **options) if is_wanted else []
+
+    def report(self, fit: "Fit", path: Path, burdens: "Burdens" = ()) -> None:
+        from lagwise.report.page import write_report
+
+        asked = self.amounts, self.level, self.ratio, self.at, self.reference, self.sensitivity
+        write_report(fit.data, path, *asked, burdens)
+
+    def show(self, fit: "Fit", burdens: "Burdens" = ()) -> None:
         from lagwise.report.answers import answers
         from lagwise.report.changes import changes
         from lagwise.report.conclusions import conclusions
@@ -205,6 +215,8 @@ class Effects:
             show_paragraphs(conclusions(fit.data, scale))
         if self.sensitivity:
             _show_sensitivity(fit, scale)
+        for each in burdens:
+            _show_burden(each, scale)
 
     def _joint(self, fit: "Fit", scale: "Scale") -> str:
         from lagwise.report.answers import joint_answer
@@ -212,6 +224,15 @@ class Effects:
         names = names_listed(self.joint, [term.name for term in fit.terms])
         words, answer = joint_answer(fit.data, names, scale)
         return f"\nFor {words}, together:\n  {scale.measure} over all lags: {answer}"
+
+
+def _show_burden(burden: "BurdenTable", scale: "Scale") -> None:
+    import pandas as pd
+
+    caption, cells = next(burden.cells(scale))
+    show(f"\n{burden.title}. {caption}:")
+    show(pd.DataFrame(cells.rows, columns=cells.headings).to_string(index=False, max_rows=60))
+    show_paragraphs([burden.remark])
 
 
 def _show_sensitivity(fit: "Fit", scale: "Scale") -> None:
@@ -231,15 +252,17 @@ def _marked(table: "pd.DataFrame") -> "pd.DataFrame":
     return table.assign(past_outcomes="held fixed") if "feedback" in table.attrs else table
 
 
-def _stacked(tables: "list[tuple[str, pd.DataFrame]]") -> "pd.DataFrame | None":
-    """One after another, under their terms' names if there are several."""
+def _stacked(
+    tables: "list[tuple[str, pd.DataFrame]]", level: str = "term"
+) -> "pd.DataFrame | None":
+    """One after another, under their names if there are several."""
     import pandas as pd
 
     if not tables:
         return None
     names, parts = zip(*tables, strict=True)
-    stacked: pd.DataFrame = pd.concat(parts, keys=names, names=["term"])
-    return stacked if len(set(names)) > 1 else stacked.droplevel("term")
+    stacked: pd.DataFrame = pd.concat(parts, keys=names, names=[level])
+    return stacked if len(set(names)) > 1 else stacked.droplevel(level)
 
 
 @dataclass(frozen=True)
@@ -255,21 +278,28 @@ class ResultFolder:
             names = [REPORT, *TABLES] + [FIT] * with_fit
             claim(*(self.out / name for name in names), overwrite=self.overwrite)
 
-    def write(self, fit: "Fit", effects: Effects | None = None, *, with_fit: bool = True) -> None:
+    def write(
+        self,
+        fit: "Fit",
+        effects: Effects | None = None,
+        burdens: "Burdens" = (),
+        *,
+        with_fit: bool = True,
+    ) -> None:
         if not self.out:
             return
         from lagwise.base.atomic import replacing_together
         from lagwise.files.writing import write_csv
 
         effects = effects or Effects()
-        tables = effects.tables(fit)
+        tables = effects.tables(fit, burdens)
         with replacing_together(self.out, [FIT] * with_fit + [*tables, REPORT]) as scratch:
             self.claim(with_fit=with_fit)  # another run may have taken the folder meanwhile
             if with_fit:
                 fit.save(scratch[FIT])
             for name, table in tables.items():
                 write_csv(table, scratch[name])
-            effects.report(fit, scratch[REPORT])
+            effects.report(fit, scratch[REPORT], burdens)
             for name in {*TABLES} - {*tables}:
                 (self.out / name).unlink(missing_ok=True)  # it belongs to the fit being replaced
         note(f"Wrote {self.out / REPORT}, with the tables{' and the fit' * with_fit} beside it.")

@@ -1,6 +1,6 @@
 """`lagwise fit --by`: the same model at many sites, and their pooled result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +18,7 @@ from lagwise.cli.results import FIT, REPORT, TABLES, Effects, ResultFolder
 from lagwise.files.writing import csv_text, write_csv, write_png
 from lagwise.pooling.names import listed
 from lagwise.pooling.totals import Comparison
+from lagwise.report.burden import BurdenTable
 from lagwise.sites.collection import Sites
 from lagwise.sites.destination import (
     POOLED,
@@ -71,7 +72,7 @@ def run_sites(
         if asked.pool and len(sites) > 1 and next(iter(sites.summaries.values())).terms:
             options: Any = {**sampler.options, "sampler": None}
             pooled = sites.pool(predictors, **options)
-            _present(pooled, effects, folder.out)
+            _present(pooled, effects.burdens(pooled, sites), effects, folder.out)
         elif asked.pool:
             note("Nothing was pooled: that takes two fitted sites and a dl() term.")
     if sites.failures:
@@ -135,7 +136,9 @@ def _write_status(sites: Sites, destination: Destination) -> None:
     write_csv(table, path)
 
 
-def _present(pooled: Pooled, effects: Effects, out: Path | None) -> None:
+def _present(
+    pooled: Pooled, burdens: Sequence[BurdenTable], effects: Effects, out: Path | None
+) -> None:
     from lagwise.report.sites import site_comparisons
 
     scale = replace(effects.scale(pooled), ratio=bool(effects.ratio))
@@ -145,8 +148,8 @@ def _present(pooled: Pooled, effects: Effects, out: Path | None) -> None:
     if len(pooled.terms) == 1:
         totals = totals.droplevel("term")
     if out:
-        _write_pooled(pooled, totals, comparisons[0], effects, out)
-    effects.show(pooled)
+        _write_pooled(pooled, totals, comparisons[0], burdens, effects, out)
+    effects.show(pooled, burdens)
     if not effects.csv:
         measure = "ratio" if effects.ratio else "effect"
         show(f"\nEach site's {measure} over all lags, improved by the other sites:")
@@ -154,14 +157,19 @@ def _present(pooled: Pooled, effects: Effects, out: Path | None) -> None:
 
 
 def _write_pooled(
-    pooled: Pooled, totals: pd.DataFrame, plotted: Comparison, effects: Effects, out: Path
+    pooled: Pooled,
+    totals: pd.DataFrame,
+    plotted: Comparison,
+    burdens: Sequence[BurdenTable],
+    effects: Effects,
+    out: Path,
 ) -> None:
     from lagwise.plots.forest import plot_forest
 
     (place := out / "pooled").mkdir(exist_ok=True)
     pooled.save(place / FIT)
-    for name, table in {**effects.tables(pooled), "totals.csv": totals}.items():
+    for name, table in {**effects.tables(pooled, burdens), "totals.csv": totals}.items():
         write_csv(table, place / name)
     write_png(plot_forest(pooled.data, plotted), place / "forest.png", dpi=150)
-    effects.report(pooled, place / REPORT)
+    effects.report(pooled, place / REPORT, burdens)
     note(f"Wrote {out / STATUS}, the sites' fits in {out / 'sites'}, and {place}.")

@@ -17,7 +17,15 @@ from lagwise.base.errors import DataError
 from lagwise.pooling.names import listed, text
 from lagwise.pooling.posterior import PooledPosterior
 from lagwise.pooling.totals import improved_with_rows
-from lagwise.results.attribution import By, Direction, Request, burden, measure_of, names_in
+from lagwise.results.attribution import (
+    By,
+    Direction,
+    Request,
+    burden,
+    measure_of,
+    names_in,
+    range_name,
+)
 from lagwise.results.burden import Burden, Measure, finished
 from lagwise.results.surfaces import Exposure
 from lagwise.tables.levels import Level, as_levels
@@ -74,7 +82,7 @@ def _side_by_side(burdens: Iterable[Burden], measure: Measure, level: float) -> 
     for each in burdens:
         accounts.append(each.account)
         tables.append(
-            each.estimates(measure, level).assign(reference=each.account.references[0][0])
+            each.estimates(measure, level).assign(reference=each.account.references[0].value)
         )
     return finished(pd.concat(tables), reduce(add, accounts), measure)
 
@@ -91,9 +99,10 @@ def site_burdens(
     assert sites is not None
     asked, column = replace(asked, term=pooled.term(asked.term).name), pooled.hierarchy.by
     parts = {name: _by_site(name, value, column, names) for name, value in given.items()}
+    is_empty = True
     for site in names:
         own = {name: part(site) for name, part in parts.items()}
-        known = {**_described(own.get("table")), **_predictors(pooled, site)}
+        known = {**_single_row(own.get("table")), **described_by(pooled, site)}
         known |= {"site": site, column: site}
         if isinstance(own.get("population"), str):
             own["population"] = known.get(own["population"], own["population"])
@@ -102,16 +111,22 @@ def site_burdens(
             if (data := getattr(sites[site], "data", None)) is None:
                 raise ValueError(f"sites must hold fits, not {type(sites[site]).__name__}")
             fit = improved_with_rows(pooled, site, data)
+            if asked.term not in [term.name for term in fit.lag_terms]:
+                continue  # a subgroup that the site lacks
             found = burden(fit, replace(asked, by=by_row, change=change, **own))
         except ValueError as error:
             raise (DataError if isinstance(error, DataError) else ValueError)(
                 f"at {site!r}: {error}"
             ) from None
-        if site == names[0]:
-            found.account.counts["absent"] = len(pooled.hierarchy.sites) - len(names)
         values = [{**known, **dict(zip(by_row, each, strict=True))} for each in found.labels]
         labels = [tuple(each[name] for name in asked.by) for each in values]
-        yield replace(found, by=asked.by, labels=labels)
+        if asked.between:  # a percentile is another exposure at each site
+            found = replace(found, parts=(range_name(asked.between),))
+        is_empty = False
+        account = replace(found.account, sites=len(pooled.hierarchy.sites))
+        yield replace(found, by=asked.by, labels=labels, account=account)
+    if is_empty:
+        raise DataError(f"none of these sites has the term {asked.term!r}")
 
 
 def _names(pooled: PooledPosterior, sites: SiteFits | None) -> list[Level]:
@@ -129,7 +144,8 @@ def _names(pooled: PooledPosterior, sites: SiteFits | None) -> list[Level]:
     return [*sites]
 
 
-def _predictors(pooled: PooledPosterior, site: Level) -> dict[str, Level]:
+def described_by(pooled: PooledPosterior, site: Level) -> dict[str, Level]:
+    """The site's predictors, as they were given."""
     hierarchy, found = pooled.hierarchy, dict[str, Level]()
     values = hierarchy.values[hierarchy.place(site), 1:]
     for predictor, centred in zip(hierarchy.predictors, values, strict=True):
@@ -144,7 +160,7 @@ def _predictors(pooled: PooledPosterior, site: Level) -> dict[str, Level]:
     return found
 
 
-def _described(table: Any) -> dict[str, Level]:
+def _single_row(table: Any) -> dict[str, Level]:
     """What a table with a row for each site says of this one."""
     if table is None or len(frame := as_frame(table)) != 1:
         return {}

@@ -1,6 +1,7 @@
 """Writes the report: one HTML file that needs no other."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from lagwise.plots.effects import plot_effects
 from lagwise.plots.sensitivity import plot_sensitivity
 from lagwise.pooling.posterior import PooledPosterior
 from lagwise.report.answers import answers
+from lagwise.report.burden import BurdenTable
 from lagwise.report.changes import Change, changes
 from lagwise.report.conclusions import conclusions
 from lagwise.report.methods import methods
@@ -69,16 +71,19 @@ def write_report(
     at: Any = None,
     reference: float | str | None = None,
     sensitivity: bool = False,
+    burdens: Sequence[BurdenTable] = (),
 ) -> None:
     if type(fit) is Posterior:
         raise ValueError("report() describes the pooled fit, or a site's own")
     scale = Scale.of(fit, per, level, ratio, at, reference)
     with replacing(path) as scratch:
         choices = _choices(fit, scale) if sensitivity else None
-        scratch.write_text(_render(fit, scale, choices), encoding="utf-8")
+        scratch.write_text(_render(fit, scale, choices, burdens), encoding="utf-8")
 
 
-def _render(fit: Posterior, scale: Scale, choices: _Choices | None) -> str:
+def _render(
+    fit: Posterior, scale: Scale, choices: _Choices | None, burdens: Sequence[BurdenTable]
+) -> str:
     environment = Environment(
         loader=PackageLoader("lagwise.report", "."),
         autoescape=True,
@@ -99,6 +104,7 @@ def _render(fit: Posterior, scale: Scale, choices: _Choices | None) -> str:
             _effect_section(fit, term, scale) for term in (*fit.other_terms, fit.background) if term
         ],
         sites=list(site_sections(fit, scale)) if isinstance(fit, PooledPosterior) else [],
+        burdens=[(each, [*each.cells(scale)]) for each in burdens],
         parameters=parameters,
         omitted=omitted,
         link="identity" if is_plain else fit.family.link,

@@ -12,7 +12,7 @@ from scipy import sparse
 from lagwise.base import limits
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.errors import DataError, is_finite_number
-from lagwise.results.burden import Account, Burden, Measure, Sums
+from lagwise.results.burden import Account, Burden, Measure, Reference, Sums
 from lagwise.results.counted_rows import CountedRows, observed_rows
 from lagwise.results.intervals import tail_shares
 from lagwise.results.posterior import Posterior, RegressionPosterior
@@ -167,20 +167,23 @@ def burden(fit: Posterior, asked: Request) -> Burden:
         counts.update(out_of_season=projection.out_of_season, lacking=int((~is_judged).sum()))
         shifted = f" with {surface.term.variable} {asked.shift:+g}" if asked.shift else ""
         said.append(
-            f"They are projected{shifted}, in the {'forward' if is_forward else 'backward'} "
+            f"The projection{shifted} is in the {'forward' if is_forward else 'backward'} "
             "direction, from the observed mean events for each day of the year."
         )
     if projection and comparison:
         moved = comparison.means.T @ weights(comparison.cells, comparison.means.shape[0])
         draws -= shares.summed(projection.observed, moved.tocsr())
         days = "days" if comparison.is_same_day else "days of the year"
-        said.append(f"They are changes from the observed exposures on the same {days}.")
+        said.append(f"The change is from the observed exposures on the same {days}.")
+    percentile = float(np.interp(base, surface.basis.percentiles, np.arange(101)))
     return Burden(
         asked.by,
         labels,
-        ("{:.4g} to {:.4g}".format(*between),) if between else PARTS,
+        (range_name(between),) if between else PARTS,
         _sums(draws, rows, codes, is_judged, years, outside),
-        Account(((base, is_drawn),), counts, tuple(said), surface.holds_outcomes),
+        Account(
+            (Reference(base, percentile, is_drawn),), counts, tuple(said), surface.holds_outcomes
+        ),
     )
 
 
@@ -208,6 +211,11 @@ def _is_forward(asked: Request, rows: CountedRows) -> bool:
     if asked.direction == "forward":
         raise ValueError("binomial outcomes have only direction='backward'")
     return False
+
+
+def range_name(between: tuple[Any, Any]) -> str:
+    ends = (edge if end is None else end for end, edge in zip(between, _EVERYWHERE, strict=True))
+    return " to ".join(end if isinstance(end, str) else f"{end:.4g}" for end in ends)
 
 
 def _range(surface: Surface, between: Any) -> tuple[float, float] | None:

@@ -15,6 +15,11 @@ from lagwise.results.intervals import summarise
 
 Measure = Literal["fraction", "number", "rate"]
 RATE_BASE = 100_000
+MEASURES = {
+    "fraction": "fractions of the events",
+    "number": "numbers of events",
+    "rate": f"events per {RATE_BASE:,} person-years",
+}
 
 
 @dataclass(frozen=True)
@@ -35,32 +40,36 @@ class Sums:
 
 
 @dataclass(frozen=True)
+class Reference:
+    value: float
+    percentile: float
+    is_drawn: bool  # each draw has its own minimum, and the value is their median
+
+
+@dataclass(frozen=True)
 class Account:
     """What a table says of itself."""
 
-    references: tuple[
-        tuple[float, bool], ...
-    ]  # by site: a value, and whether it is a drawn minimum
+    references: tuple[Reference, ...]  # one for each site in it
     counts: Counter[str]  # of events, and of rows by what became of them
     statements: tuple[str, ...]
     holds_outcomes: bool
+    sites: int = 1  # that were pooled
 
     def __add__(self, other: "Account") -> "Account":
-        return Account(
-            self.references + other.references,
-            self.counts + other.counts,
-            tuple(dict.fromkeys(self.statements + other.statements)),
-            self.holds_outcomes or other.holds_outcomes,
+        return replace(
+            self,
+            references=self.references + other.references,
+            counts=self.counts + other.counts,
+            statements=tuple(dict.fromkeys(self.statements + other.statements)),
         )
 
     def stated(self, table: pd.DataFrame, measure: Measure) -> pd.DataFrame:
         """pandas hides columns to make room for a long header, so a remark has the rest."""
-        counts, (values, are_drawn) = self.counts, zip(*self.references, strict=True)
-        header = [f"reference {'near ' * any(are_drawn)}{values[0]:.4g}"]
-        if len({*values}) == 1:
-            table.attrs["reference"] = values[0]
-        else:
-            header = ["own references"]
+        counts, first, header = self.counts, self.references[0], ["own references"]
+        if all(each.value == first.value for each in self.references):
+            table.attrs["reference"] = first.value
+            header = [f"reference {'near ' * first.is_drawn}{first.value:.4g}"]
         if measure == "number":
             table.attrs["events"] = counts["events"]
             header += [f"of {counts['events']:,.0f} events"] * (table.index.nlevels == 1)
@@ -68,19 +77,14 @@ class Account:
             table.attrs |= {name: counts[name] for name in ("outside", "out_of_season", "lacking")}
         if counts["out_of_season"]:
             header.append(f"{counts['out_of_season']:,} rows left out")
-        if counts["absent"]:
-            header.append(f"{len(values):,} of {len(values) + counts['absent']:,} sites")
-        table.attrs["remark"] = " ".join(self.sentences(measure))
+        if len(self.references) < self.sites:
+            header.append(f"{len(self.references):,} of {self.sites:,} sites")
+        table.attrs["remark"] = " ".join([f"These are {MEASURES[measure]}.", *self.sentences()])
         return noting_held_outcomes(noting(table, "; ".join(header)), self.holds_outcomes)
 
-    def sentences(self, measure: Measure) -> Iterator[str]:
+    def sentences(self) -> Iterator[str]:
         counts = self.counts
-        yield {
-            "fraction": f"These are fractions of the events, of {counts['events']:,.0f} in all.",
-            "number": f"These are numbers of events, of {counts['events']:,.0f} in all.",
-            "rate": f"These are events per {RATE_BASE:,} person-years.",
-        }[measure]
-        yield self.reference
+        yield self._reference()
         yield from self.statements
         if counts["exposures"]:
             yield (
@@ -90,20 +94,21 @@ class Account:
         phrases = {
             "out_of_season": "Rows left out, since their day of the year was not observed",
             "lacking": "Rows that lack exposures, whose events take the mean fraction",
-            "absent": "Pooled sites that are not included",
         }
         yield from (f"{text}: {counts[name]:,}." for name, text in phrases.items() if counts[name])
+        if len(self.references) < self.sites:
+            yield f"This covers {len(self.references):,} of the {self.sites:,} pooled sites."
 
-    @property
-    def reference(self) -> str:
-        values, are_drawn = zip(*self.references, strict=True)
+    def _reference(self) -> str:
+        values = [each.value for each in self.references]
+        drawn = sum(each.is_drawn for each in self.references)
         low, high = f"{min(values):.4g}", f"{max(values):.4g}"
         span = low if low == high else f"{low} to {high}"
-        if all(are_drawn):
-            whose = "the" if len(values) == 1 else "each site's"
+        if drawn == len(values):
+            whose = "the" if drawn == 1 else "each site's"
             return f"The reference is {whose} exposure of least risk, near {span}."
-        some = f", and is the least risk at {sum(are_drawn):,} of {len(values):,} sites"
-        return f"The reference is {span}{some * any(are_drawn)}."
+        some = f", and is the least risk at {drawn:,} of {len(values):,} sites"
+        return f"The reference is {span}{some * (drawn > 0)}."
 
 
 @dataclass(frozen=True)
