@@ -82,6 +82,8 @@ def test_a_projection_matches_a_plain_calculation_and_counts_what_is_outside(fit
         rows = series.index.year // 10 * 10 == decade
         assert_close(found.loc[decade], attributed[rows].sum(axis=0), 1e-4)
         assert found.loc[(decade, "total"), "outside"] == is_outside[rows].sum() > 0
+        assert found.loc[(decade, "above"), "outside"] == (series[rows] > TABLE.t.max()).sum()
+        assert found.loc[(decade, "below"), "outside"] == (series[rows] < TABLE.t.min()).sum()
     assert found.attrs["events"] == pytest.approx(baseline.sum())
     assert f"{is_outside.sum()} lie outside" in found.attrs["remark"]
 
@@ -105,7 +107,16 @@ def test_every_way_of_adding_two_degrees_agrees(fit, direction):
     expected = fit.attributable(shift=2, by="year", number=True, direction=direction)
     warmer = TABLE.assign(t=TABLE.t + 2)
     as_text = {"date": warmer.date.dt.strftime("%Y-%m-%d"), "t": warmer.t}
-    for given in (warmer, as_text, DAYS.t.rename("tas") + 2, TABLE.t + 2, warmer.t.to_numpy()):
+    by_day = (DAYS.t + 2).set_axis(DAYS.index.date)
+    for given in (
+        warmer,
+        as_text,
+        by_day,
+        warmer.t.sort_index(),
+        DAYS.t.rename("tas") + 2,
+        TABLE.t + 2,
+        warmer.t.to_numpy(),
+    ):
         found = fit.attributable(exposure=given, by="year", number=True, direction=direction)
         np.testing.assert_allclose(found, expected)
     assert expected.attrs["events"] == pytest.approx(TABLE.y.sum())
@@ -173,6 +184,15 @@ def test_groups_have_their_own_baselines_and_may_share_a_series():
     cities = lw.fit(FORMULA, table.assign(t=table.t + (table.age == "old")), **MODEL, group="age")
     with pytest.raises(lw.DataError, match="each age has its own exposures"):
         cities.attributable(exposure=series)
+
+
+def test_a_subgroup_that_changes_over_time_is_read_from_the_new_table():
+    fit, asked = lw.fit("y ~ dl(t, 3, by=is_weekend)", TABLE, **MODEL), {"number": True}
+    warmer = TABLE.assign(t=TABLE.t + 2)
+    found = fit.attributable("t[True]", exposure=warmer, **asked)
+    np.testing.assert_allclose(found, fit.attributable("t[True]", shift=2, **asked), 1e-3)
+    with pytest.raises(lw.DataError, match="no column 'is_weekend'"):
+        fit.attributable("t[True]", exposure=future())
 
 
 def test_weeks_and_an_expression_are_projected():

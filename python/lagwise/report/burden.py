@@ -56,9 +56,9 @@ class BurdenTable:
         first = [[str(label), f"{row.events:,.0f}"] for label, row in self.about.iterrows()]
         headings = [str(self.about.index.name), "Events"]
         if "reference" in self.about:
-            headings.append("Reference")
+            headings.append("Reference (percentile)")
             for cells, (_, row) in zip(first, self.about.iterrows(), strict=True):
-                place = f"{row.reference:.3g} ({row.percentile:.0f}%)"
+                place = f"{row.reference:.3g} ({row.percentile:.0f})"
                 cells.append(place * bool(np.isfinite(row.reference)))
         for measure, table in self.estimates.items():
             values = table[["mean", "lower", "upper"]].to_numpy(float)
@@ -67,6 +67,7 @@ class BurdenTable:
             rows = [[*each, *cells[3 * k : 3 * k + 3]] for k, each in enumerate(first)]
             caption = f"{_HEADINGS[measure]}, with {scale.interval}s"
             yield caption, Cells([*headings, *map(str.capitalize, PARTS)], rows)
+            first, headings = [each[:1] for each in first], headings[:1]  # numbers need the width
 
     @property
     def remark(self) -> str:

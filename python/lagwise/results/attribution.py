@@ -160,10 +160,13 @@ def burden(fit: Posterior, asked: Request) -> Burden:
 
     draws = shares.summed(rows, weights(rows["window"], len(rows.windows.starts)))
     counts = Counter(events=rows.scale * rows["events"].sum())
-    outside, said = np.zeros(len(codes), bool), []
+    parts = (range_name(between),) if between else PARTS
+    outside, said = np.zeros((len(parts), len(codes)), bool), []
     if projection:
-        outside = surface.basis.is_outside(rows["exposure"])
-        counts.update(exposures=rows.frame["exposure"].count(), outside=int(outside.sum()))
+        is_outside = surface.basis.is_outside(rows["exposure"])
+        ranges = [True] * (between is None) + shares.ranges(rows["exposure"], base)
+        outside = np.array([is_outside & each for each in ranges])
+        counts.update(exposures=rows.frame["exposure"].count(), outside=int(is_outside.sum()))
         counts.update(out_of_season=projection.out_of_season, lacking=int((~is_judged).sum()))
         shifted = f" with {surface.term.variable} {asked.shift:+g}" if asked.shift else ""
         said.append(
@@ -179,7 +182,7 @@ def burden(fit: Posterior, asked: Request) -> Burden:
     return Burden(
         asked.by,
         labels,
-        (range_name(between),) if between else PARTS,
+        parts,
         _sums(draws, rows, codes, is_judged, years, outside),
         Account(
             (Reference(base, percentile, is_drawn),), counts, tuple(said), surface.holds_outcomes
@@ -195,14 +198,21 @@ def _sums(
     years: Floats,
     outside: Flags,
 ) -> Sums:
-    judged, events, years, beyond = (
+    judged, events, years, *beyond = (
         np.bincount(codes, each, len(draws)).astype(np.float64)
-        for each in (rows["events"] * is_judged, rows["events"], years, outside)
+        for each in (rows["events"] * is_judged, rows["events"], years, *outside)
     )
     unjudged = np.multiply.outer(events - judged, draws.sum(axis=0) / judged.sum())
     scale, weight = rows.scale, rows.scale * events.sum() / judged.sum()
     numbers: Floats = scale * (draws + unjudged)
-    return Sums(weight * draws, weight * judged, numbers, scale * events, scale * years, beyond)
+    return Sums(
+        weight * draws,
+        weight * judged,
+        numbers,
+        scale * events,
+        scale * years,
+        np.transpose(beyond),
+    )
 
 
 def _is_forward(asked: Request, rows: CountedRows) -> bool:

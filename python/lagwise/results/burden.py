@@ -36,7 +36,7 @@ class Sums:
     numbers: Floats  # (labels, parts, draws)
     events: Floats
     person_years: Floats
-    outside: Floats  # exposures beyond the fitted ones
+    outside: Floats  # (labels, parts): exposures beyond the fitted ones
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ class Burden:
         if self.by:
             keys = [(*label, part) for label in self.labels for part in self.parts]
             index = pd.MultiIndex.from_tuples(keys, names=[*self.by, "part"])
-        outside = sums.outside.repeat(len(self.parts)).round().astype(int)
+        outside = sums.outside.ravel().astype(int)
         return pd.concat(tables).set_axis(index).assign(outside=outside)
 
 

@@ -11,12 +11,13 @@ from scipy import sparse
 
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.errors import DataError
+from lagwise.formula.evaluation import Evaluator
 from lagwise.formula.parsing import argument, display
 from lagwise.results.counted_rows import CountedRows, placed
 from lagwise.results.exposures import Exposures, read_exposure, seen_exposures
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.tables.calendar import Calendar, build_calendar
-from lagwise.tables.levels import known_levels
+from lagwise.tables.levels import Categories, as_levels, known_levels
 from lagwise.tables.table import Table, as_frame
 from lagwise.terms.lags import LagTerm
 
@@ -131,14 +132,15 @@ def _read(observed: CountedRows, term: LagTerm, exposure: Any) -> tuple[CountedR
     calendar.table.require(term.variable, ~np.isinf(values), values, "an exposure must be finite")
     frame = placed(calendar.places(np.arange(len(values))))
     rows = replace(observed, frame=frame, source=lambda: calendar.table)
-    if fit.model.group:  # another subgroup's rows are not this term's
-        rows = replace(rows, frame=frame[frame["group"].astype(str).isin(_groups(observed))])
+    if term.subgroup is not None:
+        rows = replace(rows, frame=frame[_in_subgroup(observed, term, calendar, frame["group"])])
     is_given = ~np.isnan(values)
     return rows, Exposures(calendar.keys[is_given], values[is_given], calendar.keys)
 
 
 def _is_dated(index: "pd.Index[Any]", time: str) -> bool:
-    return time in index.names or isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
+    """Text and other objects are taken for dates, so that they are never passed over."""
+    return time in index.names or (index.nlevels == 1 and index.dtype.kind not in "iuf")
 
 
 def _column(fit: RegressionPosterior, term: LagTerm) -> str:
@@ -162,6 +164,8 @@ def _in_fitted_rows(observed: CountedRows, term: LagTerm, given: Any) -> Exposur
             f"{fit.rows.total:,} rows; give a table with the columns {fit.model.time!r} and "
             f"{name!r}, or a Series indexed by date"
         )
+    if isinstance(given, pd.Series) and fit.design.labels is not None:
+        given = fit.design.labels.align("the Series", given)
     table = Table(pd.DataFrame({name: given}))
     values = table.numbers(name, table.column(name))
     table.require(name, ~np.isinf(values), values, "an exposure must be finite")
@@ -171,8 +175,15 @@ def _in_fitted_rows(observed: CountedRows, term: LagTerm, given: Any) -> Exposur
     return replace(seen, keys=seen.keys[is_given], values=seen.values[is_given])
 
 
-def _groups(observed: CountedRows) -> list[str]:
-    return [*map(str, observed.frame["group"].unique())]
+def _in_subgroup(observed: CountedRows, term: LagTerm, calendar: Calendar, groups: Any) -> Any:
+    """The table must say which rows are in it, unless their groups do."""
+    fit, own = observed.fit, observed.frame["group"].astype(str)
+    if placed(fit.design)["group"].astype(str).isin(own).sum() == len(own):
+        return groups.astype(str).isin(own)
+    by = Evaluator(calendar, fit.recipe, {}).value(ast.unparse(argument(term.text, "by", 5)))
+    by = calendar.table.column(by) if isinstance(by, str) else by
+    levels = as_levels(by.values if isinstance(by, Categories) else by)
+    return np.append(levels.categories.astype(str) == term.subgroup, False)[levels.codes]
 
 
 def _calendar(observed: CountedRows, frame: pd.DataFrame) -> Calendar:

@@ -40,7 +40,7 @@ class Shares:
         sums, values = self._empty(weights), self.surface.basis(windows.series)
         has_events = weights.sum(axis=1) > 0
         for reference, draws in self._by_reference():
-            ranges = self._ranges(windows.series, reference)
+            ranges = self.ranges(windows.series, reference)
             changes = values - self.surface.basis(np.array([reference]))
             logs = [self._log_risks(windows, changes * each[:, None], draws) for each in ranges]
             seen = [_sees(windows, each) for each in ranges]
@@ -90,7 +90,7 @@ class Shares:
         nodes = _nodes(windows.seen(), np.r_[np.unique(self.references), self.between or ()])
         onto = _interpolation(series, nodes)
         if self.between is not None:
-            onto = sparse.diags_array(self._ranges(series, np.nan)[0] * 1.0) @ onto
+            onto = sparse.diags_array(self.ranges(series, np.nan)[0] * 1.0) @ onto
         by_sum = weights.T.tocsr() / width
         on_nodes = sum(by_sum @ onto[windows.starts + lag] for lag in range(width)).toarray()  # type: ignore[union-attr]
         values = self.surface.basis(nodes)
@@ -113,7 +113,7 @@ class Shares:
         for reference in np.unique(self.references):
             yield reference, np.flatnonzero(self.references == reference)
 
-    def _ranges(self, exposures: Floats, reference: float) -> list[Flags]:
+    def ranges(self, exposures: Floats, reference: float) -> list[Flags]:
         if self.between is None:
             return [exposures < reference, exposures > reference]
         return [(self.between[0] <= exposures) & (exposures <= self.between[1])]
