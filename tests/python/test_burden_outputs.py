@@ -152,3 +152,10 @@ def test_the_report_takes_a_projection_and_a_population(folder, fits, tmp_path):
         sites, "decade", exposure=lw.read_table(folder / "future.csv"), change=True
     )
     assert cell(later.loc[2060, "above"]) in text.partition("2060s")[2]
+
+
+def test_a_damaged_site_costs_only_the_table_unless_that_was_asked_for(folder, files, tmp_path):
+    copy = shutil.copytree(folder / "run", tmp_path / "run")
+    (copy / "sites" / files["Como"].name).write_text("cut off")
+    assert "There is no burden table: at 'Como'" in run("report", copy).stderr
+    assert "at 'Como'" in run("report", copy, "--shift", "2", status=2).stderr

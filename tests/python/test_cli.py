@@ -237,6 +237,6 @@ def test_a_single_fits_results_are_replaced_together_by_one_run(tmp_path, monkey
 
     assert run("y ~ dl(x, 3)").exit_code == 0
     before = {path: path.read_bytes() for path in out.iterdir()}
-    monkeypatch.setattr(lw.Fit, "report", fail)
+    monkeypatch.setattr("lagwise.report.page.write_report", fail)
     assert "No space left" in run("y ~ dl(z, 2)").stderr
     assert {path: path.read_bytes() for path in out.iterdir()} == before

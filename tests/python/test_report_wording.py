@@ -193,10 +193,10 @@ def test_the_page_and_the_command_line_agree_on_an_elasticity(prices, tmp_path, 
     page = Page(fit, tmp_path, per=10)
     assert "For a rise of 10% in x Ratio over lags 0 to 1 1.21" in page.text
     assert "Ratio per 10%" in page.pictures()[0]
-    Effects(per=10).show(fit)
+    Effects(per=["10"]).show(fit)
     assert "For a rise of 10% in x:\n  Ratio over lags 0 to 1: 1.21" in capsys.readouterr().out
-    pd.testing.assert_frame_equal(Effects(per=10).curves(fit), fit.curve(per=10))
-    ratios = Effects(per=10, ratio=True).curves(fit).loc[0]
+    pd.testing.assert_frame_equal(Effects(per=["10"]).curves(fit), fit.curve(per=10))
+    ratios = Effects(per=["10"], ratio=True).curves(fit).loc[0]
     assert ratios[["mean", "percent"]].tolist() == pytest.approx([1.1**ELASTICITY, 10], rel=1e-3)
 
 

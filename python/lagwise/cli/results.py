@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from lagwise.base.errors import DataError
 from lagwise.cli.console import note, show, show_csv, show_paragraphs
 from lagwise.cli.options import IntervalLevel, Overwrite, by_name, names_listed, option
 from lagwise.cli.outputs import claim
@@ -175,8 +176,15 @@ class Effects:
 
         if sites is None or not isinstance(pooled := fit.data, PooledPosterior):
             return []
-        is_wanted = is_asked or has_burden(pooled)
-        return burden_tables(pooled, sites, self.scale(fit), **options) if is_wanted else []
+        if not (is_asked or has_burden(pooled)):
+            return []
+        try:
+            return burden_tables(pooled, sites, self.scale(fit), **options)
+        except DataError as error:
+            if is_asked:
+                raise
+            note(f"There is no burden table: {error}")  # it must not cost the other results
+            return []
 
     def report(self, fit: "Fit", path: Path, burdens: "Burdens" = ()) -> None:
         from lagwise.report.page import write_report

@@ -72,7 +72,8 @@ def run_sites(
         if asked.pool and len(sites) > 1 and next(iter(sites.summaries.values())).terms:
             options: Any = {**sampler.options, "sampler": None}
             pooled = sites.pool(predictors, **options)
-            _present(pooled, effects.burdens(pooled, sites), effects, folder.out)
+            burdens = effects.burdens(pooled, sites) if folder.out or not effects.csv else []
+            _present(pooled, burdens, effects, folder.out)
         elif asked.pool:
             note("Nothing was pooled: that takes two fitted sites and a dl() term.")
     if sites.failures:
