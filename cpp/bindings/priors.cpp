@@ -1,6 +1,7 @@
 #include "bindings/convert.hpp"
 #include "bindings/exports.hpp"
 #include "priors/adaptive.hpp"
+#include "priors/log_linear.hpp"
 #include "priors/published.hpp"
 #include "priors/repeated.hpp"
 #include "priors/spread.hpp"
@@ -21,6 +22,11 @@ std::shared_ptr<const Prior> to_one_prior(const py::dict& settings) {
     return std::make_shared<SpreadPrior>(
         settings["loadings"].cast<RowMatrix>(),
         settings.contains("log_scale") ? std::optional(normal("log_scale")) : std::nullopt);
+  }
+  if (kind == "log_linear") {
+    return std::make_shared<LogLinearPrior>(settings["name"].cast<std::string>(),
+                                            normal("log_level"), settings["means"].cast<Vector>(),
+                                            settings["loadings"].cast<Matrix>());
   }
   if (kind == "fixed")
     return std::make_shared<FixedPrior>(count("size"), settings["variance"].cast<double>());

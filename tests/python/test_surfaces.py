@@ -135,6 +135,26 @@ def test_fixed_shapes_recover_a_response_of_their_kind(options, response):
     ).all()
 
 
+@pytest.mark.parametrize("lags", ["0", "1", "2", "7", "5, min_lag=-2", "90"])
+def test_the_default_surface_finds_an_immediate_effect_among_any_lags(lags):
+    random = np.random.default_rng(0)
+    t = random.uniform(0, 30, 600)
+    table = {"t": t, "y": u_shape(t) + 0.02 * random.normal(size=len(t))}
+    short = QUICK | {"chains": 1, "warmup": 100, "draws": 100}
+    curve = lw.fit(f'y ~ dl(t, {lags}, shape="spline")', table, ar=0, **short).curve(
+        at=2, reference=20
+    )
+    assert curve["mean"].to_numpy() == pytest.approx(u_shape(2) * (curve.index == 0), abs=0.015)
+
+
+def test_lag_knots_let_a_surface_follow_a_sharp_late_effect():
+    random = np.random.default_rng(0)
+    t = random.uniform(0, 30, 800)
+    table = {"t": t, "y": np.roll(u_shape(t), 12) + 0.02 * random.normal(size=len(t))}
+    fit = lw.fit('y ~ dl(t, 15, shape="spline", lag_knots=[11, 12, 13])', table, ar=0, **QUICK)
+    assert fit.curve(at=2, reference=20).loc[12, "mean"] == pytest.approx(u_shape(2), abs=0.015)
+
+
 def test_units_of_the_exposure_change_nothing(table):
     fits = [
         lw.fit('log(y) ~ dl(t, 3, shape="spline")', each, **QUICK)

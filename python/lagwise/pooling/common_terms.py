@@ -8,7 +8,7 @@ import numpy as np
 
 from lagwise.base.arrays import Floats, Integers, spans
 from lagwise.base.errors import DataError
-from lagwise.priors.adaptive import default_knots, hats
+from lagwise.priors.adaptive import default_knots, hats, sparse_knots
 from lagwise.tables.levels import Level
 from lagwise.terms.exposure_basis import ExposureBasis
 from lagwise.terms.lags import LagTerm
@@ -134,4 +134,6 @@ def _common_surface(first: LagTerm, bases: list[ExposureBasis], is_ranked: bool)
         options["x_knots"] = np.mean([each for each in inner if len(each) == most], axis=0).tolist()
     if first.prior == "adaptive" and "lag_knots" in first.options:
         options["lag_knots"] = first.options["lag_knots"]
+    elif bases[0].is_adaptive:
+        options["lag_knots"] = sparse_knots(first.lags).tolist()
     return on_knots(replace(first, prior="adaptive", options=options).with_basis(exposures))

@@ -17,21 +17,22 @@ _MOST_SPARSE_KNOTS = 23
 
 def default_knots(lags: Integers) -> Integers:
     """The lags at which the curve may bend."""
-    return _thinned(_sides(lags), _MOST_KNOTS)
+    return _thinned(sides(lags), _MOST_KNOTS)
 
 
 def sparse_knots(lags: Integers) -> Integers:
     """For a surface, whose cost is the cube of several curves' knots: the first four lags, then
     every other one."""
-    sides = [np.append(side[:3], side[3::2]) for side in _sides(lags)]
-    return _thinned(sides, _MOST_SPARSE_KNOTS)
+    fewer = [np.append(side[:3], side[3::2]) for side in sides(lags)]
+    return _thinned(fewer, _MOST_SPARSE_KNOTS)
 
 
-def _thinned(sides: list[Integers], most: int) -> Integers:
-    return np.sort(np.concatenate([side[_widening(len(side), most)] for side in sides]))
+def _thinned(runs: list[Integers], most: int) -> Integers:
+    return np.sort(np.concatenate([side[_widening(len(side), most)] for side in runs]))
 
 
-def _sides(lags: Integers) -> list[Integers]:
+def sides(lags: Integers) -> list[Integers]:
+    """The lags and the leads, each running away from lag 0."""
     return [side for side in (lags[lags >= 0], lags[lags < 0][::-1]) if side.size]
 
 
@@ -58,7 +59,7 @@ def adaptive(lags: Integers, lag_knots: Sequence[int] | None = None) -> Prior:
     if given.ndim != 1 or not np.isin(given, lags).all():
         raise ValueError(f"lag_knots must list lags from {lags[0]} to {lags[-1]}, not {lag_knots}")
     limits.require_lag_coefficients(len(np.unique(given)))
-    return side_by_side([_outwards(lags, side, given) for side in _sides(lags)])
+    return side_by_side([_outwards(lags, side, given) for side in sides(lags)])
 
 
 def _outwards(lags: Integers, side: Integers, given: Integers) -> Prior:

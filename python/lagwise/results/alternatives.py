@@ -134,7 +134,7 @@ def _with_prior(term: LagTerm, prior: str) -> LagTerm:
     new = replace(term, prior=prior, options={})
     return (
         new.with_knots(sparse_knots(new.lags).tolist())
-        if prior == "adaptive" and new.basis
+        if prior == "adaptive" and new.basis and not new.is_default_surface
         else new
     )
 

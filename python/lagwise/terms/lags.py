@@ -13,6 +13,7 @@ from lagwise.base.records import saved
 from lagwise.priors import build_prior, prior_in_words
 from lagwise.priors.adaptive import sparse_knots
 from lagwise.priors.prior import Prior, repeated
+from lagwise.priors.surface import surface
 from lagwise.tables.magnitudes import require_variation
 from lagwise.terms.block import Block
 from lagwise.terms.exposure_basis import ExposureBasis
@@ -62,7 +63,8 @@ class LagTerm(Term):
         """With a basis for these exposures, and only its prior's options left."""
         options = dict(self.options)
         basis = choose_basis(self.name, self.shape, options, exposures)
-        if self.prior == "adaptive" and basis.size > 2 and "lag_knots" not in options:
+        is_wide = basis.size > 2 and not basis.is_adaptive
+        if self.prior == "adaptive" and is_wide and "lag_knots" not in options:
             options["lag_knots"] = sparse_knots(self.lags).tolist()
         return replace(self, basis=basis, options=options)
 
@@ -102,7 +104,14 @@ class LagTerm(Term):
         for lags in (each for each in (~self.counted, *early) if each.any()):
             yield from (("", np.outer(change, lags).ravel()) for change in changes.values())
 
+    @property
+    def is_default_surface(self) -> bool:
+        is_adaptive = self.basis is not None and self.basis.is_adaptive
+        return is_adaptive and self.prior == "adaptive" and not self.options
+
     def block_prior(self) -> Prior:
+        if self.basis is not None and self.is_default_surface:
+            return surface(self.lags, self.basis.groups)
         prior = build_prior(self.prior, self.lags, self.options)
         return repeated(prior, self.basis.groups, self.basis.is_adaptive) if self.basis else prior
 
