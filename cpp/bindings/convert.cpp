@@ -30,6 +30,9 @@ Design to_design(py::handle design) {
     result.lags.push_back({attribute<Vector>(block, "series"),
                            attribute<IndexVector>(block, "starts"),
                            attribute<Matrix>(block, "basis")});
+    if (!block.attr("weights").is_none()) {
+      result.lags.back().weights = attribute<Vector>(block, "weights");
+    }
   }
   result.validate();
   return result;

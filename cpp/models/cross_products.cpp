@@ -1,5 +1,6 @@
 #include "models/cross_products.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 namespace lagwise {
@@ -50,8 +51,36 @@ Matrix window_products(ShiftedWindows left, ShiftedWindows right, std::span<cons
   return products;
 }
 
+/// Weights spoil the sliding, so the columns are written out, a block of rows at a time.
+Matrix weighted_lags_by_lags(const Design& design, std::span<const Index> rows, Index left_shift,
+                             Index right_shift) {
+  constexpr Index kBlock = 256;
+  Matrix products = Matrix::Zero(design.lag_size(), design.lag_size());
+  Matrix left(design.lag_size(), kBlock), right = left, windows;
+  for (Index first = 0; first < std::ssize(rows); first += kBlock) {
+    const auto write_out = [&](Index shift, Matrix& out) {
+      for (Index top = 0; const LagColumns& block : design.lags) {
+        windows.setZero(block.width(), kBlock);
+        for (Index k = 0; k < std::min<Index>(kBlock, std::ssize(rows) - first); ++k) {
+          const Index row = rows[first + k] - shift;
+          windows.col(k) = block.weight(row) * block.window(row);
+        }
+        out.middleRows(top, block.basis.cols()).noalias() = block.basis.transpose() * windows;
+        top += block.basis.cols();
+      }
+    };
+    write_out(left_shift, left);
+    if (right_shift != left_shift) write_out(right_shift, right);
+    products.noalias() += left * (right_shift == left_shift ? left : right).transpose();
+  }
+  return products;
+}
+
 Matrix lags_by_lags(const Design& design, std::span<const Index> rows, Index left_shift,
                     Index right_shift) {
+  if (std::ranges::any_of(design.lags, [](const auto& block) { return block.weights.size(); })) {
+    return weighted_lags_by_lags(design, rows, left_shift, right_shift);
+  }
   Matrix products(design.lag_size(), design.lag_size());
   Index top = 0;
   for (const LagColumns& left : design.lags) {
@@ -124,8 +153,9 @@ Matrix lags_by_covariates(const Design& design, std::span<const Index> rows, Ind
   for (const LagColumns& block : design.lags) {
     Matrix sums = Matrix::Zero(block.width(), products.cols());
     for (const Index row : rows) {
+      const double weight = block.weight(row - lag_shift);
       for (SparseRows::InnerIterator z(design.covariates, row - covariate_shift); z; ++z) {
-        sums.col(z.col()) += z.value() * block.window(row - lag_shift);
+        sums.col(z.col()) += weight * z.value() * block.window(row - lag_shift);
       }
     }
     products.middleRows(top, block.basis.cols()) = block.basis.transpose() * sums;

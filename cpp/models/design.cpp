@@ -19,6 +19,8 @@ void Design::validate() const {
   for (const LagColumns& block : lags) {
     require(block.basis.size() > 0, "a lag basis is empty");
     require(block.starts.size() == rows(), "each row needs one window");
+    require(block.weights.size() == 0 || block.weights.size() == rows(),
+            "each row needs one weight");
     require(block.starts.minCoeff() >= 0 &&
                 block.starts.maxCoeff() <= block.series.size() - block.width(),
             "a window lies outside its series");

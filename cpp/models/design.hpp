@@ -7,14 +7,17 @@
 
 namespace lagwise {
 
-/// Columns made from windows of one series, never stored whole: row t is window(t)' * basis.
-/// A window runs forwards in time, so the basis has the longest lag in its first row.
+/// Columns made from windows of one series, never stored whole: row t is
+/// weight(t) * window(t)' * basis. A window runs forwards in time, so the basis has the longest lag
+/// in its first row.
 struct LagColumns {
   Vector series;
   IndexVector starts;
   Matrix basis;
+  Vector weights = {};  // of the rows; empty means ones
 
   Index width() const { return basis.rows(); }
+  double weight(Index row) const { return weights.size() ? weights[row] : 1; }
   auto window(Index row) const { return series.segment(starts[row], width()); }
 
   /// One plain column.

@@ -5,6 +5,16 @@
 #include "linalg/distinct_rows.hpp"
 
 namespace lagwise {
+namespace {
+
+/// Whether it has a slope for each level. Such blocks save nothing by their chance ties, which
+/// would give each a numbering of its own.
+bool has_slopes(const SparseRows& matrix, const Eigen::VectorXi& numbers) {
+  return matrix.nonZeros() <= matrix.rows() && matrix.cols() > 1 &&
+         numbers.maxCoeff() > matrix.cols();
+}
+
+}  // namespace
 
 Effects::Effects(const std::vector<EffectBlock>& blocks, std::shared_ptr<const Prior> variances,
                  Index rows)
@@ -14,7 +24,11 @@ Effects::Effects(const std::vector<EffectBlock>& blocks, std::shared_ptr<const P
   SparseEntries entries;
   for (Index first = prior.anchors(); const EffectBlock& block : blocks) {
     require(block.matrix.rows() == rows, "an effect's matrix needs a row for each of the data's");
-    const Eigen::VectorXi numbers = number_rows(block.matrix, rows);
+    Eigen::VectorXi numbers = number_rows(block.matrix, rows);
+    if (has_slopes(block.matrix, numbers) &&
+        std::ranges::find(numberings, numbers) == numberings.end()) {
+      numbers.setLinSpaced(0, static_cast<int>(rows) - 1);
+    }
     const Index place = std::ranges::find(numberings, numbers) - numberings.begin();
     if (place == std::ssize(numberings)) {
       numberings.push_back(numbers);

@@ -1,14 +1,16 @@
 #include "models/linear_predictor.hpp"
 
+#include "models/weighted_windows.hpp"
+
 namespace lagwise {
 
 LinearPredictor::LinearPredictor(const Design& design)
     : covariates_(design.covariates), workspace_size_(covariates_.workspace_size()) {
   for (std::span left = design.lags; !left.empty();) {
-    const auto blocks = left.first(count_sharing_windows(left));
+    const auto blocks = left.first(count_sharing_windows(left.first(count_sharing_weights(left))));
     left = left.subspan(blocks.size());
     LagGroup& group = groups_.emplace_back();
-    group.windows = make_window_product(blocks);
+    group.windows = weighted(make_window_product(blocks), blocks[0].weights);
     group.first = lag_size_;
     for (const LagColumns& block : blocks)
       lag_size_ += group.bases.emplace_back(block.basis).cols();

@@ -46,6 +46,7 @@ const DesignShape kShapes[] = {
     {.rows = 40, .lags = {{5, 3}}},
     {.rows = 40, .banded = 1, .lags = {{1, 1}}},
     {.rows = 300, .banded = 4, .dense = 20, .lags = {{3, 2}}, .gaps = {9}},
+    {.rows = 600, .dense = 2, .lags = {{5, 3}, {5, 3, true}, {2, 2, true}}, .gaps = {9}},
     {.rows = 40, .dense = 3, .lags = {{4, 4}, {1, 1}}, .gaps = {1, 2, 39}},
     {.rows = 60, .banded = 9, .lags = {{70, 5}}, .gaps = {20}},
     {.rows = 60, .banded = 9, .dense = 4, .lags = {{7, 4}, {3, 3}}, .gaps = {5, 6, 8, 31}},
@@ -127,7 +128,7 @@ TEST(cross_products_agree_with_dense) {
 }
 
 TEST(shifted_cross_products_agree_with_dense) {
-  for (const DesignShape& shape : std::span(kShapes).first(5)) {
+  for (const DesignShape& shape : std::span(kShapes).first(6)) {
     const Design design = random_design(shape, random);
     const Matrix whole = dense(design);
     const Index bandwidth =

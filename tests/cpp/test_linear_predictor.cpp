@@ -48,6 +48,13 @@ TEST(products_match_the_dense_design) {
   }
 }
 
+TEST(rows_may_have_weights) {
+  const std::vector<LagShape> lags{{6, 3}, {6, 2, true}, {6, 2, true}, {6, 4, true}, {6, 1}};
+  Design design = random_design({70, 0, 2, lags, {9, 40}}, random);
+  design.lags[2].weights = design.lags[1].weights;
+  check_against_dense(design, random);
+}
+
 TEST(windows_may_be_apart_repeated_or_out_of_order) {
   for (const Index length : {40, 4000}) {
     Design design = random_design({60, 0, 0, {{11, 4}}}, random);

@@ -27,9 +27,11 @@ from lagwise.results import (
     residuals,
     surfaces,
     totals,
+    varying_totals,
 )
 from lagwise.results.amounts import Per
 from lagwise.results.arviz import to_arviz
+from lagwise.results.given import taking_given
 from lagwise.results.posterior import Posterior
 from lagwise.storage.netcdf import save
 from lagwise.terms.lags import LagTerm
@@ -86,17 +88,18 @@ class Fit:
         return getattr(self.data, "frequencies", None)
 
     term = method(Posterior.term)
-    curve = method(curves.curve)
-    curve_draws = method(curves.curve_draws)
-    cumulative = method(curves.cumulative)
-    response = method(surfaces.response)
-    minimum = method(surfaces.minimum)
-    attributable = method(attribution.attributable)
-    total = method(totals.total)
-    peak_lag = method(questions.peak_lag)
-    duration = method(questions.duration)
-    displacement = method(questions.displacement)
-    difference = method(questions.difference)
+    curve = method(taking_given(curves.curve))
+    curve_draws = method(taking_given(curves.curve_draws))
+    cumulative = method(taking_given(curves.cumulative))
+    response = method(taking_given(surfaces.response))
+    minimum = method(taking_given(surfaces.minimum))
+    attributable = method(taking_given(attribution.attributable))
+    total = method(taking_given(totals.total))
+    peak_lag = method(taking_given(questions.peak_lag))
+    duration = method(taking_given(questions.duration))
+    displacement = method(taking_given(questions.displacement))
+    difference = method(taking_given(questions.difference))
+    totals = method(varying_totals.totals)
     effective_dimension = method(estimates.effective_dimension)
     effect = method(estimates.effect)
     summary = method(estimates.summary)

@@ -26,7 +26,7 @@ class Pooled(Fit):
 
     attributable: Any = method(burden.attributable)
     spread = method(totals.spread)
-    totals = method(totals.totals)
+    totals: Any = method(totals.totals)
 
     @property
     def sites(self) -> tuple[Level, ...]:

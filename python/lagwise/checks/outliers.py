@@ -7,6 +7,7 @@ import numpy as np
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.model.design import Design
+from lagwise.terms.variation import Variation
 from lagwise.terms.windows import Windows, covered
 
 _LEAST_SIZE = 4.5  # standard deviations
@@ -55,7 +56,9 @@ def _by_column(design: Design, residuals: Floats) -> Iterator[Outlier | None]:
     yield _outlier(design.outcome_name, design.observed, in_row)
     yield _outlier(design.outcome_name, design.observed, in_row, residuals)
     for term, windows in zip(design.terms, design.windows, strict=True):
-        if windows.width:
+        if windows.modifier is not None:
+            yield _outlier(term.variable, windows.modifier, in_row)
+        elif windows.width and not isinstance(term, Variation):
             yield _in_windows(term.variable, getattr(term, "max_lag", 0), windows, design)
     for block, span in design.covariates.spans():
         if block.kind == "numbers":

@@ -66,9 +66,12 @@ class Draws:
         """`covariates` are the coefficients of the scaled columns, in the outcome's units. The
         blocks' coefficients in `fields` are in multiples of `unit`."""
         covariates = problem.covariates.to_original(covariates)
+        scaled = fields["coefficients"]
+        found = {each.name: unit * each.unscaled(scaled[..., at]) for each, at in problem.spans()}
+        for block in problem.blocks:
+            block.amend(found)
         for block, span in problem.spans():
-            values = unit * block.unscaled(fields["coefficients"][..., span])
-            block.uncentre(values, covariates)
+            block.uncentre(values := found[block.name], covariates)
             self.posterior.add_named_by_user(block.name, values, block.labels, term=block.name)
             if "lag" not in block.labels:
                 self._add_variances(block.name, fields["variances"][..., span])

@@ -64,7 +64,7 @@ class _Implicit:
         columns = others.columns_within_strata
         self._covariates = columns.covariates
         self._solve = splu((self._covariates.T @ self._covariates).tocsc()).solve
-        parts = [window_sums(block.series, block.starts, block.basis) for block in columns.lags]
+        parts = [block.written_out() for block in columns.lags]
         self._others = np.empty((len(outcome), 0))
         rest = self._residuals(np.hstack([self._others, *parts]))
         self._others = rest @ whitener(rest.T @ rest)

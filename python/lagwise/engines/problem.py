@@ -42,7 +42,7 @@ class Problem:
             if isinstance(block, SparseBlock):
                 others.append(block)
                 continue
-            blocks.append(block)
+            blocks = block.after(blocks)
             limits.require_lag_coefficients(sum(each.size for each in blocks))
         return Problem(design, covariates, tuple(blocks), tuple(others))
 

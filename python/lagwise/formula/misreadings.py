@@ -32,6 +32,7 @@ _MOST_CROSSINGS = 1_000_000  # formulaic lists them all before it merges any
 _POWERS = ("**", "^")
 _SUMS = ("+", "-")
 _PRODUCTS = ("*", ":", "/", "in")
+_OF_OWN_ROW = ("by", "modifier", "vary")
 _SUMMARIES = ("len", "max", "mean", "median", "min", "quantile", "std", "sum", "var")
 
 
@@ -203,7 +204,7 @@ def _in_own_row(node: ast.expr) -> Iterator[ast.expr]:
         elif isinstance(node.func, ast.Attribute):
             parts.append(node.func.value)
         elif not _includes_lag_zero(node):
-            parts = [keyword.value for keyword in node.keywords if keyword.arg == "by"]
+            parts = [keyword.value for keyword in node.keywords if keyword.arg in _OF_OWN_ROW]
     for part in parts:
         if isinstance(part, ast.expr):
             yield from _in_own_row(part)

@@ -46,7 +46,10 @@ class Formula:
                 f"{display(':'.join(term))}: {name}() cannot be part of an interaction{hint}"
             )
         for expression in (self.outcome or "0", *self.expressions):
-            for node in [*ast.walk(ast.parse(expression, mode="eval").body)][1:]:
+            _, *nodes = ast.walk(ast.parse(expression, mode="eval").body)
+            levels = (n.value for n in nodes if isinstance(n, ast.keyword) and n.arg == "vary")
+            maps = [each for each in levels if without_map(each) is not each]
+            for node in (each for each in nodes if each not in maps):
                 if isinstance(node, ast.Call) and (name := ast.unparse(node.func)) in functions:
                     raise ValueError(f"{display(expression)}: {name}() must be a term by itself")
         rest = tuple(term for term in self.terms if term not in taken)
@@ -86,12 +89,19 @@ def hide_awkward_names(formula: str, columns: Collection[str], functions: Collec
     return re.sub(pattern, hidden, unicodedata.normalize("NFC", formula))
 
 
-def argument(call_source: str, name: str, place: int) -> ast.expr:
+def argument(call_source: str, name: str, place: int | None = None) -> ast.expr:
     """An argument of a call, given by name or by place, or else the constant None."""
     call = ast.parse(call_source, mode="eval").body
     assert isinstance(call, ast.Call)
     named = [keyword.value for keyword in call.keywords if keyword.arg == name]
-    return [*named, *call.args[place : place + 1], ast.Constant(None)][0]
+    placed = [] if place is None else call.args[place : place + 1]
+    return [*named, *placed, ast.Constant(None)][0]
+
+
+def without_map(node: ast.expr) -> ast.expr:
+    """The `area` of `spatial(area, edges)`, or else the expression itself."""
+    is_map = isinstance(node, ast.Call) and ast.unparse(node.func) == "spatial"
+    return argument(ast.unparse(node), "area", 0) if is_map else node
 
 
 def factor_column(expression: str) -> str:
@@ -153,7 +163,7 @@ def _random_calls(left: str, right: str) -> str:
     if left.strip() != "1" or "|" in right or not right.strip():
         raise ValueError(
             f"({display(left)}|{display(right)}): only random intercepts, such as (1 | group), are "
-            "supported. dl(x, by=group) and s(x, by=group) give each group a curve"
+            "supported. dl(x, vary=group) and s(x, by=group) give each group a curve"
         )
     terms = parse(right, with_outcome=False).terms
     return " + ".join(f"{RANDOM}({', '.join(term)})" for term in terms)

@@ -8,7 +8,7 @@ import pandas as pd
 from lagwise.base import limits
 from lagwise.base.errors import DataError
 from lagwise.formula.evaluation import Evaluator
-from lagwise.formula.parsing import argument, called_function, display, parse
+from lagwise.formula.parsing import argument, called_function, display, parse, without_map
 from lagwise.formula.recipe import Recipe
 from lagwise.tables.calendar import build_calendar
 from lagwise.tables.table import Table
@@ -48,13 +48,14 @@ class Reach:
         if called_function(text) != "dl" or text not in self._terms:
             yield from self._walk(ast.parse(text, mode="eval").body, NOW)
             return
-        exposure = argument(text, "x", 0)
-        name = self._recipe.constants.get(ast.unparse(exposure), getattr(exposure, "value", None))
-        if isinstance(name, str):
-            yield name, self._terms[text]
-        else:
-            yield from self._walk(exposure, self._terms[text])
-        yield from self._walk(argument(text, "by", 5), NOW)
+        yield from self._of_argument(argument(text, "x", 0), self._terms[text])
+        for node in argument(text, "by", 5), argument(text, "modifier"), argument(text, "vary"):
+            yield from self._of_argument(without_map(node), NOW)
+
+    def _of_argument(self, node: ast.expr, span: Span) -> Iterable[tuple[str, Span]]:
+        """Text names a column."""
+        name = self._recipe.constants.get(ast.unparse(node), getattr(node, "value", None))
+        return [(name, span)] if isinstance(name, str) else self._walk(node, span)
 
     def _walk(self, node: ast.AST, span: Span) -> Iterator[tuple[str, Span]]:
         source = ast.unparse(node)

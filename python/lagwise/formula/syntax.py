@@ -22,12 +22,12 @@ def free_names(node: ast.expr) -> set[str]:
 
 
 def is_label_in(child: ast.expr, parent: ast.expr) -> bool:
-    """A column inside C(...) or by=, or matched against text, keeps its text."""
+    """A column inside C(...), by= or vary=, or matched against text, keeps its text."""
     if isinstance(parent, ast.Compare):
         sides = [parent.left, *parent.comparators]
         return any(isinstance(getattr(side, "value", None), str) for side in sides)
     if isinstance(parent, ast.Call):
-        is_subgroup = any(k.arg == "by" and k.value is child for k in parent.keywords)
+        is_subgroup = any(k.arg in ("by", "vary") and k.value is child for k in parent.keywords)
         return is_subgroup or (name_called(parent) == "C" and child in parent.args[:1])
     return getattr(parent, "attr", None) in ("str", "isin", "map")
 

@@ -119,7 +119,8 @@ class _Builder:
         for expression in formula.factors + (side.factors if side else []):
             reading.factor(expression)
         for factor in (factor for call in calls for factor in call.covariates):
-            if not self._gives_intercepts(formula, factor_column(factor), reading):
+            is_there = (factor,) in formula.terms
+            if not (is_there or self._gives_intercepts(formula, factor_column(factor), reading)):
                 formula = replace(formula, terms=(*formula.terms, (factor,)))
         offsets = [self._numbers(expression) for expression in formula.offsets]
         trials = self._optional_column(spec.trials)

@@ -93,7 +93,7 @@ class Design:
 
     def with_term(self, term: Term) -> "Design":
         """With it in the place of the term of its name."""
-        return replace(self, terms=tuple(term if t.name == term.name else t for t in self.terms))
+        return replace(self, terms=tuple(each.updated(term) for each in self.terms))
 
     def row_name(self, position: int) -> str:
         if self.labels is None:
@@ -116,9 +116,6 @@ class Design:
             self,
             rows=Rows(len(rows), {why: count for why, count in lost.items() if count}),
             past_ends={name: flags[rows] for name, flags in self.past_ends.items()},
-            windows=tuple(
-                replace(w, starts=w.starts[rows], active=chosen(w.active), levels=chosen(w.levels))
-                for w in self.windows
-            ),
+            windows=tuple(each.select(rows) for each in self.windows),
             **parts,
         )

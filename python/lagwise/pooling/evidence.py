@@ -41,6 +41,11 @@ def evidence(
 
     `terms` take the places of the fit's own, and may have other bases.
     """
+    for each in fit.variations():
+        raise ValueError(
+            f"pooling takes one curve from each site, and that of {each.curve.name} varies with "
+            f"{each.variable}; leave out modifier= and vary=, or fit all sites at once with vary="
+        )
     others = tuple(term for term in fit.terms if not isinstance(term, LagTerm))
     windows = tuple(map(fit.design.windows_of, [*terms, *others]))
     problem = Problem.of(replace(fit.design, terms=(*terms, *others), windows=windows))

@@ -15,9 +15,9 @@ _MOST_KNOTS = 63  # on each side of lag 0
 _MOST_SPARSE_KNOTS = 23
 
 
-def default_knots(lags: Integers) -> Integers:
+def default_knots(lags: Integers, most: int = _MOST_KNOTS) -> Integers:
     """The lags at which the curve may bend."""
-    return _thinned(sides(lags), _MOST_KNOTS)
+    return _thinned(sides(lags), most)
 
 
 def sparse_knots(lags: Integers) -> Integers:

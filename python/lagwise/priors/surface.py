@@ -32,8 +32,11 @@ _BROAD_FADING_SD = 0.5
 _LEADS_SD = 4.0
 
 
-def surface(lags: Integers, groups: Mapping[str, int]) -> Prior:
-    """`groups` has the numbers of functions, of the line and of its bends."""
+def surface(
+    lags: Integers, groups: Mapping[str, int], log_level: tuple[float, float] | None = None
+) -> Prior:
+    """`groups` has the numbers of functions, of the line and of its bends. `log_level` takes the
+    place of their own."""
     bases, kinds = [], []
     for side in sides(lags):
         shapes, of_side = lag_shapes(len(side))
@@ -41,6 +44,7 @@ def surface(lags: Integers, groups: Mapping[str, int]) -> Prior:
         bases[-1][side - lags[0]] = shapes
         kinds.append(of_side)
     parts = [_group(name, count, kinds) for name, count in groups.items()]
+    parts = [part | {"log_level": log_level or part["log_level"]} for part in parts]
     return Prior(np.hstack(bases), {"kind": "joint", "parts": parts})
 
 

@@ -18,6 +18,7 @@ from lagwise.results.alternatives import PLACEBO, Alternatives, alternatives
 from lagwise.results.amounts import Per, amount, for_linear
 from lagwise.results.effects import HELD_FIXED
 from lagwise.results.fitted_rows import with_rows
+from lagwise.results.given import Choices, chosen, conditioned, stated
 from lagwise.results.posterior import Posterior, RegressionPosterior, once_for_each
 from lagwise.results.surfaces import EXTREMES, Exposure, Surface
 from lagwise.results.totals import total
@@ -34,6 +35,7 @@ def sensitivity(
     at: Any = None,
     reference: Exposure = None,
     table: Any = None,
+    given: Any = None,
     **options: Unpack[SamplingOptions],
 ) -> pd.DataFrame:
     """The total as fitted, with a longer lag, with other priors and with a stiffer and a looser
@@ -44,16 +46,19 @@ def sensitivity(
 
     Args:
         table: The fitted table, for exposures that no fitted row saw. Fewer rows are then lost.
+        given: A value of a term's modifier, or one of its levels. The leads do not vary.
         **options: For sampling, as in `fit`. By default they are the fit's own.
     """
     fit = _with_lags(fit)
     terms = fit.lag_terms if term is None else (fit.term(term),)
-    asked = [*_changes(fit, terms, per, at, reference)]
+    choices = [] if given is None else chosen(fit, given, term)
+    asked = [*_changes(conditioned(fit, choices), terms, per, at, reference)]
     for change in asked:  # a bad question is refused before the refits
         total(fit, change.term.name, change.per, level, ratio, **change.place)
     is_usual = table is None and not options and len(terms) == len(fit.lag_terms)
     found = _usual(fit) if is_usual else alternatives(fit, terms, table, _sampling(fit, options))
-    result = _table(found, asked, level, ratio)
+    result = _table(_at(found, choices), asked, level, ratio)
+    result = stated(result, choices) if choices else result
     if names := result.attrs["unconverged"]:
         message = f"These refits did not converge: {', '.join(names)}. Ask for more draws."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
@@ -74,6 +79,17 @@ def remarks(table: pd.DataFrame) -> list[str]:
     if names := table.attrs["unconverged"]:
         said.append(f"Do not rely on these, which did not converge: {', '.join(names)}.")
     return said
+
+
+def _at(found: Alternatives, choices: Choices) -> Alternatives:
+    """Each refit has its own variations, of the same names."""
+
+    def given(fit: RegressionPosterior) -> RegressionPosterior:
+        own = {each.name: each for each in fit.variations()}
+        return conditioned(fit, [(own[each.name], value) for each, value in choices])
+
+    refits = {label: replace(each, fit=given(each.fit)) for label, each in found.refits.items()}
+    return replace(found, refits=refits)
 
 
 def _with_lags(fit: Posterior) -> RegressionPosterior:

@@ -18,6 +18,7 @@ from lagwise.results.fitting import fit_design
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.terms.background_parts import Drift
 from lagwise.terms.lags import LagTerm
+from lagwise.terms.variation import Variation
 from lagwise.terms.windows import Windows
 
 AS_FITTED, LONGER, PLACEBO = "as fitted", "longer lag", "leads (placebo)"
@@ -154,8 +155,13 @@ def _other_priors(fitted: Changes) -> Iterator[tuple[str, Changes]]:
 def _with(design: Design, changes: Changes) -> Design:
     """Each in the place of the term of its name, or else first."""
     pairs = {term.name: (term, design.windows_of(term)) for term in design.terms}
-    new = {term.name: (term, windows) for term, windows in changes.values()}
+    new: dict[str, Any] = {term.name: (term, windows) for term, windows in changes.values()}
     added = {name: pair for name, pair in new.items() if name not in pairs}
+    for each in (term for term in design.terms if isinstance(term, Variation)):
+        if (found := new.get(each.curve.name)) is not None:
+            curve, seen = found
+            own = {name: getattr(seen, name) for name in ("series", "starts", "width", "positions")}
+            new[each.name] = each.updated(curve), replace(design.windows_of(each), **own)
     terms, windows = zip(*(added | pairs | new).values(), strict=True)
     return replace(design, terms=terms, windows=windows)
 

@@ -15,6 +15,7 @@ from lagwise.base.errors import DataError, is_finite_number
 from lagwise.results.burden import Account, Burden, Measure, Reference, Sums
 from lagwise.results.counted_rows import CountedRows, observed_rows
 from lagwise.results.intervals import tail_shares
+from lagwise.results.own_curves import OwnCurves
 from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.projection import project
 from lagwise.results.shares import Shares
@@ -138,7 +139,8 @@ def burden(fit: Posterior, asked: Request) -> Burden:
     references = surface.minima if is_drawn else np.full(len(surface.draws), base)
     rows, projection = observed_rows(fit, surface.term, asked.table), None
     is_forward, between = _is_forward(asked, rows), _range(surface, asked.between)
-    shares = Shares(surface, fit.adjusted, references, between, is_forward)
+    own = OwnCurves(fit.variations(surface.term), asked.exposure is not None)
+    shares = Shares(surface, fit.adjusted, references, between, is_forward, own)
     if asked.is_projection:
         projection = project(rows, surface.term, asked.exposure, asked.shift or 0, is_forward)
         rows = projection.rows

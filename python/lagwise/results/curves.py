@@ -27,6 +27,7 @@ class Curve:
     is_long_run: bool
     stated: Callable[[pd.DataFrame], pd.DataFrame]  # adds what a table of it must say
     change: dict[str, float]  # `per`, or `at` and `reference`, as numbers
+    functions: Floats  # the change in each function of the exposure
 
     @staticmethod
     def of(
@@ -57,7 +58,7 @@ class Curve:
             stated = partial(surface.stated, at=exposure, reference=base)
             asked = {"at": float(exposure[0]), "reference": base}
         draws, totals = change @ effects.draws, effects.totals @ change
-        return Curve(effects.term, draws, totals, effects.is_long_run, stated, asked)
+        return Curve(effects.term, draws, totals, effects.is_long_run, stated, asked, change)
 
     @property
     def lags(self) -> "pd.Index[Any]":

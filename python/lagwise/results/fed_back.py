@@ -70,7 +70,7 @@ class FedBack:
         column = outcome_column(reach)
         self._column = column if column in reach.predictors else None
         self._lags = dict(_ready_columns(fit))  # by the column that repeats the outcome
-        own = *fit.lag_terms, *fit.other_terms
+        own = *fit.lag_terms, *fit.variations(), *fit.other_terms
         self.terms = {term.name: term for term in own if self._column in reach.of([term.text])}
         self.is_needed = bool(self._column or self._lags)
         self._given: dict[str, Floats] = {}

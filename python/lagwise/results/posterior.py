@@ -29,6 +29,7 @@ from lagwise.tables.rows import Rows
 from lagwise.terms.background import Background
 from lagwise.terms.lags import LagTerm
 from lagwise.terms.term import Term
+from lagwise.terms.variation import Variation
 
 SHARED_FIELDS = "plan posterior smoothness sample_stats warmup_posterior sampling notes version"
 Result = TypeVar("Result")
@@ -71,7 +72,13 @@ class Posterior:
     @property
     def other_terms(self) -> tuple[Term, ...]:
         """The formula's terms without lags."""
-        return tuple(term for term in self.terms if not isinstance(term, LagTerm | Background))
+        apart = LagTerm | Variation | Background
+        return tuple(term for term in self.terms if not isinstance(term, apart))
+
+    def variations(self, term: LagTerm | None = None) -> tuple[Variation, ...]:
+        """Of one lag term, or of all."""
+        found = (each for each in self.terms if isinstance(each, Variation))
+        return tuple(each for each in found if term is None or each.curve.name == term.name)
 
     @property
     def background(self) -> Background | None:

@@ -13,6 +13,8 @@ from lagwise.base.arrays import Floats, Integers
 from lagwise.base.errors import whole_number
 from lagwise.results.amounts import Per
 from lagwise.results.curves import Curve
+from lagwise.results.effects import noting
+from lagwise.results.given import chosen, conditioned, marked
 from lagwise.results.intervals import summarise
 from lagwise.results.posterior import Posterior
 from lagwise.results.surfaces import Surface
@@ -111,22 +113,33 @@ def difference(
     ratio: bool = False,
     *,
     cumulative: bool = False,
+    term: str | None = None,
     **options: Any,
 ) -> pd.DataFrame:
     """One curve less another, at each lag or, with `cumulative`, summed up to each lag.
 
-    Name each curve by its term, such as `"pm10[F]"`, or by its subgroup alone.
+    Name each curve by its term, such as `"pm10[F]"`, or by its subgroup alone. For a `term` whose
+    curve varies, give two values of its modifier, or two of its levels. The header, and
+    `attrs["probability"]`, have the probability that the first has the larger total.
     """
-    one, other = (fit.term(_term_name(fit, name)) for name in (first, second))
-    if options.get("at") is not None:  # each term has its own percentiles and minimum
+    names, fits, choices = [_term_name(fit, each) for each in (first, second)], [fit, fit], []
+    if term is not None or (fit.variations() and not {*names} <= {t.name for t in fit.lag_terms}):
+        varied = {each.curve.name for each in fit.variations()}
+        names = [fit.term(min(varied) if term is None and len(varied) == 1 else term).name] * 2
+        pair = [chosen(fit, each, names[0]) for each in (first, second)]
+        fits, choices = [conditioned(fit, each) for each in pair], [*pair[0], *pair[1]]
+    one, other = map(fit.term, names)
+    if options.get("at") is not None:  # each curve has its own percentiles and minimum
         surface = Surface.of(fit, one.name)
         options["at"] = surface.one(options["at"], "at")
         options["reference"] = surface.reference(options.get("reference"))
-    curve, rival = (Curve.of(fit, term.name, per, **options) for term in (one, other))
+    curve, rival = (Curve.of(*each, per, **options) for each in zip(fits, names, strict=True))
     if not curve.lags.equals(rival.lags):
         raise ValueError(f"{one.name} and {other.name} have different lags")
     draws = curve.draws - rival.draws
-    return curve.table(draws.cumsum(axis=1) if cumulative else draws, curve.lags, level, ratio)
+    table = curve.table(draws.cumsum(axis=1) if cumulative else draws, curve.lags, level, ratio)
+    table.attrs["probability"] = probability = float(np.mean(curve.totals > rival.totals))
+    return noting(marked(table, choices), f"P(larger total) = {probability:.3f}")
 
 
 def _term_name(fit: Posterior, name: object) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import product
 from typing import Any
 
@@ -11,6 +12,7 @@ from scipy import sparse
 
 from lagwise.base.arrays import Flags, Floats, Integers, evenly, slices
 from lagwise.results.counted_rows import CountedRows
+from lagwise.results.own_curves import OwnCurves
 from lagwise.results.surfaces import Surface
 from lagwise.terms.windows import Windows
 
@@ -25,24 +27,35 @@ class Shares:
     references: Floats  # one for each draw
     between: tuple[float, float] | None
     is_forward: bool
+    own: OwnCurves
 
     def summed(self, rows: CountedRows, weights: sparse.csr_array) -> Floats:
         """From (rows of the windows, sums) to (sums, parts, draws). The parts are the total, below
         and above, or else the one range `between`."""
-        if self.is_forward:
+        if not self.is_forward:
+            return self._backward(rows, rows.windows, weights)
+        if not self.own.variations:
             return self._forward(rows.windows, weights)
-        return self._backward(rows.windows, weights, rows.risks)
+        # The share is no function of one number, so each lag's exposure is taken in turn.
+        width = min(rows.windows.width, int(self.surface.term.counted.sum()))
+        lags = (
+            replace(rows.windows, starts=rows.windows.starts + k, width=1) for k in range(width)
+        )
+        return reduce(np.add, (self._backward(rows, each, weights) / width for each in lags))
 
     def _backward(
-        self, windows: Windows, weights: sparse.csr_array, risks: Floats | None
+        self, counted: CountedRows, windows: Windows, weights: sparse.csr_array
     ) -> Floats:
         """From each row's past exposures. A row is skipped for a range that it does not see."""
         sums, values = self._empty(weights), self.surface.basis(windows.series)
-        has_events = weights.sum(axis=1) > 0
+        has_events, risks = weights.sum(axis=1) > 0, counted.risks
         for reference, draws in self._by_reference():
             ranges = self.ranges(windows.series, reference)
             changes = values - self.surface.basis(np.array([reference]))
-            logs = [self._log_risks(windows, changes * each[:, None], draws) for each in ranges]
+            logs = [
+                self._log_risks(counted, replace(windows, series=changes * each[:, None]), draws)
+                for each in ranges
+            ]
             seen = [_sees(windows, each) for each in ranges]
             found = np.zeros((*sums.shape[:2], len(draws)))
             width = max(len(draws), self.surface.draws[0].size)
@@ -55,14 +68,17 @@ class Shares:
         return sums
 
     def _log_risks(
-        self, windows: Windows, changes: Floats, draws: Integers
+        self, counted: CountedRows, changes: Windows, draws: Integers
     ) -> Callable[[Any], Floats]:
         """From rows to the log of the reference's risk over theirs, (rows, draws). `changes` has
-        the exposure's functions less those of the reference, so the term must not apply its own."""
-        term = self.surface.term
-        curves = -(self.surface.draws[draws] * term.counted).reshape(len(draws), -1)
-        windows = replace(windows, series=changes)
-        return replace(term, basis=None).effects(windows, curves, self.posterior)
+        the exposure's functions less those of the reference, so the term must not apply its own.
+        Forward, its one exposure has the effect of all the lags."""
+        term, is_counted = self.surface.term, self.surface.term.counted.astype(np.float64)
+        lags = -(is_counted[:, None] if self.is_forward else np.diag(is_counted))
+        curves = (self.surface.draws[draws] @ lags).reshape(len(draws), -1)
+        common = replace(term, basis=None).effects(changes, curves, self.posterior)
+        own = [*self.own.effects(counted, changes, draws, lags)]
+        return lambda rows: sum((each(rows) for each in own), common(rows))
 
     def _add(
         self, sums: Floats, weights: Any, ratios: dict[int, Floats], risks: Any, rows: Integers

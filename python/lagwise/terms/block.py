@@ -1,6 +1,8 @@
 """All that the core sees of a term: its columns, free of units, and its prior. And the way back."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from lagwise.base.arrays import Floats, Integers
 from lagwise.priors.prior import Prior
 from lagwise.terms.columns import LagColumns
-from lagwise.terms.wide_windows import WIDE, window_sums
+from lagwise.terms.wide_windows import WIDE
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Block:
     spread: float = 1.0
     centre: float = 0.0
     baseline: Floats | None = None  # covariates' coefficients that add one to each of its rows
+    weights: tuple[Floats, ...] = ()  # of the rows, for each series
 
     @property
     def width(self) -> int:
@@ -37,11 +40,20 @@ class Block:
         """By default in the prior's basis."""
         longest_first = (self.prior.basis if basis is None else basis)[::-1]
         (width, size), rows = longest_first.shape, len(self.starts)
+        pairs = zip_longest(self.series, self.weights)
+        columns = [LagColumns(each, self.starts, longest_first, weights) for each, weights in pairs]
         if width <= WIDE or width**2 <= rows * size:
-            return [LagColumns(series, self.starts, longest_first) for series in self.series]
+            return columns
         # Written out, the columns are smaller than the lags-by-lags matrix that the core forms.
-        written = (window_sums(series, self.starts, longest_first) for series in self.series)
+        written = (each.written_out() for each in columns)
         return [LagColumns(each.ravel(), size * np.arange(rows), np.eye(size)) for each in written]
+
+    def after(self, blocks: Sequence["Block"]) -> list["Block"]:
+        """The model's blocks so far, with this one last."""
+        return [*blocks, self]
+
+    def amend(self, values: Mapping[str, Floats]) -> None:
+        """Changes other terms' unscaled coefficients, if the core saw them differently."""
 
     def narrowed(self, factor: float) -> "Block":
         """With its prior on a scale that is smaller by this factor."""
@@ -51,7 +63,8 @@ class Block:
     def unscaled(self, coefficients: Floats) -> Floats:
         """The term's coefficients in the user's units, with an axis for each of its labels."""
         if len(self.labels) > 1:
-            coefficients = coefficients.reshape(*coefficients.shape[:-1], len(self.series), -1)
+            *sizes, _ = map(len, self.labels.values())
+            coefficients = coefficients.reshape(*coefficients.shape[:-1], *sizes, -1)
         return np.tensordot(coefficients, self.prior.basis.T / self.spread, 1)
 
     def uncentre(self, curve: Floats, covariates: Floats) -> None:

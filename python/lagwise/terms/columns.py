@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from scipy import sparse
 
 from lagwise.base.arrays import Floats, Integers
+from lagwise.terms.wide_windows import window_sums
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,16 @@ class LagColumns:
     series: Floats
     starts: Integers
     basis: Floats  # the longest lag is its first row
+    weights: Floats | None = None  # of the rows
+
+    def head(self, rows: int) -> "LagColumns":
+        weights = None if self.weights is None else self.weights[:rows]
+        return replace(self, starts=self.starts[:rows], weights=weights)
+
+    def written_out(self) -> Floats:
+        """(rows, columns)."""
+        sums = window_sums(self.series, self.starts, self.basis)
+        return sums if self.weights is None else sums * self.weights[:, None]
 
 
 @dataclass(frozen=True)
@@ -24,5 +35,5 @@ class Columns:
     def head(self, rows: int) -> "Columns":
         if rows == self.covariates.shape[0]:
             return self
-        lags = [replace(lag, starts=lag.starts[:rows]) for lag in self.lags]
+        lags = [lag.head(rows) for lag in self.lags]
         return replace(self, covariates=self.covariates[:rows], lags=lags)

@@ -53,7 +53,7 @@ class ExposureBasis:
         return locate(given, self.percentiles, name)
 
 
-def locate(given: object, exposures: Floats, name: str) -> Floats:
+def locate(given: object, exposures: Floats, name: str, kind: str = "exposures") -> Floats:
     """Exposures from one or several numbers, or percentiles of `exposures` such as "90%"."""
 
     def one(value: object) -> float:
@@ -64,7 +64,7 @@ def locate(given: object, exposures: Floats, name: str) -> Floats:
                 return number
         except (TypeError, ValueError):
             pass
-        raise ValueError(f"{name} takes exposures, or percentiles such as '90%', not {value!r}")
+        raise ValueError(f"{name} takes {kind}, or percentiles such as '90%', not {value!r}")
 
     values = np.ravel(np.array(given, dtype=object))
     if values.size == 0:

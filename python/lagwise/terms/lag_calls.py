@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,14 +12,28 @@ from lagwise.base import limits
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.errors import DataError, whole_number
 from lagwise.formula.covariates import CovariateEncoder
-from lagwise.formula.parsing import argument, display
+from lagwise.formula.parsing import argument, display, without_map
+from lagwise.priors.adaptive import default_knots
 from lagwise.tables.filling import fill_gaps
 from lagwise.tables.levels import as_levels
 from lagwise.terms.lags import LagTerm
+from lagwise.terms.modifier_basis import DEFAULT_DF, MOST_DF
 from lagwise.terms.term import Call, Reading, Term, by_factor
+from lagwise.terms.variation_calls import LevelsReader, ModifierReader
 from lagwise.terms.windows import Windows, covered
 
 _LONGEST_DEFAULT_LAG = 60
+_MOST_MODIFIED_KNOTS = 23  # the time grows as the cube of several curves' knots
+
+
+class Arguments(NamedTuple):
+    exposure: Any
+    by: Any
+    modifier: Any
+    modifier_df: int
+    vary: Any
+    max_lag: int | None  # if it was given
+    term: LagTerm  # the rest
 
 
 def dl(
@@ -30,15 +44,31 @@ def dl(
     shape: str = "linear",
     by: Any = None,
     name: str | None = None,
+    *,
+    modifier: Any = None,
+    modifier_df: int | None = None,
+    vary: Any = None,
     **options: Any,
-) -> tuple[Any, Any, int | None, LagTerm]:
-    """The exposure, the subgroups, the longest lag if it was given, and the rest of the term."""
+) -> Arguments:
     min_lag = whole_number(min_lag, "min_lag", -limits.LAG, limits.LAG)
     if max_lag is not None:
         max_lag = whole_number(max_lag, "max_lag", min_lag, limits.LAG)
     if not isinstance(name, str | None):
         raise ValueError(f"name must be text, not {type(name).__name__}")
-    return x, by, max_lag, LagTerm(name or "", "", "", min_lag, min_lag, prior, shape, options)
+    if modifier is None and modifier_df is not None:
+        raise ValueError("modifier_df= needs modifier=")
+    df = DEFAULT_DF if modifier_df is None else whole_number(modifier_df, "modifier_df", 1, MOST_DF)
+    term = LagTerm(name or "", "", "", min_lag, min_lag, prior, shape, options)
+    return Arguments(x, by, modifier, df, vary, max_lag, term)
+
+
+def _arguments(reading: Reading, text: str) -> Arguments:
+    """The area stands for a map, which only the fitted table needs."""
+    call: Any = ast.parse(text, mode="eval").body
+    for each in call.keywords:
+        each.value = without_map(each.value) if each.arg == "vary" else each.value
+    found: Arguments = reading.evaluator.value(ast.unparse(call), dl)
+    return found
 
 
 class LagCall(Call):
@@ -46,15 +76,20 @@ class LagCall(Call):
 
     def __init__(self, text: str, reading: Reading) -> None:
         super().__init__(text, reading)
-        exposure, by, self._max_lag, asked = reading.evaluator.value(text, dl)
+        exposure, by, modifier, df, vary, self._max_lag, asked = _arguments(reading, text)
         name, self._values = self._numbers(exposure)
         name, self.has_lags = reading.unique(asked.name or name), self._values.ndim == 1
         self._term: LagTerm = replace(
             asked, name=name, text=text, variable=name, is_history=not self.has_lags
         )
         self._is_filled: Flags | None = None
-        if by is not None:  # without its own intercept, a subgroup's curve would absorb that
-            self.covariates = (by_factor(text, by),)
+        self._by = () if by is None else (by_factor(text, by),)
+        self._is_modified = modifier is not None
+        self._variations: list[ModifierReader | LevelsReader] = []
+        if modifier is not None:
+            self._variations.append(ModifierReader(text, modifier, df, reading))
+        if vary is not None:
+            self._variations.append(LevelsReader(text, vary, reading))
 
     def _numbers(self, exposure: Any) -> tuple[str, Floats]:
         """The exposure's name, and a series, or a history with lag 0 first."""
@@ -93,6 +128,10 @@ class LagCall(Call):
             ends = np.minimum(windows.starts + windows.width, len(missing))
             cause = f"missing {self._term.name} at some lag"
             self.reading.rows.drop(before[ends] > before[windows.starts], cause)
+        for variation in self._variations:
+            variation.drop_unusable()
+        # Without its own intercept, a subgroup's curve would absorb that.
+        self.covariates = (*self._by, *(f for each in self._variations for f in each.covariates()))
         for factor in self.covariates:
             self.reading.factor(factor)
 
@@ -140,13 +179,23 @@ class LagCall(Call):
         return {self._term.name: count} if count else {}
 
     def terms(self, used: Integers, encoder: CovariateEncoder) -> Iterator[tuple[Term, Windows]]:
-        """One curve, or one for each subgroup."""
+        for curve, windows in self._curves(used, encoder):
+            yield curve, windows
+            yield from (each.term(curve, windows, used, encoder) for each in self._variations)
+
+    def _curves(
+        self, used: Integers, encoder: CovariateEncoder
+    ) -> Iterator[tuple[LagTerm, Windows]]:
+        """One, or one for each subgroup."""
         series = np.where(self._seen(used), self._windows.series, 0.0)
         windows = replace(self._windows, series=series, starts=self._windows.starts[used])
         term = replace(self._term, max_lag=self._term.min_lag + windows.width - 1)
-        if not self.covariates:
+        if self._is_modified and term.shape == "linear" and term.lacks_knots("adaptive"):
+            knots = default_knots(term.lags, _MOST_MODIFIED_KNOTS)
+            term = term.with_knots(knots.tolist()) if len(knots) < len(term.lags) else term
+        if not self._by:
             yield term, windows
-        for by in self.covariates:
+        for by in self._by:
             subgroups = encoder.levels(display(by), self.reading.factor(by).values)
             if (count := len(subgroups.categories)) > limits.SUBGROUPS:
                 raise DataError(
@@ -158,7 +207,7 @@ class LagCall(Call):
                 yield part, replace(windows, active=subgroups.codes == code)
 
     def events(self, outcome: Floats) -> dict[str, float]:
-        for by in self.covariates:
+        for by in self._by:
             levels = as_levels(self.reading.factor(by).values)
             sums = np.bincount(levels.codes.astype(int) + 1, outcome)[1:].tolist()
             names = (f"{self._term.name}[{level}]" for level in levels.categories)

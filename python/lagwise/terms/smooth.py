@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,12 @@ from scipy import sparse
 
 from lagwise.base.arrays import Flags, Floats
 from lagwise.base.records import saved
-from lagwise.formula.splines import as_days, natural_basis, periodic_basis
+from lagwise.formula.splines import natural_basis, periodic_basis
 from lagwise.priors.prior import Prior, learned_scale, side_by_side
 from lagwise.priors.unpenalised import wide
 from lagwise.tables.levels import Level
+from lagwise.terms.axes import as_index, places_on_axis
 from lagwise.terms.block import Block
-from lagwise.terms.exposure_basis import locate
 from lagwise.terms.scaled_covariates import ScaledCovariates
 from lagwise.terms.sparse_block import Part, SparseBlock
 from lagwise.terms.term import Term
@@ -121,9 +120,8 @@ class Smooth(Term):
             if len(values) > len(self.knots):
                 values = np.linspace(values[0], values[-1], max(_GRID, 3 * len(self.knots)))
         else:
-            given = np.ravel(np.array(at, dtype=object))
-            values = locate([*map(self._as_number, given)], self.percentiles, "at")
-        index = pd.to_datetime(values, unit="D").round("s") if self.is_date else pd.Index(values)
+            values = places_on_axis(at, self.percentiles, self.variable, self.is_date, "at")
+        index = as_index(values, self.is_date)
         if not self.levels:
             return index.rename(self.variable), self.splines(values)
         both = pd.MultiIndex.from_product([self.levels, index], names=[self.by, self.variable])
@@ -134,13 +132,6 @@ class Smooth(Term):
             self.splines(self.percentiles[[5, 95, 50]]).toarray() if not self.levels else ()
         ):
             yield "", values
-
-    def _as_number(self, given: Any) -> Any:
-        if not self.is_date or str(given).endswith("%"):
-            return given
-        if isinstance(given, Real):
-            raise ValueError(f"{self.variable!r} holds dates, so give a date, not {given!r}")
-        return as_days(pd.Series([pd.Timestamp(given)]))[0]
 
     def prior_in_words(self) -> str:
         kind = f"cubic spline of period {self.period:g}" if self.period else "natural cubic spline"

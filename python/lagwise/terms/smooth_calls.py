@@ -7,7 +7,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.base.errors import DataError, whole_number
@@ -42,24 +41,10 @@ class SmoothCall(Call):
         self._by = None if by is None else by_factor(text, by)
 
     def drop_unusable(self) -> None:
-        rows, values = self.reading.rows, self._values
-        rows.drop(np.isnan(values), f"missing {self._variable}")
-        is_valid = ~(np.isinf(values) & rows.kept)
-        self.reading.evaluator.table.require(self._variable, is_valid, values, "it must be finite")
-        if self._by is not None:
+        self.reading.drop_unless_finite(self._variable, self._values)
+        if self._by is not None:  # the curves average zero
             self.reading.factor(self._by)
-            self.covariates = (self._by,) * self._needs_intercepts(self._by)
-
-    def _needs_intercepts(self, by: str) -> bool:
-        """The curves average zero, so a factor or a finer random effect must give the means."""
-        reading, recipe = self.reading, self.reading.evaluator.recipe
-        if recipe.is_complete:
-            return display(by) in recipe.levels
-        for factors in reading.groupings:
-            columns = pd.DataFrame({f: reading.factor(f).values for f in (*factors, by)})
-            if len(columns.drop_duplicates()) == len(columns.drop_duplicates(factors)):
-                return False
-        return True
+            self.covariates = (self._by,) * self.reading.needs_intercepts(self._by)
 
     def terms(self, used: Integers, encoder: CovariateEncoder) -> Iterator[tuple[Term, Windows]]:
         evaluator, values = self.reading.evaluator, self._values[used]

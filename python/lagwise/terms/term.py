@@ -2,7 +2,7 @@
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -38,6 +38,10 @@ class Term(ABC):
     def settled(self, windows: Windows) -> Self:
         """With whatever it takes from the rows that are used, such as knots."""
         return self
+
+    def updated(self, new: "Term") -> "Term":
+        """What it becomes when `new` takes the place of the term of that name."""
+        return new if new.name == self.name else self
 
     @abstractmethod
     def block(self, windows: Windows, covariates: ScaledCovariates) -> Block | SparseBlock: ...
@@ -98,6 +102,22 @@ class Reading:
                 raise DataError(f"{display(expression)!r} must give one value for each row")
             self.rows.drop(missing, f"missing {factor_column(expression)}")
         return self.factors[expression]
+
+    def drop_unless_finite(self, name: str, values: Floats) -> None:
+        self.rows.drop(np.isnan(values), f"missing {name}")
+        is_valid = ~(np.isinf(values) & self.rows.kept)
+        self.evaluator.table.require(name, is_valid, values, "it must be finite")
+
+    def needs_intercepts(self, factor: str, fixed: Sequence[str] = ()) -> bool:
+        """Whether its levels lack means, which a finer random effect would give them, or an
+        intercept for each combination of the `fixed` factors."""
+        if self.evaluator.recipe.is_complete:
+            return display(factor) in self.evaluator.recipe.levels
+        for factors in filter(None, [*self.groupings, [*fixed]]):
+            columns = pd.DataFrame({f: self.factor(f).values for f in (*factors, factor)}).dropna()
+            if len(columns.drop_duplicates()) == len(columns.drop_duplicates(factors)):
+                return False
+        return True
 
     def unique(self, wanted: str) -> str:
         repeats = (f"{wanted}_{number}" for number in range(2, len(self.names) + 2))

@@ -1,6 +1,6 @@
 """What each row sees of a term's variable."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,7 +9,7 @@ from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.records import saved
 
 
-@saved("windows", "series starts width active positions levels")
+@saved("windows", "series starts width active positions levels modifier")
 @dataclass(frozen=True)
 class Windows:
     """Row t sees series[starts[t] : starts[t] + width], longest lag first, in the user's units.
@@ -23,6 +23,7 @@ class Windows:
     active: Flags | None = None
     positions: Integers | None = None  # of the entries in the caller's table, or -1
     levels: Integers | None = None  # each row's, for a term with coefficients by level
+    modifier: Floats | None = None  # each row's, for a curve that changes with it
 
     def histories(self, rows: slice = slice(None)) -> Floats:
         """The series at each lag, shortest first along the last axis, for each of `rows`."""
@@ -35,6 +36,10 @@ class Windows:
         columns, their curves one below another."""
         effects: Floats = self.histories(rows).reshape(-1, len(curves)) @ curves
         return effects if self.active is None else effects * self.active[rows, None]
+
+    def select(self, rows: Integers) -> "Windows":
+        by_row = {name: getattr(self, name) for name in ("starts", "active", "levels", "modifier")}
+        return replace(self, **{k: each[rows] for k, each in by_row.items() if each is not None})
 
     def seen(self) -> Floats:
         """The values that some row of the term sees, each once."""

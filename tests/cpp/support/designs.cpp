@@ -35,9 +35,10 @@ Design random_design(const DesignShape& shape, Random& random) {
   for (Index row = 1; row < shape.rows; ++row) {
     starts[row] = starts[row - 1] + (follows[row] ? 1 : 3);
   }
-  for (const auto [width, columns] : shape.lags) {
+  for (const auto [width, columns, is_weighted] : shape.lags) {
     design.lags.push_back({normal_vector(starts[shape.rows - 1] + width, random), starts,
                            normal_matrix(width, columns, random)});
+    if (is_weighted) design.lags.back().weights = normal_vector(shape.rows, random);
   }
   if (const Index width = shape.smooth) {
     design.lags.push_back({normal_vector(shape.rows * width, random),
@@ -56,7 +57,8 @@ Matrix dense(const Design& design) {
     }
     Index first = design.covariates.cols();
     for (const LagColumns& block : design.lags) {
-      whole.block(row, first, 1, block.basis.cols()) = cross(block.window(row), block.basis);
+      whole.block(row, first, 1, block.basis.cols()) =
+          block.weight(row) * cross(block.window(row), block.basis);
       first += block.basis.cols();
     }
   }

@@ -7,6 +7,7 @@ namespace lagwise::testing {
 
 struct LagShape {
   Index width, columns;
+  bool is_weighted = false;
 };
 
 struct DesignShape {

@@ -49,6 +49,8 @@ MODELS = {
         "n ~ dl(x, 3)",
         {"family": "poisson", "group": "site", "robust": "dow", "draws": 40},
     ),
+    "modified": ("n ~ dl(x, 3, shape='spline', modifier=date)", {"family": "poisson", "ar": 0}),
+    "varying": ("y ~ dl(x, 3, modifier=z, vary=spatial(dow, WEEK))", {}),
     "unidentified": ("y ~ dl(x, 3) + rolling(x, 0, 3)", {}),
 }
 POOLED = {"pooled": "y ~ dl(x, 3) + z", "pooled_surface": "y ~ dl(x, 2, shape='spline')"}
@@ -96,6 +98,8 @@ def _effects(fit):
         place = {} if term.shape == "linear" else {"at": "90%", "reference": "20%"}
         yield f"curve {term.name}", fit.curve(term.name, **place)
         yield f"total {term.name}", fit.total(term.name, **place)
+        if fit.data.variations(term):
+            yield f"totals {term.name}", fit.totals(term.name, **place)[::25]
         if place:
             yield "response", fit.response(at=["10%", "90%"])
             yield "minimum", fit.minimum()
