@@ -28,6 +28,7 @@ import scaling
 import site_scaling
 import speed
 import surfaces
+import varying
 import whole_analyses
 import wild_values
 from peers import SAMPLERS, Peers
@@ -60,6 +61,10 @@ PARTS = {
     "family-choice": count_intervals.family_choice,
     "serial-counts": count_intervals.serial_counts,
     "surfaces": surfaces.accuracy,
+    "modifier": varying.modifier,
+    "by-level": varying.by_level,
+    "varying-speed": varying.speed,
+    "adaptation": varying.adaptation,
     "pooling": pooling.pooling,
     "filling": filling.filling,
     "checks": check_rates.check_rates,

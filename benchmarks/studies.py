@@ -199,3 +199,20 @@ AWKWARD = [
     varying_strength,
     districts,
 ]
+
+
+def modified(seed: int, size: int = 3000, change: float = 0.6, delay: float = 3.0) -> Study:
+    """The curve grows and comes later as the modifier m goes from -1 to 1. With `change=0` and
+    `delay=0` it does not vary. `more["curve_at"](m)` is the truth."""
+    rng, lags = np.random.default_rng(seed), np.arange(21)
+
+    def curve_at(m: Any) -> Array:
+        m = np.asarray(m)[..., None]
+        return 0.08 * (1 + change * m) * np.exp(-0.5 * ((lags - 5 - delay * m) / 2.5) ** 2)
+
+    x, m = persistent(rng, size + 20, 0.6), rng.uniform(-1, 1, size + 20)
+    windows = np.lib.stride_tricks.sliding_window_view(x, 21)[:, ::-1]
+    signal = np.r_[np.zeros(20), (windows * curve_at(m[20:])).sum(axis=1)]
+    study = _series(x, signal + 0.5 * rng.standard_normal(size + 20), "D", curve_at(0.0))
+    study.table["m"], study.more["curve_at"] = m, curve_at
+    return study

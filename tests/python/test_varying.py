@@ -1,13 +1,17 @@
 """Curves that vary with a modifier, or by level."""
 
+import re
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
+from typer.testing import CliRunner
 
 import lagwise as lw
 from designs import QUICK
+from lagwise.cli import build_app
 from references import varying
 
 UNITS, DAYS = 8, 120
@@ -318,3 +322,45 @@ def test_sites_can_have_varying_curves_but_cannot_be_pooled():
     assert_near(sites["a"].total(given=38), 1.8)
     with pytest.raises(ValueError, match="that of x varies with m"):
         sites.pool(**QUICK)
+
+
+def test_plots_show_the_totals_and_the_chosen_curves():
+    left, right = modified().plot_totals(per=2, given=[22, 38]).axes
+    np.testing.assert_allclose(left.lines[0].get_ydata(), modified().totals(per=2)["mean"])
+    np.testing.assert_allclose(
+        right.lines[1].get_ydata(), modified().curve(per=2, given=38)["mean"]
+    )
+    assert [each.get_text() for each in right.get_legend().texts] == ["22", "38"]
+    left, right = by_level().plot_totals().axes
+    np.testing.assert_allclose(left.lines[0].get_ydata(), sorted(by_level().totals()["mean"]))
+    assert [each.get_text() for each in right.get_legend().texts] == ["u0", "u7"]
+    drawn = by_level().plot(given="u7").axes[0].lines[0].get_ydata()
+    np.testing.assert_allclose(drawn, by_level().curve(given="u7")["mean"])
+    pyplot.close("all")
+
+
+def test_the_report_says_which_curve_it_describes_and_whether_it_changes(tmp_path):
+    formula = "by_m ~ dl(x, 3, modifier=m) + dl(z, 2, shape='spline', modifier=date, vary=unit)"
+    fit = fitted(formula, draws=1000, chains=4, warmup=300)
+    assert "That is at the median of m" in repr(fit)
+    fit.report(tmp_path / "page.html", given={"m": 45})
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "<h2>x for m = 45 (beyond the data), lag by lag</h2>" in page
+    assert "<h2>z at the median of date and on average over unit, lag by lag</h2>" in page
+    assert re.search(r"a rise of 1 in x changes with m: .*? the difference is \+1\.[56]", page)
+    assert page.count("does not clearly change with date") == 2
+    assert page.count("Between the 8 levels of unit") == page.count("<h2>z by unit") == 2
+
+
+def test_the_command_line_takes_a_map_and_a_level(tmp_path):
+    TABLE.to_csv(rows := tmp_path / "rows.csv", index=False)
+    pd.DataFrame(RING, columns=["a", "b"]).to_csv(edges := tmp_path / "edges.csv", index=False)
+    formula, out = "by_unit ~ dl(x, 3, vary=spatial(unit, neighbours))", tmp_path / "out"
+    words = f"fit {rows} --time date --group unit --ar 0 --seed 1 --neighbours {edges} --out {out}"
+    result = CliRunner().invoke(build_app(), [*words.split(), formula, "--given", "u7"])
+    assert "For a rise of 1 in x, for unit = u7:" in result.output
+    assert_near(curve := pd.read_csv(out / "curve.csv"), STRENGTHS[7] * SHAPE)
+    assert {*curve["curve"]} == {"for unit = u7"}
+    assert_near(pd.read_csv(out / "totals.csv"), STRENGTHS)
+    result = CliRunner().invoke(build_app(), ["report", str(out / "fit.nc"), "--given", "u9"])
+    assert (result.exit_code, "unit has no level 'u9'" in result.output) == (2, True)

@@ -135,6 +135,7 @@ class Fit:
         *,
         at: Any = None,
         reference: surfaces.Exposure = None,
+        given: Any = None,
     ) -> "Figure":
         """Each linear term's curve and its running sum, with intervals. A non-linear term gets its
         response, its curves at the exposures `at`, and a heat map. A term without lags is drawn if
@@ -150,7 +151,26 @@ class Fit:
             others = () if isinstance(named, LagTerm) else (named,)
         if others and (term or not self.terms):
             return plot_effects(self.data, others, level, ratio, at, reference)
-        return plot_curves(self.data, term, per, level, ratio, at, reference)
+        draw = taking_given(plot_curves)
+        return draw(self.data, term, per, level, ratio, at, reference, given=given)
+
+    def plot_totals(
+        self,
+        term: str | None = None,
+        per: Per = 1,
+        level: float = 0.95,
+        ratio: bool = False,
+        *,
+        given: Any = None,
+        at: Any = None,
+        reference: surfaces.Exposure = None,
+    ) -> "Figure":
+        """For each curve that varies: the total against its modifier, or the levels' totals in
+        order, beside the curves at the values or levels in `given`. By default those are the 10th,
+        50th and 90th percentiles, or the lowest and the highest level."""
+        from lagwise.plots.variations import plot_totals
+
+        return plot_totals(self.data, term, per, level, ratio, given, at, reference)
 
     def plot_smoothness(self, term: str | None = None, level: float = 0.95) -> "Figure":
         """The curve, above how freely the model lets it bend at each lag."""
@@ -232,13 +252,14 @@ class Fit:
         *,
         at: Any = None,
         reference: surfaces.Exposure = None,
+        given: Any = None,
         sensitivity: bool = False,
     ) -> None:
         """Write one HTML page. Effects are ratios by default for counts and logged outcomes.
         `sensitivity` adds that table and its plot, at the cost of up to seven refits."""
         from lagwise.report.page import write_report
 
-        write_report(self.data, path, per, level, ratio, at, reference, sensitivity)
+        write_report(self.data, path, per, level, ratio, at, reference, sensitivity, given=given)
 
 
 def warn_unless_converged(data: Posterior) -> None:

@@ -75,6 +75,7 @@ class Pooled(Fit):
         *,
         at: Any = None,
         reference: Exposure = None,
+        given: Any = None,
         sensitivity: bool = False,
         sites: burden.SiteFits | None = None,
         population: Any = None,
@@ -92,4 +93,4 @@ class Pooled(Fit):
             burdens = burden_tables(self.data, sites, scale, **options)
         elif any(each is not None for each in options.values()):
             raise ValueError("population=, exposure= and shift= need the sites' own fits in sites=")
-        write_report(self.data, path, per, level, ratio, at, reference, sensitivity, burdens)
+        write_report(self.data, path, per, level, ratio, at, reference, sensitivity, burdens, given)

@@ -1,6 +1,6 @@
 """The commands' arguments and options. Each dataclass is a group of options."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -26,12 +26,12 @@ def names_listed(given: Iterable[str] | None, known: Container[Any] = ()) -> lis
     return [name.strip() for names in parts for name in names]
 
 
-def by_name(given: list[str], name: str) -> Any:
+def by_name(given: list[str], name: str, read: Callable[[str], float | str] = float) -> Any:
     """One value, or from `leeds=2` and the like a mapping. Text that is a number becomes one."""
 
     def value(text: str) -> float | str:
         try:
-            return float(text)
+            return read(text)
         except ValueError:
             return text
 

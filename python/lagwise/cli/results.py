@@ -28,6 +28,7 @@ TABLES = (
     "cumulative.csv",
     "response.csv",
     "window.csv",
+    "totals.csv",
     "effects.csv",
     "sensitivity.csv",
     "burden.csv",
@@ -76,6 +77,15 @@ class Effects:
             metavar="X",
         ),
     ] = None
+    given: Annotated[
+        list[str] | None,
+        option(
+            "Output",
+            "For curves that vary: the modifier's value, date or percentile, or the level. Where "
+            "they vary in several ways, NAME=X for each.",
+            metavar="X",
+        ),
+    ] = None
     window: Annotated[
         tuple[int, int] | None,
         option(
@@ -116,29 +126,63 @@ class Effects:
     def scale(self, fit: "Fit") -> "Scale":
         from lagwise.report.scale import Scale
 
-        return Scale.of(fit.data, self.amounts, self.level, self.ratio, self.at, self.reference)
+        asked = self.amounts, self.level, self.ratio, self.at, self.reference
+        return Scale.of(fit.data, *asked, self.choice)
+
+    @property
+    def choice(self) -> Any:
+        """`--given`, as `given=` takes it. It stays text, since 007 may be a level."""
+        return by_name(self.given, "--given", str) if self.given else None
+
+    def described(self, fit: "Fit") -> "Fit":
+        from lagwise.report.variations import as_given
+
+        return type(fit)(as_given(fit.data, self.scale(fit)))
 
     def curves(self, fit: "Fit", cumulative: bool = False) -> "pd.DataFrame | None":
         from lagwise.report.changes import changes
 
-        question, tables = fit.cumulative if cumulative else fit.curve, []
-        scale = replace(self.scale(fit), ratio=bool(self.ratio))
+        scale, described = replace(self.scale(fit), ratio=bool(self.ratio)), self.described(fit)
+        question, tables = described.cumulative if cumulative else described.curve, []
         for term in fit.terms:
-            for change in changes(fit.data, term, scale):
+            for change in changes(described.data, term, scale):
                 table = question(term.name, change.per, self.level, scale.ratio, **change.place)
                 if change.is_percent:
                     table = table.assign(percent=change.size)
-                tables.append((term.name, _marked(table).assign(**change.place)))
+                tables.append(
+                    (term.name, self._marked(fit, term.name, table).assign(**change.place))
+                )
         return _stacked(tables)
 
     def responses(self, fit: "Fit", lags: tuple[int, int] | None = None) -> "pd.DataFrame | None":
-        tables = []
+        tables, described = [], self.described(fit)
         for name in (term.name for term in fit.terms if term.basis is not None):
-            table = fit.response(
+            table = described.response(
                 name, None, self.reference, bool(self.ratio), self.level, lags=lags
             )
-            table = _marked(table).assign(reference=table.attrs["reference"])
+            table = self._marked(fit, name, table).assign(reference=table.attrs["reference"])
             tables.append((name, table.rename_axis("exposure")))
+        return _stacked(tables)
+
+    def _marked(self, fit: "Fit", term: str, table: "pd.DataFrame") -> "pd.DataFrame":
+        """CSV has no place for a table's header."""
+        from lagwise.report.variations import which_curve
+
+        if which := which_curve(fit.data, fit.term(term), self.choice):
+            table = table.assign(curve=which)
+        return table.assign(past_outcomes="held fixed") if "feedback" in table.attrs else table
+
+    def totals(self, fit: "Fit") -> "pd.DataFrame | None":
+        """Of the curves that vary, with each value or level as text."""
+        from lagwise.report.changes import changes
+        from lagwise.report.variations import totals_of
+        from lagwise.results.given import label
+
+        scale, tables = replace(self.scale(fit), ratio=bool(self.ratio)), []
+        for each in fit.data.variations():
+            for change in changes(fit.data, each.curve, scale):
+                table = totals_of(fit.data, each, change, scale).assign(**change.place)
+                tables.append((each.name, table.rename(index=label).rename_axis("given")))
         return _stacked(tables)
 
     def others(self, fit: "Fit") -> "pd.DataFrame | None":
@@ -164,6 +208,7 @@ class Effects:
             *curves,
             self.responses(fit),
             self.responses(fit, self.window) if self.window else None,
+            self.totals(fit),
             self.others(fit),
             self.choices(fit),
             _stacked([(each.title, each.tidy()) for each in burdens], "table"),
@@ -190,12 +235,13 @@ class Effects:
         from lagwise.report.page import write_report
 
         asked = self.amounts, self.level, self.ratio, self.at, self.reference, self.sensitivity
-        write_report(fit.data, path, *asked, burdens)
+        write_report(fit.data, path, *asked, burdens, self.choice)
 
     def show(self, fit: "Fit", burdens: "Burdens" = ()) -> None:
         from lagwise.report.answers import answers
         from lagwise.report.changes import changes
         from lagwise.report.conclusions import conclusions
+        from lagwise.report.variations import which_curve
 
         scale = self.scale(fit)
         if self.csv:
@@ -211,11 +257,13 @@ class Effects:
             for sentence in (*fit.remarks, *(fit.diagnostics().problems if is_converged else ())):
                 note(sentence)
             return
-        joint = self._joint(fit, scale) if self.joint else None
+        described = self.described(fit)
+        joint = self._joint(described, scale) if self.joint else None
         show(fit)
-        for change in (each for term in fit.terms for each in changes(fit.data, term, scale)):
-            show(f"\nFor {change.in_subgroup}:")
-            for question, answer in answers(fit.data, change, scale, self.window):
+        for change in (each for term in fit.terms for each in changes(described.data, term, scale)):
+            which = which_curve(fit.data, change.term, self.choice)
+            show(f"\nFor {change.in_subgroup}{', ' * bool(which)}{which}:")
+            for question, answer in answers(described.data, change, scale, self.window):
                 show(f"  {question}: {answer}")
         if joint:
             show(joint)
@@ -253,11 +301,6 @@ def _show_sensitivity(fit: "Fit", scale: "Scale") -> None:
         for label, row in part.iterrows():
             show(f"  {label}: {scale.effect(row['mean'], row['lower'], row['upper'])}")
     show_paragraphs([" ".join(remarks(table))])
-
-
-def _marked(table: "pd.DataFrame") -> "pd.DataFrame":
-    """CSV has no place for a table's header."""
-    return table.assign(past_outcomes="held fixed") if "feedback" in table.attrs else table
 
 
 def _stacked(

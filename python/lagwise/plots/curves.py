@@ -13,6 +13,11 @@ from lagwise.results.curves import cumulative, curve
 from lagwise.results.posterior import Posterior
 
 
+def lag_label(fit: Posterior) -> str:
+    step = fit.recipe.step if fit.model.time else None
+    return f"Lag ({step})" if step and step.unit != "number" else "Lag"
+
+
 def plot_curves(
     fit: Posterior,
     term: str | None,
@@ -25,8 +30,7 @@ def plot_curves(
 ) -> Figure:
     """`label` is what the axis calls `per`, such as "1%"."""
     terms = fit.lag_terms if term is None and fit.lag_terms else [fit.term(term)]
-    step = fit.recipe.step if fit.model.time else None
-    lag = f"Lag ({step})" if step and step.unit != "number" else "Lag"
+    lag = lag_label(fit)
     figure, grid = new_figure(len(terms), PANELS if any(each.basis for each in terms) else 2)
     for each, row in zip(terms, grid, strict=True):
         if each.basis is not None:

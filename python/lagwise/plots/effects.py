@@ -30,15 +30,19 @@ def plot_effects(
     figure, grid = new_figure(len(terms), 1)
     for term, axes in zip(terms, grid.flat, strict=True):
         table = drawable(effect(fit, term.name, at, reference, ratio, level), ratio)
-        (_draw_curves if term.is_curve else _draw_levels)(axes, table)
+        (_draw_curves if term.is_curve else draw_levels)(axes, table)
         draw_no_effect(axes, ratio)
-        if isinstance(table.index.get_level_values(-1), pd.DatetimeIndex):
-            concise: Any = ConciseDateFormatter  # it has no annotations
-            axes.xaxis.set_major_formatter(concise(axes.xaxis.get_major_locator()))
+        label_dates(axes, table.index)
         axes.set_title(literal(term.name), loc="left")
         measure = f"{'Ratio' if ratio else 'Effect'}, {level * 100:g}% interval"
         axes.set(xlabel=literal(term.variable) + ", in order" * (not term.is_curve), ylabel=measure)
     return figure
+
+
+def label_dates(axes: Axes, index: "pd.Index[Any]") -> None:
+    if isinstance(index.get_level_values(-1), pd.DatetimeIndex):
+        concise: Any = ConciseDateFormatter  # it has no annotations
+        axes.xaxis.set_major_formatter(concise(axes.xaxis.get_major_locator()))
 
 
 def _draw_curves(axes: Axes, table: pd.DataFrame) -> None:
@@ -57,7 +61,7 @@ def _draw_curves(axes: Axes, table: pd.DataFrame) -> None:
         axes.set_title(f"means of {len(curves):,} levels", loc="right", fontsize="small")
 
 
-def _draw_levels(axes: Axes, table: pd.DataFrame) -> None:
+def draw_levels(axes: Axes, table: pd.DataFrame) -> None:
     names = (ordered := table.sort_values("mean")).index
     ranked = ordered.set_axis(range(1, len(table) + 1))
     shown = ranked.iloc[evenly(len(table), _MOST_BARS)]

@@ -14,6 +14,7 @@ from lagwise.mcmc.variables import pooled
 from lagwise.report.changes import Change, changes, linear_change
 from lagwise.report.numbers import plain_texts
 from lagwise.report.scale import Scale
+from lagwise.report.variations import as_given, describe_variations, which_curve
 from lagwise.results.attribution import attributable
 from lagwise.results.curves import Curve
 from lagwise.results.effects import feedback_statement
@@ -32,8 +33,14 @@ def conclusions(fit: Posterior, scale: Scale) -> list[str]:
         return [_plain_counts(fit, scale)]
     if not fit.lag_terms:
         return ["The model has no lag term; its estimates are those of the parameters."]
-    paragraphs = [each for term in fit.lag_terms for each in _describe_term(fit, term, scale)]
-    paragraphs += [*_compare_subgroups(fit, scale), *feedback_statement(fit)]
+    paragraphs, described = [], as_given(fit, scale)
+    for term in fit.lag_terms:
+        if which := which_curve(fit, term, scale.given):
+            paragraphs.append(f"The effect of {term.name} may vary, and is first given {which}.")
+        paragraphs += _describe_term(described, term, scale)
+        if is_identified(term.name, fit.notes):
+            paragraphs += describe_variations(fit, term, scale)
+    paragraphs += [*_compare_subgroups(described, scale), *feedback_statement(fit)]
     if not Diagnostics(fit).ok:
         paragraphs.insert(0, "The checks found fault with the model, so all this is provisional.")
     return paragraphs

@@ -1,8 +1,9 @@
 """Writes the report: one HTML file that needs no other."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -15,6 +16,7 @@ from lagwise.plots.counts import plot_counts
 from lagwise.plots.curves import plot_curves
 from lagwise.plots.effects import plot_effects
 from lagwise.plots.sensitivity import plot_sensitivity
+from lagwise.plots.variations import draw_rows
 from lagwise.pooling.posterior import PooledPosterior
 from lagwise.report.answers import answers
 from lagwise.report.burden import BurdenTable
@@ -26,17 +28,21 @@ from lagwise.report.parts import Cells, Picture
 from lagwise.report.scale import Scale
 from lagwise.report.sensitivity import on_scale, remarks
 from lagwise.report.sites import site_sections
+from lagwise.report.variations import as_given, totals_of, which_curve
 from lagwise.results.alternatives import by_change
 from lagwise.results.amounts import Per
 from lagwise.results.curves import cumulative, curve
 from lagwise.results.estimates import effect, summary
+from lagwise.results.given import label
 from lagwise.results.posterior import PlainPosterior, Posterior
 from lagwise.results.surfaces import response
 from lagwise.terms.lags import LagTerm
 from lagwise.terms.term import Term
+from lagwise.terms.variation import Variation
 
 _PERCENTILES = (1, 10, 25, 50, 75, 90, 99)
 _MOST_LEVELS = 200
+_THINNED = f" The table has {_MOST_LEVELS} levels, evenly from the lowest to the highest."
 _LONGEST_BLOCK = 25  # a spline's or a large factor's coefficients mean little one by one
 
 
@@ -72,10 +78,11 @@ def write_report(
     reference: float | str | None = None,
     sensitivity: bool = False,
     burdens: Sequence[BurdenTable] = (),
+    given: Any = None,
 ) -> None:
     if type(fit) is Posterior:
         raise ValueError("report() describes the pooled fit, or a site's own")
-    scale = Scale.of(fit, per, level, ratio, at, reference)
+    scale = Scale.of(fit, per, level, ratio, at, reference, given)
     with replacing(path) as scratch:
         choices = _choices(fit, scale) if sensitivity else None
         scratch.write_text(_render(fit, scale, choices, burdens), encoding="utf-8")
@@ -101,7 +108,12 @@ def _render(
         sections=[_term_section(fit, term, scale) for term in fit.lag_terms],
         choices=choices,
         effects=[
-            _effect_section(fit, term, scale) for term in (*fit.other_terms, fit.background) if term
+            *(part for each in fit.variations() for part in _varying(fit, each, scale)),
+            *(
+                _effect_section(fit, each, scale)
+                for each in (*fit.other_terms, fit.background)
+                if each
+            ),
         ],
         sites=list(site_sections(fit, scale)) if isinstance(fit, PooledPosterior) else [],
         burdens=[(each, [*each.cells(scale)]) for each in burdens],
@@ -125,6 +137,7 @@ def _title(fit: Posterior) -> str:
 
 
 def _term_section(fit: Posterior, term: LagTerm, scale: Scale) -> _TermSection:
+    which, fit = which_curve(fit, term, scale.given), as_given(fit, scale)
     found, overall = changes(fit, term, scale), None
     place: dict[str, Any]
     if term.basis is None:
@@ -150,7 +163,31 @@ def _term_section(fit: Posterior, term: LagTerm, scale: Scale) -> _TermSection:
         lambda: plot_curves(fit, term.name, found[0].per, scale.level, scale.ratio, **place),
         f"{caption} Bands join the {scale.interval}s of single points.",
     )
-    return _TermSection(term.name, picture, overall, [_curve(fit, each, scale) for each in found])
+    curves = [_curve(fit, each, scale) for each in found]
+    return _TermSection(f"{term.name} {which}".strip(), picture, overall, curves)
+
+
+def _varying(fit: Posterior, variation: Variation, scale: Scale) -> Iterator[_TermSection]:
+    shares = [f"{share}%" for share in _PERCENTILES] if variation.is_curve else None
+    for change in changes(fit, variation.curve, scale):
+        table = totals_of(fit, variation, change, scale, shares)
+        caption = f"{scale.measure} for {change.words}, with {scale.interval}s of single points."
+        if len(table) > _MOST_LEVELS:
+            caption += _THINNED
+            table = some_rows(table.sort_values("mean"), _MOST_LEVELS)
+        words = f"per {change.size:.4g}{'%' * change.is_percent}"
+        words = (
+            "at {at:.4g} against {reference:.4g}".format_map(change.place)
+            if change.place
+            else words
+        )
+        row = variation, words, {"per": change.per, **change.place}, None
+        yield _TermSection(
+            f"{variation.curve.name} by {variation.variable}, {words}",
+            Picture.of(partial(draw_rows, fit, [row], scale.level, scale.ratio), caption),
+            Cells.of(variation.variable, scale, {scale.measure: table.rename(index=label)}),
+            [],
+        )
 
 
 def _effect_section(fit: Posterior, term: Term, scale: Scale) -> _TermSection:
@@ -159,7 +196,7 @@ def _effect_section(fit: Posterior, term: Term, scale: Scale) -> _TermSection:
     if term.is_curve:
         table = some_rows(table, _MOST_LEVELS if "level" in term.labels else _LONGEST_BLOCK)
     elif len(table) > _MOST_LEVELS:
-        caption += f" The table has {_MOST_LEVELS} levels, evenly from the lowest to the highest."
+        caption += _THINNED
         table = table.sort_values("mean")
     table = some_rows(table, _MOST_LEVELS)
     picture = Picture.of(lambda: plot_effects(fit, [term], scale.level, scale.ratio), caption)

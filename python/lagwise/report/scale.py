@@ -10,6 +10,7 @@ from lagwise.base.arrays import Floats
 from lagwise.report.logarithms import logged_outcome
 from lagwise.report.numbers import Texts, plain_texts, ratio_texts
 from lagwise.results.amounts import Per, amount, checked, for_linear, is_by_term
+from lagwise.results.given import chosen, in_words
 from lagwise.results.intervals import tail_shares
 from lagwise.results.posterior import Posterior
 from lagwise.terms.exposure_basis import locate
@@ -30,6 +31,7 @@ class Scale:
     at: tuple[float | str, ...] = ()  # with `reference`, for non-linear terms
     reference: float | str | None = None
     outcome_unit: float | None = None  # in natural logs, where the link scale is a logarithm
+    given: Any = None  # for curves that vary: the value or level that is described
 
     @staticmethod
     def of(
@@ -39,6 +41,7 @@ class Scale:
         ratio: bool | None = None,
         at: Any = None,
         reference: float | str | None = None,
+        given: Any = None,
     ) -> "Scale":
         """By default, effects are ratios wherever their exponentials have a meaning."""
         check_scale(per, level, at, reference)
@@ -47,6 +50,8 @@ class Scale:
         for term in fit.lag_terms:
             if amount(fit, term, for_linear(term, per)) != 1 and term.basis is not None:
                 raise ValueError(f"{term.name!r} is non-linear, so it takes at= and no per=")
+        if given is not None:
+            in_words(chosen(fit, given))  # refused before any work
         family, name = fit.family, fit.outcome_name
         logged = logged_outcome(fit) if family.is_additive else None
         if logged and logged.unit != 1 and any(term.basis for term in fit.lag_terms):
@@ -59,7 +64,7 @@ class Scale:
             outcome = logged.quantity if logged else family.ratio_of.format(name)
             measure = family.ratio_name
         exposures = () if at is None else tuple(np.ravel(np.array(at, dtype=object)))
-        return Scale(per, level, ratio, outcome, measure, exposures, reference, unit)
+        return Scale(per, level, ratio, outcome, measure, exposures, reference, unit, given)
 
     @property
     def interval(self) -> str:

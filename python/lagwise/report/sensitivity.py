@@ -68,8 +68,10 @@ def sensitivity(
 def on_scale(fit: Posterior, scale: Scale) -> pd.DataFrame:
     """For the changes that the report describes."""
     fit = _with_lags(fit)
-    asked = [each for term in fit.lag_terms for each in changes(fit, term, scale)]
-    return _table(_usual(fit), asked, scale.level, scale.ratio)
+    choices = [] if scale.given is None else chosen(fit, scale.given)
+    described = conditioned(fit, choices)
+    asked = [each for term in fit.lag_terms for each in changes(described, term, scale)]
+    return _table(_at(_usual(fit), choices), asked, scale.level, scale.ratio)
 
 
 def remarks(table: pd.DataFrame) -> list[str]:

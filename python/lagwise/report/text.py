@@ -1,5 +1,7 @@
 """What `print(fit)` shows."""
 
+from typing import Any
+
 import pandas as pd
 
 from lagwise.base.notes import worded
@@ -7,15 +9,19 @@ from lagwise.checks.chains import convergence_problems
 from lagwise.checks.verdict import Diagnostics
 from lagwise.mcmc.variables import flatten, shown
 from lagwise.report.numbers import some_rows
+from lagwise.report.variations import which_curve
 from lagwise.results.background import quiet_background
 from lagwise.results.curves import curve
 from lagwise.results.effects import LagEffects, feedback_statement
 from lagwise.results.estimates import effect
+from lagwise.results.given import label
 from lagwise.results.intervals import summarise
 from lagwise.results.posterior import PlainPosterior, Posterior
 from lagwise.results.surfaces import minimum, response
 from lagwise.results.totals import total
+from lagwise.results.varying_totals import totals
 from lagwise.terms.lags import LagTerm
+from lagwise.terms.modified import USUAL
 
 _MOST_LAGS = 11
 _MOST_COLUMNS = 12
@@ -31,7 +37,7 @@ def describe(fit: Posterior) -> str:
         f"{sizes['chain']} chains of {sizes['draw']:,} draws, seed {fit.sampling.seed}",
     ]
     for term in fit.lag_terms:
-        lines += ["", *_describe_term(fit, term)]
+        lines += ["", *_describe_term(fit, term), *_describe_variations(fit, term)]
     for other in fit.other_terms:
         if "level" in other.labels:
             count = len(other.labels["level"])
@@ -88,6 +94,27 @@ def _describe_term(fit: Posterior, term: LagTerm) -> list[str]:
         f"Effect of one unit of {term.name} {which}, with 95% intervals:",
         _table(pd.concat([largest, summed])),
     ]
+
+
+def _describe_variations(fit: Posterior, term: LagTerm) -> list[str]:
+    if not (which := which_curve(fit, term)):
+        return []
+    lines, place = (
+        [f"That is {which}; totals() and given= have the others."],
+        dict[str, Any](at="99%"),
+    )
+    for each in (each for each in fit.variations(term) if each.is_curve):
+        table = totals(
+            fit, term.name, given={each.variable: USUAL}, **(place if term.basis else {})
+        )
+        labels = [f"{label(x)} ({share})" for x, share in zip(table.index, USUAL, strict=True)]
+        where = " at its 99th percentile" * bool(term.basis)
+        lines += [
+            "",
+            f"Total of {term.name}{where}, by {each.variable}:",
+            _table(table.set_axis(labels)),
+        ]
+    return lines
 
 
 def _describe_surface(fit: Posterior, term: LagTerm) -> list[str]:

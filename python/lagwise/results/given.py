@@ -14,6 +14,7 @@ from lagwise.mcmc.variables import pooled
 from lagwise.results.effects import noting
 from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.predictor import term_variable
+from lagwise.terms.lags import LagTerm
 from lagwise.terms.variation import Variation
 
 Answer = TypeVar("Answer")
@@ -30,6 +31,12 @@ def varying(fit: Posterior, term: str | None) -> tuple[Variation, ...]:
         which = "no curve of this fit varies" if term is None else f"{term} has only one curve"
         raise ValueError(f"{which}; given= and totals() need modifier= or vary= in its dl()")
     return found
+
+
+def varied_term(fit: Posterior, name: str | None) -> LagTerm:
+    """The term of that name, or else the only one that varies."""
+    names = {each.curve.name for each in fit.variations()}
+    return fit.term(min(names) if name is None and len(names) == 1 else name)
 
 
 def chosen(fit: Posterior, given: Any, term: str | None = None) -> Choices:
@@ -82,7 +89,7 @@ def label(value: Any) -> str:
     """Of a value or a level."""
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    return f"{value:.5g}" if isinstance(value, float) else str(value)
 
 
 def in_words(choices: Choices) -> str:

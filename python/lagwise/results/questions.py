@@ -14,7 +14,7 @@ from lagwise.base.errors import whole_number
 from lagwise.results.amounts import Per
 from lagwise.results.curves import Curve
 from lagwise.results.effects import noting
-from lagwise.results.given import chosen, conditioned, marked
+from lagwise.results.given import chosen, conditioned, marked, varied_term
 from lagwise.results.intervals import summarise
 from lagwise.results.posterior import Posterior
 from lagwise.results.surfaces import Surface
@@ -124,8 +124,7 @@ def difference(
     """
     names, fits, choices = [_term_name(fit, each) for each in (first, second)], [fit, fit], []
     if term is not None or (fit.variations() and not {*names} <= {t.name for t in fit.lag_terms}):
-        varied = {each.curve.name for each in fit.variations()}
-        names = [fit.term(min(varied) if term is None and len(varied) == 1 else term).name] * 2
+        names = [varied_term(fit, term).name] * 2
         pair = [chosen(fit, each, names[0]) for each in (first, second)]
         fits, choices = [conditioned(fit, each) for each in pair], [*pair[0], *pair[1]]
     one, other = map(fit.term, names)
@@ -139,7 +138,7 @@ def difference(
     draws = curve.draws - rival.draws
     table = curve.table(draws.cumsum(axis=1) if cumulative else draws, curve.lags, level, ratio)
     table.attrs["probability"] = probability = float(np.mean(curve.totals > rival.totals))
-    return noting(marked(table, choices), f"P(larger total) = {probability:.3f}")
+    return noting(marked(table, choices), f"P(larger) {probability:.3f}")
 
 
 def _term_name(fit: Posterior, name: object) -> str:

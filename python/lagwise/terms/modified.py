@@ -23,6 +23,7 @@ from lagwise.terms.variation import Variation
 from lagwise.terms.windows import Windows
 
 LOW, HIGH = "10%", "90%"  # the values between which a change is reported
+USUAL = [LOW, "50%", HIGH]
 _GRID = 101
 _LOG_LEVEL = (-1.5, 1.5)  # its mean and sd, for a default surface's changes before they fade
 
