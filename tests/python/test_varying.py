@@ -1,7 +1,9 @@
 """Curves that vary with a modifier, or by level."""
 
 import re
+import runpy
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -347,7 +349,9 @@ def test_the_report_says_which_curve_it_describes_and_whether_it_changes(tmp_pat
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "<h2>x for m = 45 (beyond the data), lag by lag</h2>" in page
     assert "<h2>z at the median of date and on average over unit, lag by lag</h2>" in page
-    assert re.search(r"a rise of 1 in x changes with m: .*? the difference is \+1\.[56]", page)
+    lower, upper = re.search(r"in x changes with m: .*?interval (\S+) to (\S+?)\)", page).groups()
+    truth = np.ptp(TABLE["m"].quantile([0.1, 0.9])) / 10
+    assert truth - 0.3 < float(lower) < truth < float(upper) < truth + 0.3
     assert page.count("does not clearly change with date") == 2
     assert page.count("Between the 8 levels of unit") == page.count("<h2>z by unit") == 2
 
@@ -364,3 +368,11 @@ def test_the_command_line_takes_a_map_and_a_level(tmp_path):
     assert_near(pd.read_csv(out / "totals.csv"), STRENGTHS)
     result = CliRunner().invoke(build_app(), ["report", str(out / "fit.nc"), "--given", "u9"])
     assert (result.exit_code, "unit has no level 'u9'" in result.output) == (2, True)
+
+
+def test_the_example_finds_heat_in_londons_most_deprived_areas(shared):
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/london_areas.py"))
+    fits = example["main"](shared / "data", subset="imd > 30", **QUICK | {"chains": 1, "draws": 60})
+    for fit in fits.values():
+        assert_near(np.log(fit.total(**example["HEAT"])).assign(sd=0.05), np.log(1.27))
+    assert len(fits["areas"].totals(**example["HEAT"])) == 983
