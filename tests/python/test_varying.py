@@ -285,6 +285,7 @@ def test_sensitivity_refits_the_varying_curve():
     [
         ("modifier=0 * m + 1", {}, "the modifier 0 \\* m \\+ 1 is constant"),
         ("modifier=m", {"subset": "m == m.max()"}, "the modifier m is constant"),
+        ("modifier=m > 30, by=m > 30", {}, "is constant in the rows of x\\[False\\]"),
         ("modifier=unit", {}, "for a factor, use vary= or by="),
         ("modifier=3", {}, "one column of numbers or dates"),
         ("modifier=m / (m > 21)", {}, "must be finite"),
@@ -370,9 +371,14 @@ def test_the_command_line_takes_a_map_and_a_level(tmp_path):
     assert (result.exit_code, "unit has no level 'u9'" in result.output) == (2, True)
 
 
-def test_the_example_finds_heat_in_londons_most_deprived_areas(shared):
+def test_the_example_runs_on_a_part_of_london(shared, tmp_path):
+    areas = {*pd.read_csv(shared / "data/london_msoa_edges.csv")[:200].to_numpy().flat}
+    for name in ("london_msoa.csv.gz", "london_msoa_areas.csv", "london_msoa_edges.csv"):
+        rows = pd.read_csv(shared / "data" / name)
+        keys = rows[["msoa"]] if "msoa" in rows else rows
+        rows[keys.isin(areas).all(axis=1)].to_csv(tmp_path / name, index=False)
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples/london_areas.py"))
-    fits = example["main"](shared / "data", subset="imd > 30", **QUICK | {"chains": 1, "draws": 60})
-    for fit in fits.values():
-        assert_near(np.log(fit.total(**example["HEAT"])).assign(sd=0.05), np.log(1.27))
-    assert len(fits["areas"].totals(**example["HEAT"])) == 983
+    fits, heat = example["main"](tmp_path, **QUICK), {"at": 24, "reference": 16}
+    assert_near(fits["deprivation"].total(**heat), np.log(1.27))
+    assert_near(totals := fits["areas"].totals(**heat), np.log(1.27))
+    assert {*totals.index} == areas

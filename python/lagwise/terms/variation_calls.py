@@ -81,8 +81,9 @@ class ModifierReader:
     ) -> tuple[Term, Windows]:
         name, values = self._reading.unique(f"{curve.name}:{self._variable}"), self._values[used]
         if not self._reading.evaluator.recipe.is_complete:
-            if is_constant(values):
-                raise DataError(f"the modifier {self._variable} is constant in the rows used")
+            if is_constant(values if windows.active is None else values[windows.active]):
+                rows = "used" if windows.active is None else f"of {curve.name}"
+                raise DataError(f"the modifier {self._variable} is constant in the rows {rows}")
             require_ordinary_size(f"the modifier {self._variable}", values)
         term = Modified(name, curve.text, self._variable, curve, 0.0, self._is_date, self._df)
         return term, replace(windows, modifier=values)
