@@ -60,6 +60,12 @@ def with_covariates(family: str, outcome: str, count: int, **options: Any) -> Jo
     return partial(lw.fit, formula, days(5000, count), family=family, **SETTINGS, **options)
 
 
+def with_subgroups(family: str, outcome: str, count: int) -> Job:
+    table = days(500 * count).assign(level=np.arange(500 * count) // 500)
+    formula = f"{outcome} ~ dl(x, 30, by=level)"
+    return partial(lw.fit, formula, table, family=family, group="level", **SETTINGS)
+
+
 def many_sites(rows: int) -> Callable[[], Any]:
     return partial(lw.fit_many, "y ~ dl(x, 20)", days(rows), by="unit", **SETTINGS)
 
@@ -95,6 +101,8 @@ FEATURES: dict[str, tuple[Callable[[int], Job], tuple[int, int]]] = {
     "Gaussian covariates, on 5,000 rows": (partial(with_covariates, "gaussian", "y"), (50, 500)),
     "negbin covariates, on 5,000 rows": (partial(with_covariates, "negbin", "count"), (50, 500)),
     "negbin covariates, `ar=0`": (partial(with_covariates, "negbin", "count", ar=0), (50, 500)),
+    "`by=`, levels of 500 rows and 31 lags": (partial(with_subgroups, "gaussian", "y"), (20, 200)),
+    "the same, `poisson`": (partial(with_subgroups, "poisson", "count"), (10, 50)),
     "`ar=12`": (fitting("y ~ dl(x, 20)", ar=12), USUAL),
     "autocorrelation 0.98": (fitting("y ~ dl(persistent, 20)"), USUAL),
     "95% zero exposure": (fitting("y ~ dl(rain, 20)"), USUAL),

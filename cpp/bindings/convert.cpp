@@ -46,6 +46,13 @@ std::shared_ptr<const Effects> to_effects(py::handle effects, Index rows,
     blocks.push_back({to_sparse(block.attr("matrix")), to_sparse(block.attr("structure")),
                       to_sparse(block.attr("constraints"))});
   }
+  if (const py::object curves = effects.attr("curves"); !curves.is_none()) {
+    std::vector<std::shared_ptr<const Prior>> priors;
+    for (const py::handle each : curves.attr("priors")) {
+      priors.push_back(to_prior(py::list(py::make_tuple(each))));
+    }
+    blocks.push_back(EffectBlock::of_curves(to_sparse(curves.attr("matrix")), std::move(priors)));
+  }
   if (!variances) variances = to_prior(attribute<py::list>(effects, "priors"));
   return std::make_shared<Effects>(blocks, std::move(variances), rows);
 }

@@ -38,7 +38,8 @@ class BandedCholesky {
  private:
   static constexpr Index kPanel = 32;
 
-  void subtract_panel(Index end);
+  Index panel_end(Index column) const;
+  void subtract_panel(Index end, Eigen::Ref<Matrix> target, bool is_lower) const;
   Index below(Index column) const { return std::min(lower_.rows(), size() - column) - 1; }
 
   Matrix lower_;

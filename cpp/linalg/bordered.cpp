@@ -13,12 +13,17 @@ void subtract_outer_products(const Eigen::Ref<const Matrix>& columns, Matrix& ta
     const auto slice = columns.middleCols(first, std::min(kSlice, columns.cols() - first));
     for (Index left = 0; left < target.cols(); left += kSlice) {
       const Index width = std::min(kSlice, target.cols() - left);
-      for (Index top = 0; top < target.rows(); top += kSlice) {
+      for (Index top = left; top < target.rows(); top += kSlice) {
         const Index height = std::min(kSlice, target.rows() - top);
         target.block(top, left, height, width).noalias() -=
             slice.middleRows(top, height) * slice.middleRows(left, width).transpose();
       }
     }
+  }
+  for (Index end = kSlice; end < target.cols(); end += kSlice) {
+    const Index rest = target.cols() - end;
+    target.block(end - kSlice, end, kSlice, rest) =
+        target.block(end, end - kSlice, rest, kSlice).transpose();
   }
 }
 
@@ -65,6 +70,13 @@ void Projection::compute(const BorderedMatrix& products, double tolerance) {
 bool Projection::is_kept(Index column) const {
   return column < banded_.size() ? banded_.is_kept(column)
                                  : dense_.is_kept(column - banded_.size());
+}
+
+bool Projection::keeps_all() const {
+  for (Index column = 0; column < count(); ++column) {
+    if (!is_kept(column)) return false;
+  }
+  return true;
 }
 
 void Projection::colour(VectorOut point) const {

@@ -60,6 +60,9 @@ class Projection {
 
   Index count() const { return banded_.size() + dense_.size(); }
   bool is_kept(Index column) const;
+  bool keeps_all() const;
+  /// Of Z'Z, if it keeps all.
+  double log_determinant() const { return banded_.log_determinant() + dense_.log_determinant(); }
 
   /// X'X - T'T.
   const Matrix& remainder() const { return remainder_; }

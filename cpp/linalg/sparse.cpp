@@ -17,7 +17,13 @@ SparseRows SparseEntries::matrix(Index rows, Index columns) const {
 
 SparseRows transposed(const SparseRows& matrix) { return matrix.transpose(); }
 
-SparseRows product(const SparseRows& left, const SparseRows& right) { return left * right; }
+SparseRows product(const SparseRows& left, const SparseRows& right) {
+  const auto is_full = [](const SparseRows& matrix) {
+    return std::min(matrix.rows(), matrix.cols()) > 32 && 3 * matrix.nonZeros() > matrix.size();
+  };
+  if (!is_full(left) || !is_full(right)) return left * right;
+  return Matrix(Matrix(left) * Matrix(right)).sparseView();
+}
 
 SparseRows sandwich(const SparseRows& columns, const SparseRows& middle) {
   return product(transposed(columns), product(middle, columns));

@@ -10,7 +10,9 @@ namespace {
 constexpr int kMostDepth = 9;
 constexpr int kMostHalvings = 8;
 constexpr double kEnergyTolerance = 1.5;
-constexpr double kTargetAcceptance = 0.8;
+constexpr double kTargetAcceptance = 0.8, kTimedAcceptance = 0.85;
+// A standard normal forgets its start after a time of pi / 2.
+constexpr double kTimedShare = 0.92, kMeanTime = 2, kMostTimedSteps = 64;
 constexpr double kInitialStepSize = 0.2;
 constexpr double kStepJitter = 0.2;  // breaks resonance with a nearly Gaussian target
 
@@ -37,10 +39,11 @@ Nuts::Point::Point(Index dimension)
       gradient(dimension),
       acceleration(dimension) {}
 
-Nuts::Nuts(Index dimension, Index warmup, Leaps leaps)
+Nuts::Nuts(Index dimension, Index warmup, Leaps leaps, Paths paths)
     : leaps_(std::move(leaps)),
+      paths_(paths),
       metric_(dimension),
-      tuner_(kInitialStepSize, kTargetAcceptance),
+      tuner_(kInitialStepSize, paths == Paths::kToUTurn ? kTargetAcceptance : kTimedAcceptance),
       step_size_(kInitialStepSize),
       warmup_(warmup),
       warmup_draws_(dimension, warmup),
@@ -52,7 +55,7 @@ Nuts::Nuts(Index dimension, Index warmup, Leaps leaps)
       candidate_(dimension),
       first_positions_(dimension, kMostDepth),
       first_momenta_(dimension, kMostDepth) {
-  constexpr Index kFewDimensions = 4, kLeapsEach = 4;
+  constexpr Index kFewDimensions = 4, kLeapsEach = 6;
   if (dimension > kFewDimensions) return;
   for (Index count = 0; count < kLeapsEach * dimension; ++count)
     leaps_.push_back({count % dimension});
@@ -61,7 +64,8 @@ Nuts::Nuts(Index dimension, Index warmup, Leaps leaps)
 NutsReport Nuts::transition(Target& target, VectorOut position, Random& random) {
   if (position.size() == 0) return {};
   Trajectory trajectory{target, random};
-  leap(trajectory, position);
+  const bool leaps_first = random.uniform() < 0.5;  // a fixed order would not be reversible
+  if (leaps_first) leap(trajectory, position);
   forward_.position = position;
   evaluate(trajectory, forward_);
   if (!std::isfinite(forward_.log_density)) {
@@ -72,29 +76,45 @@ NutsReport Nuts::transition(Target& target, VectorOut position, Random& random) 
     warmup_gradients_.col(iteration_) = forward_.gradient;
   }
   metric_.draw(random, forward_.momentum, forward_.velocity);
-  backward_ = forward_;
   trajectory.initial_energy = forward_.energy();
 
   const double step = step_size_ * (1 + kStepJitter * (2 * random.uniform() - 1));
-  double weight = 1;
-  for (int depth = 0; depth < kMostDepth; ++depth) {
-    const bool forwards = random.uniform() < 0.5;
-    const double added = forwards ? extend(trajectory, forward_, step, depth)
-                                  : extend(trajectory, backward_, -step, depth);
-    if (added < 0) break;
-    if (random.uniform() * weight < added) position = candidate_;
-    weight += added;
-    if (turned(backward_.position, backward_.momentum, forward_.position, forward_.momentum, 1)) {
-      break;
-    }
+  if (paths_ == Paths::kMostlyTimed && random.uniform() < kTimedShare) {
+    follow_for_a_time(trajectory, step, position);
+  } else {
+    follow_to_u_turn(trajectory, step, position);
   }
-
-  leap(trajectory, position);  // on both sides, so that the whole transition is reversible
+  if (!leaps_first) leap(trajectory, position);
 
   trajectory.report.step_size = step_size_;
   trajectory.report.acceptance = trajectory.acceptance_sum / trajectory.steps;
   if (iteration_ < warmup_) adapt(trajectory.report.acceptance);
   return trajectory.report;
+}
+
+void Nuts::follow_to_u_turn(Trajectory& trajectory, double step, VectorOut position) {
+  backward_ = forward_;
+  double weight = 1;
+  for (int depth = 0; depth < kMostDepth; ++depth) {
+    const bool forwards = trajectory.random.uniform() < 0.5;
+    const double added = forwards ? extend(trajectory, forward_, step, depth)
+                                  : extend(trajectory, backward_, -step, depth);
+    if (added < 0) return;
+    if (trajectory.random.uniform() * weight < added) position = candidate_;
+    weight += added;
+    if (turned(backward_.position, backward_.momentum, forward_.position, forward_.momentum, 1)) {
+      return;
+    }
+  }
+}
+
+void Nuts::follow_for_a_time(Trajectory& trajectory, double step, VectorOut position) {
+  Random& random = trajectory.random;
+  const double steps = kMeanTime * (0.5 + random.uniform()) / step_size_ + random.uniform();
+  for (double left = std::clamp(steps, 1.0, kMostTimedSteps); left >= 1; --left) {
+    if (!advance(trajectory, forward_, step)) return;
+  }
+  if (random.accepts(trajectory.initial_energy - forward_.energy())) position = forward_.position;
 }
 
 void Nuts::leap(Trajectory& trajectory, VectorOut position) {

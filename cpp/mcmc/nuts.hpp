@@ -40,8 +40,12 @@ struct NutsReport {
 /// The first `warmup` transitions tune the step size and metric; later ones allocate nothing.
 class Nuts {
  public:
+  /// Half of the steps to a U-turn only serve to find it. Where a target is about as long as its
+  /// metric says, most paths can instead last a set time and offer their last point.
+  enum class Paths { kToUTurn, kMostlyTimed };
+
   /// A target of a few dimensions gets leaps in all of them.
-  Nuts(Index dimension, Index warmup, Leaps leaps = {});
+  Nuts(Index dimension, Index warmup, Leaps leaps = {}, Paths paths = Paths::kToUTurn);
 
   /// The target may change between transitions.
   NutsReport transition(Target& target, VectorOut position, Random& random);
@@ -66,6 +70,8 @@ class Nuts {
   };
 
   void leap(Trajectory& trajectory, VectorOut position);
+  void follow_to_u_turn(Trajectory& trajectory, double step, VectorOut position);
+  void follow_for_a_time(Trajectory& trajectory, double step, VectorOut position);
   double extend(Trajectory& trajectory, Point& edge, double step, int depth);
   bool advance(Trajectory& trajectory, Point& edge, double step);
   double integrate(Trajectory& trajectory, const Point& from, double step, int halvings, Point& to);
@@ -73,6 +79,7 @@ class Nuts {
   void adapt(double acceptance);
 
   Leaps leaps_;
+  Paths paths_;
   Metric metric_;
   StepSizeTuner tuner_;
   double step_size_;

@@ -43,23 +43,25 @@ Effects::Effects(const std::vector<EffectBlock>& blocks, std::shared_ptr<const P
     }
     first += block.matrix.cols();
   }
-  distinct_ = entries.matrix(starts.back(), size());
+  packed_.emplace(distinct_ = entries.matrix(starts.back(), size()));
   for (size_t k = 0; k < numberings.size(); ++k)
     picks_.emplace_back(numberings[k].array() + starts[k]);
 }
 
 void Effects::add_to(VectorIn unknowns, VectorOut out, VectorOut workspace) const {
-  workspace.noalias() = distinct_ * unknowns;
-  for (const Picks& picks : picks_) picks.add_to(workspace, out);
+  auto values = workspace.head(distinct_.rows()).setZero();
+  packed_->add_to(unknowns, values, workspace.tail(packed_->workspace_size()));
+  for (const Picks& picks : picks_) picks.add_to(values, out);
 }
 
 void Effects::pull_back(VectorIn scores, VectorOut out, VectorOut workspace) const {
-  workspace.setZero();
-  for (const Picks& picks : picks_) picks.pull_back(scores, workspace);
-  out.noalias() = distinct_.transpose() * workspace;
+  auto sums = workspace.head(distinct_.rows()).setZero();
+  for (const Picks& picks : picks_) picks.pull_back(scores, sums);
+  packed_->pull_back(sums, out, workspace.tail(packed_->workspace_size()));
 }
 
 Effects::Factors Effects::beside(const SparseRows& covariates) const {
+  constexpr Index kWideRow = 64;
   const Index count = covariates.cols(), middle = distinct_.rows() + count;
   SparseRows picks(covariates.rows(), middle);
   picks.reserve(std::ssize(picks_) * picks.rows() + covariates.nonZeros());
@@ -73,7 +75,13 @@ Effects::Factors Effects::beside(const SparseRows& covariates) const {
   picks.finalize();
   SparseEntries entries;
   for (Index k = 0; k < count; ++k) entries.add(distinct_.rows() + k, size() + k, 1);
-  return {std::move(picks), entries.add(distinct_).matrix(middle, size() + count)};
+  SparseRows distinct = entries.add(distinct_).matrix(middle, size() + count);
+  if (covariates.nonZeros() <= kWideRow * covariates.rows())
+    return {std::move(picks), std::move(distinct)};
+  // Beside so many covariates picking saves nothing, and hides how full the columns are.
+  SparseRows identity(distinct.cols(), distinct.cols());
+  identity.setIdentity();
+  return {product(picks, distinct), std::move(identity)};
 }
 
 }  // namespace lagwise

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "linalg/picks.hpp"
+#include "models/covariate_product.hpp"
 #include "priors/effect_prior.hpp"
 
 namespace lagwise {
@@ -14,7 +15,10 @@ class Effects {
           Index rows);
 
   Index size() const { return prior.size(); }
-  Index workspace_size() const { return distinct_.rows(); }
+  Index workspace_size() const { return distinct_.rows() + packed_->workspace_size(); }
+
+  /// How many numbers a product reads.
+  Index entries() const { return packed_->entries(); }
 
   /// out += Z * unknowns.
   void add_to(VectorIn unknowns, VectorOut out, VectorOut workspace) const;
@@ -31,6 +35,7 @@ class Effects {
 
  private:
   SparseRows distinct_;
+  std::optional<CovariateProduct> packed_;  // the same
   std::vector<Picks> picks_;  // a row of Z is the sum of the distinct rows that these pick
 };
 

@@ -33,7 +33,10 @@ GaussianModel::GaussianModel(LaggedProducts data, std::shared_ptr<const Prior> p
 Layout GaussianModel::layout() const {
   Layout layout = {{"sigma", 1}, {"ar", data_.order}, {"covariates", data_.covariates}};
   Tiers::describe(*prior_, layout);
-  if (data_.effects) SparseTier::describe(data_.effects->prior, layout);
+  if (data_.effects) {
+    SparseTier::describe(data_.effects->prior, layout);
+    CurveSampler::describe(data_.effects->prior, layout);
+  }
   return layout;
 }
 
@@ -41,7 +44,10 @@ std::unique_ptr<Chain> GaussianModel::start_chain(Index, Index warmup, Random& r
   GaussianState start{{}, std::exp(0.3 * random.normal()), Vector(data_.order)};
   start.hyperparameters = prior_->start(random);
   for (double& partial : start.partial_autocorrelations) partial = random.uniform() - 0.5;
-  if (data_.effects) start.effect_hyperparameters = data_.effects->prior.variances().start(random);
+  if (data_.effects) {
+    start.effect_hyperparameters = data_.effects->prior.variances().start(random);
+    start.curve_hyperparameters = data_.effects->prior.start_curves(random);
+  }
   return std::make_unique<GaussianChain>(*this, start, warmup);
 }
 
@@ -58,11 +64,19 @@ GaussianChain::GaussianChain(const GaussianModel& model, const GaussianState& st
     const EffectPrior& prior = data_.effects->prior;
     effects_ = &tiers_.add(std::make_unique<SparseTier>(prior, data_.pieces[0].with_effects));
     variances_.emplace(prior.variances());
-    condition_effects(start.effect_hyperparameters);
   } else {
     tiers_.add(std::make_unique<FixedTier>(whitened_, data_.covariates));
   }
   period_ = error_period(data_, effects_);
+  if (effects_) {
+    whiten_effects();
+    if (!data_.effects->prior.curves().empty()) {
+      curves_.emplace(data_.effects->prior, start.curve_hyperparameters,
+                      (std::max<Index>(warmup, 1) - 1) / period_ * period_);
+      curves_->attach(*effects_);
+    }
+    require_factored(effects_->condition(start.effect_hyperparameters));
+  }
   integrate();
 }
 
@@ -75,6 +89,7 @@ void GaussianChain::step(Random& random) {
   }
   tiers_.dense.set_noise_variance(errors_.innovation_variance());
   tiers_.move(random);
+  if (curves_) tiers_.report.diverged |= curves_->diverged();
 
   random.fill_normal(noise_);
   const double carried = steps_++ > 0 ? -kOverRelaxation : 0;
@@ -88,14 +103,15 @@ void GaussianChain::integrate() {
   tiers_.integrate();
 }
 
-void GaussianChain::condition_effects(VectorIn hyperparameters) {
+void GaussianChain::whiten_effects() {
   errors_.whiten(effects_->products);
   effects_->noise_variance = errors_.innovation_variance();
-  require_factored(effects_->condition(hyperparameters));
 }
 
 void GaussianChain::move_variances(Random& random) {
-  condition_effects(effects_->hyperparameters());
+  whiten_effects();
+  if (curves_) curves_->sweep(*effects_, tiers_.coefficients(), period_, random);
+  require_factored(effects_->condition(effects_->hyperparameters()));
   const auto lags = tiers_.coefficients().tail(data_.lags);
   const auto is_due = [&](double share) {
     return steps_ == period_ * std::ceil(share * warmup_ / period_);
@@ -107,7 +123,8 @@ void GaussianChain::move_variances(Random& random) {
 }
 
 void GaussianChain::record(Recorder recorder) const {
-  tiers_.record(recorder << errors_.sigma() << autoregression_);
+  tiers_.write(recorder << errors_.sigma() << autoregression_);
+  if (curves_) curves_->record(recorder);
 }
 
 }  // namespace lagwise

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "models/gaussian_errors.hpp"
+#include "tiers/curve_sampler.hpp"
 #include "tiers/tiers.hpp"
 #include "tiers/variance_sampler.hpp"
 
@@ -28,7 +29,7 @@ struct GaussianState {
   Vector hyperparameters;
   double sigma;
   Vector partial_autocorrelations;
-  Vector effect_hyperparameters{};
+  Vector effect_hyperparameters{}, curve_hyperparameters{};
 };
 
 /// Each step draws the errors' parameters given the residuals, moves the hyperparameters with all
@@ -44,7 +45,7 @@ class GaussianChain final : public Chain {
 
  private:
   void integrate();
-  void condition_effects(VectorIn hyperparameters);
+  void whiten_effects();
   void move_variances(Random& random);
 
   const LaggedProducts& data_;
@@ -54,6 +55,7 @@ class GaussianChain final : public Chain {
   Vector noise_, recorded_noise_, autoregression_;
   SparseTier* effects_ = nullptr;  // one of the tiers
   std::optional<VarianceSampler> variances_;
+  std::optional<CurveSampler> curves_;
   Index warmup_, period_ = 1, steps_ = 0;
 };
 

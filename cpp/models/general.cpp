@@ -19,7 +19,7 @@ constexpr double kManyRows = 6500;
 // where a pass is cheap. A chain that chooses them early gives up a better stand-in, so it allows
 // only a share of the limits.
 constexpr double kHighAcceptance = 0.85, kSmallMisfit = 0.15, kLargestTotalMisfit = 1;
-constexpr double kEntriesPerRow = 20, kManyEntries = 1.1e6, kEarlyShare = 0.5;
+constexpr double kEntriesPerRow = 20, kLagsPerEntry = 2, kManyEntries = 6e5, kEarlyShare = 0.5;
 constexpr Index kFewestEarlyDraws = 8;
 constexpr double kLeastAcceptance = 0.35;  // below it, the stand-in is no help with hyperparameters
 constexpr double kMostRotations = 20;      // in a transition; NUTS takes about as many steps
@@ -45,22 +45,6 @@ Pace first_pace(const Regression& regression, const SparseTier& effects) {
   return {dimension, 1, 0.6};
 }
 
-/// A ridge about as loose as the prior is where chains start.
-Vector first_precisions(const Prior& prior) {
-  constexpr int kDraws = 32;
-  Random random({0});
-  NonCentred non_centred(prior);
-  Vector hyperparameters(prior.dimension()), noise(prior.size()), coefficients(prior.size());
-  Vector mean = Vector::Constant(prior.size(), 1 / square(prior.size() + 1.0));
-  for (int draw = 0; draw < kDraws; ++draw) {
-    prior.initialise(random, hyperparameters);
-    random.fill_normal(noise);
-    non_centred.colour(hyperparameters, noise, coefficients);
-    mean += coefficients.cwiseAbs2() / kDraws;
-  }
-  return mean.cwiseInverse();
-}
-
 }  // namespace
 
 GeneralModel::GeneralModel(const Regression& regression, std::shared_ptr<const Prior> prior,
@@ -70,10 +54,8 @@ GeneralModel::GeneralModel(const Regression& regression, std::shared_ptr<const P
           "the prior needs one variance for each lag column");
   require(!regression.effects || moves != Moves::kJoint,
           "joint NUTS cannot sample random, spatial or long smooth effects");
-  require(!regression.effects || moves != Moves::kIndependent,
-          "independent moves cannot sample random, spatial or long smooth effects");
   LogJoint joint(regression);
-  const Vector precisions = first_precisions(*prior_);
+  const Vector precisions = typical_precisions(*prior_);
   first_stand_in_ = stand_in_near_mode(joint, precisions, poll);
   if (!regression.effects) return;
   first_variances_.emplace(regression.effects->prior.variances());
@@ -91,21 +73,27 @@ Layout GeneralModel::layout() const {
                    {"side", regression_.side.covariates()},
                    {"scalars", regression_.unpenalised() - regression_.first_scalar()}};
   Tiers::describe(*prior_, layout);
-  if (regression_.effects) SparseTier::describe(regression_.effects->prior, layout);
+  if (regression_.effects) {
+    SparseTier::describe(regression_.effects->prior, layout);
+    CurveSampler::describe(regression_.effects->prior, layout);
+  }
   return layout;
 }
 
 std::unique_ptr<Chain> GeneralModel::start_chain(Index, Index warmup, Random& random) const {
   Vector hyperparameters = prior_->start(random), whitened(regression_.size());
   random.fill_normal(whitened);
-  return std::make_unique<GeneralChain>(
-      *this, hyperparameters, whitened, warmup, std::vector<Warp>(),
-      first_variances_ ? first_variances_->start(random) : Vector());
+  const Vector of_effects = first_variances_ ? first_variances_->start(random) : Vector();
+  const Vector of_curves =
+      regression_.effects ? regression_.effects->prior.start_curves(random) : Vector();
+  return std::make_unique<GeneralChain>(*this, hyperparameters, whitened, warmup,
+                                        std::vector<Warp>(), of_effects, of_curves);
 }
 
 GeneralChain::GeneralChain(const GeneralModel& model, VectorIn hyperparameters, VectorIn whitened,
                            Index warmup, std::vector<Warp> warps,
-                           const Vector& effect_hyperparameters)
+                           const Vector& effect_hyperparameters,
+                           const Vector& curve_hyperparameters)
     : model_(model),
       shared_(model.regression_, *model.prior_, *model.first_stand_in_, hyperparameters, warmup,
               effect_hyperparameters),
@@ -122,6 +110,11 @@ GeneralChain::GeneralChain(const GeneralModel& model, VectorIn hyperparameters, 
       weight_sum_(Vector::Zero(model.regression_.observations.rows())),
       misfit_sum_(parameter_sum_) {
   if (variances_) pace_ = first_pace(model.regression_, *shared_.stand_in.effects);
+  if (variances_ && !model.regression_.effects->prior.curves().empty()) {
+    curves_.emplace(model.regression_.effects->prior, curve_hyperparameters, warmup);
+    curves_->attach(*shared_.stand_in.effects);
+    condition_effects();
+  }
   current_.position = whitened;
   find_footing(warmup ? footing_tolerance(model.regression_) : kInfinity);
   if (warmup_ < kShortestStagedWarmup) choose(model.moves_.value_or(Moves::kWhitened));
@@ -155,11 +148,12 @@ void GeneralChain::step(Random& random) {
     } else if (shared_.lags > 0 || moves_ == Moves::kIndependent) {
       move_hyperparameters(random);
     }
+    if (curves_) move_curves(random);
     for (Index left = pace_ ? pace_->take() : 0; left > 0; --left) {
       move_variances(random);
       if (left > 1) move_whitened(random);
     }
-    if (moves_ != Moves::kIndependent) move_whitened(random);
+    move_whitened(random);
     whitened_target_.colour(current_.position);
   }
   tiers_.keep(shared_.parameters);
@@ -206,15 +200,35 @@ void GeneralChain::move_variances(Random& random) {
   if (!variances_->transition(*shared_.stand_in.effects, lag_coefficients(), iteration_ < warmup_,
                               random))
     return;
-  const bool accepted = random.accepts(weigh_variances());
+  const bool accepted = random.accepts(weigh_effects_prior() + variances_->correction());
   variance_acceptance_ += kForgetting * (accepted - variance_acceptance_);
   accepted ? std::swap(current_, proposed_) : restore_variances();
+}
+
+/// Likewise. Until the stand-in has been made again, it follows that unless it is far out.
+void GeneralChain::move_curves(Random& random) {
+  SparseTier& tier = *shared_.stand_in.effects;
+  curves_->sweep_given(tier, lag_coefficients(), random);
+  tiers_.report.diverged |= curves_->diverged();
+  double log_ratio = tier.condition(tier.hyperparameters()) ? weigh_effects_prior() : -kInfinity;
+  if (iteration_ < kFirstStageEnd * warmup_) log_ratio += footing_tolerance(model_.regression_);
+  if (iteration_ < warmup_) curves_->tune(std::exp(std::min(log_ratio, 0.0)));
+  if (random.accepts(log_ratio)) return std::swap(current_, proposed_);
+  curves_->undo(tier);
+  condition_effects();
+}
+
+void GeneralChain::condition_effects() {
+  SparseTier& tier = *shared_.stand_in.effects;
+  require_factored(tier.condition(tier.hyperparameters()));
+  tiers_.integrate();
+  tiers_.condition();
 }
 
 /// From a small step that is taken back. Proposals are too long to show the slope.
 void GeneralChain::learn_tilt(Random& random) {
   if (!variances_->nudge(*shared_.stand_in.effects, lag_coefficients(), random)) return;
-  const double log_ratio = weigh_variances();
+  const double log_ratio = weigh_effects_prior() + variances_->correction();
   restore_variances();
   if (variances_->learn(log_ratio)) fit_variances();
 }
@@ -225,13 +239,13 @@ Eigen::Ref<const Vector> GeneralChain::lag_coefficients() {
   return shared_.parameters.tail(shared_.lags);
 }
 
-/// The log acceptance ratio of the variances that the effects are now conditioned on.
-double GeneralChain::weigh_variances() {
+/// The change in log W under the prior that the effects are now conditioned on.
+double GeneralChain::weigh_effects_prior() {
   tiers_.integrate();
   if (!tiers_.dense.condition(tiers_.hyperparameters)) return -kInfinity;
   proposed_.position = current_.position;
   tiers_.dense.whiten(shared_.parameters.tail(shared_.lags), proposed_.position.tail(shared_.lags));
-  return weigh_proposed() + variances_->correction();
+  return weigh_proposed();
 }
 
 void GeneralChain::restore_variances() {
@@ -253,6 +267,7 @@ double GeneralChain::weigh_proposed() {
 }
 
 void GeneralChain::move_whitened(Random& random) {
+  if (moves_ == Moves::kIndependent) return;  // they were drawn with the hyperparameters
   NutsReport report;
   if (moves_ == Moves::kRotation) {
     report = rotation_.transition(whitened_target_, current_, random);
@@ -307,7 +322,8 @@ void GeneralChain::adapt(Random& random) {
   }
 
   if (iteration_ == after(kSettled)) {
-    if (!model_.moves_ && observed_ >= kFewestEarlyDraws && suits_independent_moves(true)) {
+    const bool may_choose = !model_.moves_ && !variances_ && observed_ >= kFewestEarlyDraws;
+    if (may_choose && suits_independent_moves(true)) {
       choose(Moves::kIndependent);
     }
     restart_sums();
@@ -336,6 +352,10 @@ void GeneralChain::restage(Random& random) {
                      is_usable ? Vector(weight_sum_.cwiseMax(0) / observed_) : Vector());
   tiers_.integrate();
   tiers_.condition();
+  if (curves_) {
+    curves_->attach(*stand_in.effects);
+    condition_effects();
+  }
   if (variances_) {
     variances_->tilt.restart(stand_in.effects->variances());
     fit_variances();
@@ -354,13 +374,16 @@ void GeneralChain::fit_variances() {
 /// Much of that in one coordinate is the sign of a long tail, unless a warp has seen to it.
 bool GeneralChain::suits_independent_moves(bool is_early) const {
   const Regression& regression = model_.regression_;
-  const double entries = kEntriesPerRow * regression.observations.rows() +
-                         regression.mean.covariate_product().entries();
+  const double entries =
+      kEntriesPerRow * regression.observations.rows() +
+      regression.mean.covariate_product().entries() +
+      (regression.effects ? regression.effects->entries() : 0) +
+      regression.observations.rows() * regression.mean.lag_size() / kLagsPerEntry;
   Vector misfits = misfit_sum_ / (observed_ * (is_early ? kEarlyShare : 1));
   const double total = misfits.sum();
   const Index warped = is_early ? 0 : std::ssize(regression.scalar_priors);
   misfits.segment(shared_.others - warped, warped).setZero();
-  return !variances_ && acceptance_sum_ > kHighAcceptance * observed_ &&
+  return acceptance_sum_ > kHighAcceptance * observed_ &&
          total < kLargestTotalMisfit * std::min(entries / kManyEntries, 1.0) &&
          misfits.maxCoeff() < kSmallMisfit;
 }
@@ -393,8 +416,9 @@ void GeneralChain::choose(Moves moves) {
 }
 
 void GeneralChain::record(Recorder recorder) const {
-  tiers_.record(recorder << proposal_acceptance_ << static_cast<double>(passes_)
-                         << static_cast<double>(moves_));
+  tiers_.write(recorder << proposal_acceptance_ << static_cast<double>(passes_)
+                        << static_cast<double>(moves_));
+  if (curves_) curves_->record(recorder);
 }
 
 }  // namespace lagwise

@@ -3,6 +3,7 @@
 #include "mcmc/pace.hpp"
 #include "mcmc/rotation.hpp"
 #include "models/general_targets.hpp"
+#include "tiers/curve_sampler.hpp"
 #include "tiers/variance_sampler.hpp"
 
 namespace lagwise {
@@ -45,7 +46,8 @@ class GeneralChain final : public Chain {
  public:
   /// `whitened` is (u, e). It is shrunk towards zero only if the density there is not finite.
   GeneralChain(const GeneralModel& model, VectorIn hyperparameters, VectorIn whitened, Index warmup,
-               std::vector<Warp> warps = {}, const Vector& effect_hyperparameters = {});
+               std::vector<Warp> warps = {}, const Vector& effect_hyperparameters = {},
+               const Vector& curve_hyperparameters = {});
 
   void step(Random& random) override;
   void record(Recorder recorder) const override;
@@ -59,9 +61,11 @@ class GeneralChain final : public Chain {
   void approach(Random& random);
   void move_hyperparameters(Random& random);
   void move_variances(Random& random);
+  void move_curves(Random& random);
+  void condition_effects();
   void learn_tilt(Random& random);
   Eigen::Ref<const Vector> lag_coefficients();
-  double weigh_variances();
+  double weigh_effects_prior();
   void restore_variances();
   double weigh_proposed();
   void move_whitened(Random& random);
@@ -88,6 +92,7 @@ class GeneralChain final : public Chain {
   std::optional<Nuts> chosen_nuts_;
   std::optional<VarianceSampler> variances_;
   std::optional<Pace> pace_;  // of their moves
+  std::optional<CurveSampler> curves_;
 
   Index warmup_, iteration_ = 0;
   Index observed_ = 0;  // the draws of this stage that are in the sums below

@@ -20,7 +20,7 @@ double effects_log_kernel(const Regression& regression, VectorIn hyperparameters
   const EffectPrior& prior = regression.effects->prior;
   Vector variances(prior.variances().size()), unused = Vector::Zero(prior.size());
   prior.variances().variances(hyperparameters, variances);
-  return prior.log_kernel(variances.cwiseInverse(), parameters, unused);
+  return prior.log_kernel(prior.structure(), variances.cwiseInverse(), parameters, unused);
 }
 
 /// Moves the hyperparameters to their peak, unless they are near it. Returns whether it did.

@@ -128,6 +128,33 @@ void LogJoint::fix_information(VectorIn parameters, const Vector& mean_weights) 
   if (mean_weights.size()) likelihood_->set_mean_weights(mean_weights);
 }
 
+/// Gives `store` each column of the information from `first` on. `apply` turns a column's
+/// predictors into its slopes. Wide dense covariates are read once for a batch of columns.
+void LogJoint::for_each_column(Index first, const Poll& poll,
+                               const std::function<void(Index)>& apply,
+                               const std::function<void(Index, VectorIn)>& store) {
+  constexpr Index kLargestBatch = 64, kEntriesPerScore = 4;
+  const LinearPredictor& mean = regression_.mean;
+  const Index size = regression_.size(), rows = slopes_.mean.size();
+  const Index batch = std::clamp<Index>(
+      mean.covariate_product().entries() / (kEntriesPerScore * rows), 1, kLargestBatch);
+  Matrix scores(rows, batch), columns(size, batch);
+  for (; first < size; first += batch) {
+    const Index count = std::min(batch, size - first);
+    for (Index k = 0; k < count; ++k) {
+      poll();
+      predict(Vector::Unit(size, first + k), false);
+      apply(first + k);
+      mean.pull_back_lags(slopes_.mean, columns.col(k).tail(mean.lag_size()), workspace_);
+      pull_back_rest(columns.col(k));
+      scores.col(k) = slopes_.mean;
+    }
+    columns.block(regression_.first_covariate(), 0, mean.covariates(), count) =
+        mean.covariate_product().pull_back_each(scores.leftCols(count));
+    for (Index k = 0; k < count; ++k) store(first + k, columns.col(k));
+  }
+}
+
 BorderedMatrix LogJoint::information(VectorIn parameters, const Poll& poll,
                                      const Vector& mean_weights) {
   const Index size = regression_.size(), banded = regression_.banded_size;
@@ -136,42 +163,24 @@ BorderedMatrix LogJoint::information(VectorIn parameters, const Poll& poll,
 
   BorderedMatrix result(banded, bandwidth, size - banded + 1);
   Vector direction(size), product = Vector::Zero(size);
-  const auto multiply = [&](Index first, Index end, Index stride) {
-    poll();
-    direction.setZero();
-    for (Index column = first; column < end; column += stride) direction[column] = 1;
-    predict(direction, false);
-    likelihood_->apply_information(predictors_, slopes_);
-  };
   // Banded columns this far apart have no neighbour in common, so one product serves them all.
   const Index stride = 2 * bandwidth + 1;
   for (Index first = 0; first < std::min(stride, banded); ++first) {
-    multiply(first, banded, stride);
+    poll();
+    direction.setZero();
+    for (Index column = first; column < banded; column += stride) direction[column] = 1;
+    predict(direction, false);
+    likelihood_->apply_information(predictors_, slopes_);
     pull_back(product);
     for (Index column = first; column < banded; column += stride) {
       const Index length = std::min(bandwidth + 1, banded - column);
       result.band().col(column).head(length) = product.segment(column, length);
     }
   }
-  // Wide dense covariates are read once for a batch of columns.
-  constexpr Index kLargestBatch = 64, kEntriesPerScore = 4;
-  const LinearPredictor& mean = regression_.mean;
-  const Index rows = slopes_.mean.size();
-  const Index batch = std::clamp<Index>(
-      mean.covariate_product().entries() / (kEntriesPerScore * rows), 1, kLargestBatch);
-  Matrix scores(rows, batch);
-  for (Index first = banded; first < size; first += batch) {
-    auto border = result.border().block(first - banded, 0, std::min(batch, size - first), size);
-    for (Index k = 0; k < border.rows(); ++k) {
-      multiply(first + k, first + k + 1, 1);
-      mean.pull_back_lags(slopes_.mean, product.tail(mean.lag_size()), workspace_);
-      pull_back_rest(product);
-      border.row(k) = product;
-      scores.col(k) = slopes_.mean;
-    }
-    border.middleCols(regression_.first_covariate(), mean.covariates()) =
-        mean.covariate_product().pull_back_each(scores.leftCols(border.rows())).transpose();
-  }
+  const auto apply = [&](Index) { likelihood_->apply_information(predictors_, slopes_); };
+  for_each_column(banded, poll, apply, [&](Index column, VectorIn entries) {
+    result.border().row(column - banded).head(size) = entries;
+  });
 
   const Vector priors = prior_information();
   for (Index place = 0; place < priors.size(); ++place) result.diagonal(place) += priors[place];
@@ -188,28 +197,25 @@ SparseProducts LogJoint::sparse_information(VectorIn parameters, const Poll& pol
   entries.add(lower_triangle(sandwich(distinct, of_rows.between(picks))));
 
   SparseProducts result{{}, Matrix::Zero(lags + 1, inner), Matrix::Zero(lags + 1, lags + 1)};
-  Vector product(size);
-  for (Index column = distinct.cols(); column < size; ++column) {
-    poll();
-    predict(Vector::Unit(size, column), false);
+  const auto apply = [&](Index column) {
     if (column >= regression_.first_side() && column < inner) {
-      likelihood_->apply_information(predictors_, slopes_);
-    } else {
-      // Columns that the effects can mimic must see the same approximation as the effects do.
-      const Vector approximate = of_rows * predictors_.mean;
-      likelihood_->apply_information(predictors_, slopes_);
-      slopes_.mean = approximate;
+      return likelihood_->apply_information(predictors_, slopes_);
     }
-    pull_back(product);
+    // Columns that the effects can mimic must see the same approximation as the effects do.
+    const Vector approximate = of_rows * predictors_.mean;
+    likelihood_->apply_information(predictors_, slopes_);
+    slopes_.mean = approximate;
+  };
+  for_each_column(distinct.cols(), poll, apply, [&](Index column, VectorIn product) {
     if (column >= inner) {
       result.border.row(column - inner) = product.head(inner);
       result.corner.col(column - inner).head(lags) = product.tail(lags);
-      continue;
+      return;
     }
     for (Index other = 0; other <= column; ++other) {
       if (product[other] != 0) entries.add(column, other, product[other]);
     }
-  }
+  });
   const Vector priors = prior_information();
   for (Index place = 0; place < inner; ++place) entries.add(place, place, priors[place]);
   result.inner = entries.matrix(inner, inner);

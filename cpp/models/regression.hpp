@@ -82,6 +82,8 @@ class LogJoint {
   void pull_back(VectorOut gradient);
   void pull_back_rest(VectorOut gradient);
   void fix_information(VectorIn parameters, const Vector& mean_weights);
+  void for_each_column(Index first, const Poll& poll, const std::function<void(Index)>& apply,
+                       const std::function<void(Index, VectorIn)>& store);
   double log_prior(VectorIn parameters, VectorOut gradient) const;
   Vector prior_information() const;
 

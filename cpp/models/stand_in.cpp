@@ -60,10 +60,7 @@ void StandIn::expand(BorderedMatrix products, const Vector& gradient, const Poll
   const auto diagonal = [&](Index place) -> double& { return products.diagonal(place); };
   const auto factor = [&]() -> const Matrix* {
     projection_->compute(products);
-    for (Index column = 0; column < count_; ++column) {
-      if (!projection_->is_kept(column)) return nullptr;
-    }
-    return &projection_->remainder();
+    return projection_->keeps_all() ? &projection_->remainder() : nullptr;
   };
   damp(centre_.size(), diagonal, factor, poll);
 

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "priors/non_centred.hpp"
+
 namespace lagwise {
 namespace {
 
@@ -13,7 +15,7 @@ double largest_entry(const SparseRows& matrix) {
 }
 
 void validate(const EffectBlock& block) {
-  const auto& [matrix, structure, constraints] = block;
+  const auto& [matrix, structure, constraints, curves] = block;
   const Index size = matrix.cols();
   require(structure.rows() == size && structure.cols() == size && constraints.cols() == size,
           "an effect's structure and constraints need a column for each of its matrix's");
@@ -76,6 +78,23 @@ std::vector<Index> effects_to_anchor(const EffectBlock& block) {
 
 }  // namespace
 
+EffectBlock EffectBlock::of_curves(SparseRows matrix,
+                                   std::vector<std::shared_ptr<const Prior>> priors) {
+  SparseEntries entries;
+  Index size = 0;
+  for (const auto& prior : priors) {
+    const Vector precisions = typical_precisions(*prior);
+    for (Index k = 0; k < prior->size(); ++k, ++size) {
+      entries.add(size, size, precisions[k]);
+      for (Index back = 1; back <= std::min(k, prior->order()); ++back) {
+        entries.add(size, size - back, 0);
+        entries.add(size - back, size, 0);
+      }
+    }
+  }
+  return {std::move(matrix), entries.matrix(size, size), SparseRows(0, size), std::move(priors)};
+}
+
 EffectPrior::EffectPrior(const std::vector<EffectBlock>& blocks,
                          std::shared_ptr<const Prior> variances)
     : variances_(std::move(variances)), ranks_(blocks.size()) {
@@ -85,10 +104,13 @@ EffectPrior::EffectPrior(const std::vector<EffectBlock>& blocks,
   Index count = 0, size = 0;
   for (const EffectBlock& block : blocks) {
     validate(block);
+    require(block.curves.empty() || &block == &blocks.back(), "curves must be the last block");
     count += block.constraints.rows();
     size += block.constraints.rows() + block.structure.rows();
   }
 
+  curves_ = blocks.back().curves;
+  first_curve_ = size - (curves_.empty() ? 0 : blocks.back().structure.rows());
   owners_.resize(size);
   SparseEntries structure, constraints;
   Index first = count;
@@ -115,9 +137,16 @@ EffectPrior::EffectPrior(const std::vector<EffectBlock>& blocks,
   require(alone.factor(), kImproper);
 }
 
-double EffectPrior::log_kernel(VectorIn precisions, VectorIn unknowns, VectorOut gradient) const {
+Vector EffectPrior::start_curves(Random& random) const {
+  JointPrior all;
+  for (const auto& curve : curves_) all.append(curve);
+  return all.start(random);
+}
+
+double EffectPrior::log_kernel(const SparseRows& structure, VectorIn precisions, VectorIn unknowns,
+                               VectorOut gradient) const {
   double total = 0;
-  for_each_entry(structure_, [&](Index i, Index j, double value) {
+  for_each_entry(structure, [&](Index i, Index j, double value) {
     const double weight = (i == j ? 0.5 : 1) * value * precisions[owners_[i]];
     total -= weight * unknowns[i] * unknowns[j];
     gradient[i] -= weight * unknowns[j];

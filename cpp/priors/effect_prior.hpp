@@ -8,7 +8,12 @@ namespace lagwise {
 /// Effects u that add matrix * u to the mean predictor. They are normal with the precision
 /// structure / variance, where constraints * u = 0.
 struct EffectBlock {
+  /// Lag curves side by side, each with a prior of its own, which a CurveSampler turns into the
+  /// structure. They must be the last block, and its variance must be one.
+  static EffectBlock of_curves(SparseRows matrix, std::vector<std::shared_ptr<const Prior>> priors);
+
   SparseRows matrix, structure, constraints;
+  std::vector<std::shared_ptr<const Prior>> curves{};
 };
 
 /// The prior of several blocks of effects, each with one variance.
@@ -34,8 +39,15 @@ class EffectPrior {
   /// Each block's degrees of freedom, with its anchors.
   const Vector& ranks() const { return ranks_; }
 
+  /// The priors of any curves, whose coefficients are the last unknowns.
+  const std::vector<std::shared_ptr<const Prior>>& curves() const { return curves_; }
+  Index first_curve() const { return first_curve_; }
+  /// Dispersed hyperparameters of them all, for a chain to start from.
+  Vector start_curves(Random& random) const;
+
   /// Returns -u'Q u / 2 at these precisions of the blocks, and adds its gradient.
-  double log_kernel(VectorIn precisions, VectorIn unknowns, VectorOut gradient) const;
+  double log_kernel(const SparseRows& structure, VectorIn precisions, VectorIn unknowns,
+                    VectorOut gradient) const;
 
   /// A factorisation for this prior plus a matrix with the pattern of `lower`, whose first columns
   /// are the unknowns. Its `last` final columns come last.
@@ -50,6 +62,8 @@ class EffectPrior {
   Eigen::VectorXi owners_;
   std::vector<Index> anchored_;  // the unknown that each anchor is tied to
   Vector ranks_;
+  std::vector<std::shared_ptr<const Prior>> curves_;
+  Index first_curve_;
 };
 
 }  // namespace lagwise

@@ -59,4 +59,19 @@ double NonCentred::log_density(VectorIn hyperparameters, VectorIn noise, VectorI
   return log_prior - 0.5 * noise.squaredNorm();
 }
 
+Vector typical_precisions(const Prior& prior) {
+  constexpr int kDraws = 32;
+  Random random({0});
+  NonCentred non_centred(prior);
+  Vector hyperparameters(prior.dimension()), noise(prior.size()), coefficients(prior.size());
+  Vector mean = Vector::Constant(prior.size(), 1 / square(prior.size() + 1.0));
+  for (int draw = 0; draw < kDraws; ++draw) {
+    prior.initialise(random, hyperparameters);
+    random.fill_normal(noise);
+    non_centred.colour(hyperparameters, noise, coefficients);
+    mean += coefficients.cwiseAbs2() / kDraws;
+  }
+  return mean.cwiseInverse();
+}
+
 }  // namespace lagwise

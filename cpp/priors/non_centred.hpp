@@ -31,4 +31,7 @@ class NonCentred {
   Matrix weights_, by_weights_;
 };
 
+/// A ridge about as loose as the prior is where chains start.
+Vector typical_precisions(const Prior& prior);
+
 }  // namespace lagwise

@@ -40,10 +40,12 @@ DenseTier::DenseTier(const Prior& prior)
       ridge_(prior),
       solver_(prior.size(), prior.order()),
       least_variances_(Vector::Constant(prior.size(), kNegligibleVariance)),
-      no_slopes_(Vector::Zero(prior.size())) {}
+      no_slopes_(Vector::Zero(prior.size())),
+      conditioned_on_(prior.dimension()) {}
 
 void DenseTier::set_products(const Matrix& products) {
   const Index size = least_variances_.size();
+  is_conditioned_ = false;
   products_ = products;
   products_.diagonal() *= 1 + kSmallestRidgeRatio;
   solver_.set_system(products_.topLeftCorner(size, size), products_.col(size).head(size));
@@ -56,11 +58,13 @@ void DenseTier::set_part_of(const DenseTier& whole, Index first, const Matrix& p
   const Index size = least_variances_.size();
   solver_.set_system(products.topLeftCorner(size, size), products.col(size).head(size));
   least_variances_ = whole.least_variances_.segment(first, size);
-  noise_variance_ = whole.noise_variance_;
+  set_noise_variance(whole.noise_variance_);
 }
 
 bool DenseTier::condition(VectorIn hyperparameters) {
-  return solver_.factor(ridge(hyperparameters));
+  if (is_conditioned_ && hyperparameters == conditioned_on_) return true;
+  conditioned_on_ = hyperparameters;
+  return is_conditioned_ = solver_.factor(ridge(hyperparameters));
 }
 
 double DenseTier::log_density(VectorIn hyperparameters, VectorOut gradient) {

@@ -19,7 +19,10 @@ class DenseTier final : public Target {
 
   /// `products` is [S s; s' *], the cross-products of the lag columns and the outcome.
   void set_products(const Matrix& products);
-  void set_noise_variance(double noise_variance) { noise_variance_ = noise_variance; }
+  void set_noise_variance(double noise_variance) {
+    noise_variance_ = noise_variance;
+    is_conditioned_ = false;
+  }
   double noise_sd() const { return std::sqrt(noise_variance_); }
   /// Makes this the posterior of one part of `whole`'s prior, which starts at coefficient `first`.
   /// `products` are what is left of the whole's once the other parts are integrated out.
@@ -27,9 +30,11 @@ class DenseTier final : public Target {
   const Matrix& products() const { return products_; }
 
   /// The band of the prior's precision, in units of the noise's.
+  auto ridge() const { return ridge_.band(); }
   auto ridge(VectorIn hyperparameters) {
+    is_conditioned_ = false;
     ridge_.compute(hyperparameters, 1 / noise_variance_, least_variances_);
-    return ridge_.band();
+    return ridge();
   }
 
   double log_density(VectorIn hyperparameters, VectorOut gradient) override;
@@ -39,6 +44,8 @@ class DenseTier final : public Target {
   /// Fixes the Gaussian distribution of d that the members below describe, as log_density also
   /// does. Returns false if it does not exist.
   bool condition(VectorIn hyperparameters);
+  /// Takes other hyperparameters that give the same prior as those last conditioned on.
+  void relabel(VectorIn hyperparameters) { conditioned_on_ = hyperparameters; }
 
   /// d = mean + F * noise, which is a draw when the noise is standard normal.
   void colour(VectorIn noise, VectorOut coefficients) const;
@@ -61,7 +68,8 @@ class DenseTier final : public Target {
   Matrix products_;
   double noise_variance_ = 1;
   Vector least_variances_;  // relative to the noise
-  Vector no_slopes_;
+  Vector no_slopes_, conditioned_on_;
+  bool is_conditioned_ = false;
 };
 
 }  // namespace lagwise

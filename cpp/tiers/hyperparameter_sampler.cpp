@@ -11,7 +11,7 @@ HyperparameterSampler::Group::Group(std::span<const Prior* const> parts, Index f
   }
   if (dimension == 0) return;
   if (parts.size() == 1) {
-    nuts.emplace(dimension, warmup, parts[0]->leaps());
+    nuts.emplace(dimension, warmup, parts[0]->leaps(), Nuts::Paths::kMostlyTimed);
     return;
   }
   const size_t middle = (parts.size() + 1) / 2;

@@ -2,6 +2,7 @@
 
 #include "priors/effect_prior.hpp"
 #include "tiers/tier.hpp"
+#include "tiers/wide_covariates.hpp"
 
 namespace lagwise {
 
@@ -20,8 +21,9 @@ class SparseTier final : public Tier {
   /// alone. `condition` must follow.
   SparseTier(const EffectPrior& prior, SparseProducts products, Index last = 0);
 
-  /// The owner may change these, but not the pattern. `condition` must follow.
+  /// The owner may change these, but not the patterns. `condition` must follow.
   SparseProducts products;
+  SparseRows structure;  // at first the prior's
   double noise_variance = 1;
 
   /// Factors at these hyperparameters. Returns false if that fails.
@@ -56,7 +58,9 @@ class SparseTier final : public Tier {
   /// The standard normal log density of the noise that `colour` last dropped.
   double log_idle() const { return -0.5 * idle_.squaredNorm(); }
   /// What turns the joint density at this tier's peak into the hyperparameters' marginal one.
-  double log_volume() const { return kept().log_volume; }
+  double log_volume() const {
+    return kept().log_volume - (wide_ ? 0.5 * wide_->log_determinant() : 0);
+  }
 
  private:
   struct State {
@@ -67,12 +71,18 @@ class SparseTier final : public Tier {
   };
 
   const State& kept() const { return states_[kept_]; }
-  void load_products();
+  /// The products that it factors.
+  const SparseProducts& own() const { return wide_ ? wide_->rest : products; }
+  Index own_size() const { return own().inner.rows(); }
+  void colour_own(VectorOut point) const;
+  void pull_back_own(VectorOut gradient) const;
+  bool load_products();
   bool factor(State& state, VectorIn hyperparameters);
   bool factor(State& state);
   double log_density(const State& state);
 
   const EffectPrior* prior_;
+  std::optional<WideCovariates> wide_;
   std::vector<State> states_;  // the one conditioned on, and a trial
   bool kept_ = false;
   Eigen::VectorXi product_slots_, structure_slots_;

@@ -25,8 +25,8 @@ void Tiers::integrate() {
 
 void Tiers::move(Random& random) {
   propose(random);
-  refresh(random);
   condition();
+  refresh(random);
   dense.leverages(leverages_);
 }
 
@@ -38,6 +38,11 @@ void Tiers::propose(Random& random) {
 void Tiers::reject() {
   hyperparameters = before_proposal_;
   condition();
+}
+
+void Tiers::refresh(Random& random) {
+  prior_.refresh(random, hyperparameters);
+  dense.relabel(hyperparameters);
 }
 
 void Tiers::draw(Random& random) {
@@ -84,7 +89,7 @@ void Tiers::describe(const Prior& prior, Layout& layout) {
   NutsReport::describe(layout);
 }
 
-void Tiers::record(Recorder recorder) const {
+void Tiers::write(Recorder& recorder) const {
   recorder << coefficients().tail(coefficients().size() - outer_.front()->hidden());
   report.record(recorder << hyperparameters << dense.variances() << leverages_);
   for (const auto& tier : outer_) tier->record(recorder);

@@ -22,7 +22,9 @@ class Tiers final : public Chain {
 
   void step(Random& random) override;
   /// Writes the coefficients, the fields of `describe`, and then those of the outer tiers.
-  void record(Recorder recorder) const override;
+  void record(Recorder recorder) const override { write(recorder); }
+  /// The same, leaving the recorder after them.
+  void write(Recorder& recorder) const;
   /// Appends the dense tier's fields, from its coefficients on.
   static void describe(const Prior& prior, Layout& layout);
 
@@ -39,8 +41,9 @@ class Tiers final : public Chain {
   /// reversible, and `reject` goes back to where it began.
   void propose(Random& random);
   void reject();
-  void refresh(Random& random) { prior_.refresh(random, hyperparameters); }
   void condition() { require_separable(dense.condition(hyperparameters)); }
+  /// Must follow `condition`.
+  void refresh(Random& random);
 
   /// As a Tier's, through all the outer ones.
   void colour(VectorOut point) const;

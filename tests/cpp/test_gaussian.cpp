@@ -97,7 +97,8 @@ JointResult gaussian_joint_test(const DesignShape& shape, Index order, Random& r
   return joint_test(effects ? 4000 : 10000, [&] {
     SomeEffects::Draw drawn = effects ? effects->draw(random) : SomeEffects::Draw();
     const GaussianState truth{terms.draw_hyperparameters(random), random.exponential(),
-                              uniform_partials(order, 1, random), drawn.hyperparameters};
+                              uniform_partials(order, 1, random), drawn.hyperparameters,
+                              drawn.curve_hyperparameters};
     const Autoregression process(truth.partial_autocorrelations, shape.rows);
     Vector coefficients = Vector::Zero(count + size);
     coefficients.tail(size) = terms.draw_coefficients(truth.hyperparameters, random);
@@ -132,7 +133,9 @@ JointResult gaussian_joint_test(const DesignShape& shape, Index order, Random& r
     const Record record(model, chain);
     coefficients.head(count) = record["covariates"];
     coefficients.tail(size) = record["coefficients"];
-    if (effects) drawn = {record["effect_hyperparameters"], record["effects"]};
+    if (effects)
+      drawn = {record["effect_hyperparameters"], record["effects"],
+               record["curve_hyperparameters"]};
     return Replicate{before, describe(record["hyperparameters"], record["sigma"][0], record["ar"])};
   });
 }
@@ -167,6 +170,13 @@ TEST(joint_with_effects) {
   CHECK_PASSED(gaussian_joint_test(kCovariates, 0, random, Planted::kNothing, &effects));
   CHECK_PASSED(gaussian_joint_test(kCovariates, 1, random, Planted::kNothing, &effects));
   CHECK_PASSED(gaussian_joint_test(kGaps, 3, random, Planted::kNothing, &beside_gaps));
+}
+
+TEST(joint_with_curves_among_the_effects) {
+  const SomeEffects smooth(kCovariates.rows, false, SomeEffects::Curves::kSmooth);
+  const SomeEffects rough(kCovariates.rows, false, SomeEffects::Curves::kRough);
+  CHECK_PASSED(gaussian_joint_test(kCovariates, 1, random, Planted::kNothing, &smooth));
+  CHECK_REFUTED(gaussian_joint_test(kCovariates, 1, random, Planted::kNothing, &rough));
 }
 
 TEST(joint_test_catches_a_normaliser_that_ignores_the_constraints_of_effects) {

@@ -73,8 +73,8 @@ std::vector<Case> all_cases() {
   return cases;
 }
 
-Case with_effects(Case c, Index rows, bool miscounted = false) {
-  c.effects = std::make_shared<SomeEffects>(rows, miscounted);
+Case with_effects(Case c, Index rows, bool miscounted = false, SomeEffects::Curves curves = {}) {
+  c.effects = std::make_shared<SomeEffects>(rows, miscounted, curves);
   return c;
 }
 
@@ -246,9 +246,11 @@ Vector whitened_position(GeneralWorkspace& shared, const Vector& parameters,
 }
 
 /// Far from any that would suit the data.
-void tilt_steeply(Tilt& tilt) {
-  const Vector slopes{{-2, 2, -2, 2, -0.5}};
-  for (Index k = 0; k < 100; ++k) tilt.observe(Vector::Unit(5, k % 5), slopes[k % 5], 1);
+void tilt_steeply(Tilt& tilt, Index blocks) {
+  for (Index k = 0; k < 20 * (blocks + 1); ++k) {
+    const Index own = k % (blocks + 1);
+    tilt.observe(Vector::Unit(blocks + 1, own), own == blocks ? -0.5 : own % 2 ? 2 : -2, 1);
+  }
   require(tilt.update(), "the tilt stayed level");
 }
 
@@ -321,18 +323,21 @@ JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& r
     };
     const Statistics before = statistics(parameters, hyperparameters);
     if (c.effects) {
+      CurveSampler(regression.effects->prior, effects.curve_hyperparameters, 0)
+          .attach(*shared.stand_in.effects);
       require(shared.stand_in.effects->condition(effects.hyperparameters), "no stand-in");
       shared.tiers.integrate();
     }
     require(shared.tiers.dense.condition(hyperparameters), "no stand-in");
-    GeneralChain chain(model, hyperparameters,
-                       whitened_position(shared, parameters, c.effects.get(), random), 0,
-                       some_warps(regression), effects.hyperparameters);
-    if (c.effects) tilt_steeply(chain.tilt());
+    GeneralChain chain(
+        model, hyperparameters, whitened_position(shared, parameters, c.effects.get(), random), 0,
+        some_warps(regression), effects.hyperparameters, effects.curve_hyperparameters);
+    if (c.effects) tilt_steeply(chain.tilt(), std::ssize(c.effects->blocks));
     for (int step = 0; step < steps; ++step) chain.step(random);
     if (c.effects) {
       const Record record(model, chain);
-      effects = {record["effect_hyperparameters"], record["effects"]};
+      effects = {record["effect_hyperparameters"], record["effects"],
+                 record["curve_hyperparameters"]};
     }
     return Replicate{before,
                      statistics(chain.tiers().coefficients(), chain.tiers().hyperparameters)};
@@ -436,6 +441,20 @@ TEST(joint_distribution_with_effects) {
   CHECK_PASSED(test_jointly(with_effects(kNegbin, 16), Moves::kWhitened, 1000, random));
 }
 
+TEST(joint_distribution_of_independent_moves_with_effects) {
+  CHECK_PASSED(test_jointly(with_effects(kSparse, 16), Moves::kIndependent, 1000, random));
+  CHECK_REFUTED(test_jointly(with_effects(kSparse, 16, true), Moves::kIndependent, 300, random));
+}
+
+TEST(joint_distribution_with_curves_among_the_effects) {
+  using enum SomeEffects::Curves;
+  for (const Case& c : {kSparse, kStratifiedCases[1]}) {
+    CHECK_PASSED(test_jointly(with_effects(c, 16, false, kSmooth), Moves::kRotation, 1000, random));
+  }
+  CHECK_REFUTED(
+      test_jointly(with_effects(kSparse, 16, false, kRough), Moves::kRotation, 1500, random));
+}
+
 TEST(a_normaliser_that_ignores_constraints_is_caught) {
   CHECK_REFUTED(test_jointly(with_effects(kPoisson, 16, true), Moves::kRotation, 300, random));
 }
@@ -505,7 +524,8 @@ TEST(nothing_allocates_after_warm_up) {
 
 TEST(nothing_allocates_after_warm_up_with_effects) {
   constexpr Index kWarmup = 60;
-  const Regression regression = make_regression(with_effects(kNegbin, 40), 40, random);
+  const Regression regression =
+      make_regression(with_effects(kNegbin, 40, false, SomeEffects::Curves::kSmooth), 40, random);
   const GeneralModel model(regression, make_default_prior(kLagSize), {}, kNoPoll);
   const auto chain = model.start_chain(0, kWarmup, random);
   const auto run = [&] {

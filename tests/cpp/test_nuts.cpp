@@ -58,9 +58,11 @@ struct Bounded final : Target {
   }
 };
 
-Nuts tuned(Target& target, Vector& position, Random& random) {
+constexpr Nuts::Paths kPaths[] = {Nuts::Paths::kToUTurn, Nuts::Paths::kMostlyTimed};
+
+Nuts tuned(Target& target, Vector& position, Random& random, Nuts::Paths paths) {
   constexpr Index kWarmup = 300;
-  Nuts nuts(position.size(), kWarmup);
+  Nuts nuts(position.size(), kWarmup, {}, paths);
   for (Index step = 0; step < kWarmup; ++step) nuts.transition(target, position, random);
   return nuts;
 }
@@ -73,36 +75,40 @@ Statistics describe(Target& target, const Vector& position) {
 }  // namespace
 
 TEST(a_correlated_normal_has_its_moments_and_takes_few_steps) {
-  constexpr Index kDraws = 20000, kSize = CorrelatedNormal::kSize;
-  CorrelatedNormal target;
-  Vector position = Vector::Constant(kSize, 5);
-  Nuts nuts = tuned(target, position, random);
-  Matrix draws(kSize, kDraws), products(kSize * kSize, kDraws);
-  Index gradients = 0, divergences = 0;
-  for (Index draw = 0; draw < kDraws; ++draw) {
-    const NutsReport report = nuts.transition(target, position, random);
-    gradients += report.gradients;
-    divergences += report.diverged;
-    draws.col(draw) = position;
-    products.col(draw) = cross(position.transpose(), position.transpose()).reshaped();
+  for (const auto paths : kPaths) {
+    constexpr Index kDraws = 20000, kSize = CorrelatedNormal::kSize;
+    CorrelatedNormal target;
+    Vector position = Vector::Constant(kSize, 5);
+    Nuts nuts = tuned(target, position, random, paths);
+    Matrix draws(kSize, kDraws), products(kSize * kSize, kDraws);
+    Index gradients = 0, divergences = 0;
+    for (Index draw = 0; draw < kDraws; ++draw) {
+      const NutsReport report = nuts.transition(target, position, random);
+      gradients += report.gradients;
+      divergences += report.diverged;
+      draws.col(draw) = position;
+      products.col(draw) = cross(position.transpose(), position.transpose()).reshaped();
+    }
+    CHECK(largest_z(draws, Vector::Zero(kSize)) < 5);
+    CHECK(largest_z(products, target.covariance.reshaped()) < 5);
+    CHECK(largest_z(products, 1.15 * target.covariance.reshaped()) > 5);
+    CHECK(divergences == 0);
+    CHECK(gradients < (paths == Nuts::Paths::kToUTurn ? 20 : 10) * kDraws);
   }
-  CHECK(largest_z(draws, Vector::Zero(kSize)) < 5);
-  CHECK(largest_z(products, target.covariance.reshaped()) < 5);
-  CHECK(largest_z(products, 1.15 * target.covariance.reshaped()) > 5);
-  CHECK(divergences == 0);
-  CHECK(gradients < 20 * kDraws);
 }
 
 TEST(a_funnel_is_kept_although_steps_must_be_halved) {
-  Funnel target;
-  Vector start = Funnel::draw(random);
-  Nuts nuts = tuned(target, start, random);
-  CHECK_PASSED(joint_test(20000, [&] {
-    Vector position = Funnel::draw(random);
-    const Statistics before = describe(target, position);
-    for (int step = 0; step < 4; ++step) nuts.transition(target, position, random);
-    return Replicate{before, describe(target, position)};
-  }));
+  for (const auto paths : kPaths) {
+    Funnel target;
+    Vector start = Funnel::draw(random);
+    Nuts nuts = tuned(target, start, random, paths);
+    CHECK_PASSED(joint_test(20000, [&] {
+      Vector position = Funnel::draw(random);
+      const Statistics before = describe(target, position);
+      for (int step = 0; step < 4; ++step) nuts.transition(target, position, random);
+      return Replicate{before, describe(target, position)};
+    }));
+  }
 }
 
 TEST(a_bounded_target_is_kept) {
@@ -119,21 +125,23 @@ TEST(a_bounded_target_is_kept) {
 /// Other samplers use a transition as a Metropolis proposal, which needs detailed balance: a
 /// function that changes sign when the two ends are swapped must have mean zero.
 TEST(a_transition_is_reversible) {
-  constexpr Index kDraws = 50000;
-  Funnel target;
-  Vector start = Funnel::draw(random);
-  Nuts nuts = tuned(target, start, random);
-  Matrix flows(2, kDraws);
-  for (Index draw = 0; draw < kDraws; ++draw) {
-    const Vector from = Funnel::draw(random);
-    Vector to = from;
-    nuts.transition(target, to, random);
-    const auto flow = [](const Vector& a, const Vector& b) {
-      return Eigen::Vector2d(std::tanh(a[0]) * std::tanh(std::abs(b[1])), a[0] > b[0] + 1);
-    };
-    flows.col(draw) = flow(from, to) - flow(to, from);
+  for (const auto paths : kPaths) {
+    constexpr Index kDraws = 50000;
+    Funnel target;
+    Vector start = Funnel::draw(random);
+    Nuts nuts = tuned(target, start, random, paths);
+    Matrix flows(2, kDraws);
+    for (Index draw = 0; draw < kDraws; ++draw) {
+      const Vector from = Funnel::draw(random);
+      Vector to = from;
+      nuts.transition(target, to, random);
+      const auto flow = [](const Vector& a, const Vector& b) {
+        return Eigen::Vector2d(std::tanh(a[0]) * std::tanh(std::abs(b[1])), a[0] > b[0] + 1);
+      };
+      flows.col(draw) = flow(from, to) - flow(to, from);
+    }
+    CHECK(largest_z(flows, Vector::Zero(2)) < 5);
   }
-  CHECK(largest_z(flows, Vector::Zero(2)) < 5);
 }
 
 TEST(a_start_outside_the_support_is_an_error) {

@@ -64,7 +64,7 @@ TEST(the_tier_agrees_with_dense_algebra) {
       const Vector at = (normal_vector(count, random).array() + level).matrix();
       Matrix root = Matrix::Zero(real, real);
       double log_prior = 0;
-      for (Index k = 0, first = 0; const auto& [matrix, structure, constraints] : blocks) {
+      for (Index k = 0, first = 0; const auto& [matrix, structure, constraints, curves] : blocks) {
         root.block(first, first, matrix.cols(), matrix.cols()) =
             std::exp(at[k]) * constrained_root(dense(structure), dense(constraints));
         log_prior += at[k] - 3 * softplus(at[k]);
@@ -97,6 +97,47 @@ TEST(the_tier_agrees_with_dense_algebra) {
       CHECK_CLOSE(unit * 0.6 * cross(slopes, slopes), unit * spread, 1e-6);
     }
   }
+}
+
+/// Columns that a tier is told to keep last are never taken for wide ones.
+TEST(wide_covariates_that_go_first_change_nothing_but_the_cost) {
+  constexpr Index kLength = 120, kWide = 40;
+  const SomeEffects effects(kLength);
+  const EffectPrior& prior = effects.core->prior;
+  const auto [picks, distinct] =
+      effects.core->beside(sparse(normal_matrix(kLength, kWide + 1, random)));
+  const Matrix columns = dense(product(picks, distinct)),
+               later = normal_matrix(kLength, kLater + 1, random);
+  const SparseProducts products{lower_triangle(sparse(cross(columns, columns))),
+                                cross(later, columns), cross(later, later)};
+  const Index size = columns.cols(), length = size + kLater;
+  const Vector at = normal_vector(4, random), tried = normal_vector(4, random);
+  const Vector coefficients = normal_vector(kLater, random),
+               gradient = normal_vector(length, random);
+
+  SparseTier wide(prior, products, 1), plain(prior, products, kWide + 1);
+  CHECK(wide.cost() < 0.5 * plain.cost());
+  const auto describe = [&](SparseTier& tier) {
+    CHECK(tier.condition(at));
+    const Matrix remainder = tier.integrate();
+    const auto coloured = [&](Vector point) {
+      tier.colour(point);
+      return point;
+    };
+    const Vector origin = coloured(Vector::Zero(length));
+    Matrix slopes(length, length);
+    for (Index k = 0; k < length; ++k) slopes.row(k) = coloured(Vector::Unit(length, k)) - origin;
+    Vector pulled = gradient;
+    coloured(Vector::Zero(length));
+    tier.pull_back(pulled);
+    CHECK_CLOSE(pulled, cross(slopes.transpose(), gradient), 1e-8);
+    const double height = tier.log_density(coefficients);
+    return std::vector<Matrix>{remainder, origin, slopes.bottomRows(kLater),
+                               cross(slopes.topRows(size), slopes.topRows(size)),
+                               Eigen::Vector2d(tier.try_out(tried) - height, tier.log_volume())};
+  };
+  const auto found = describe(wide), expected = describe(plain);
+  for (size_t k = 0; k < found.size(); ++k) CHECK_CLOSE(found[k], expected[k], 1e-8);
 }
 
 TEST(products_with_effects_agree_with_their_matrices) {

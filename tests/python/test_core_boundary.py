@@ -145,7 +145,7 @@ SPREAD = {"kind": "spread", "loadings": np.zeros((1, 0))}
 
 def effects(priors=(SPREAD,), **changes):
     block = {name: sparse.csr_array(value) for name, value in {**WALK, **changes}.items()}
-    return SimpleNamespace(blocks=[SimpleNamespace(**block)], priors=list(priors))
+    return SimpleNamespace(blocks=[SimpleNamespace(**block)], priors=list(priors), curves=None)
 
 
 def counts(columns=COLUMNS, offset=0.0):
@@ -203,7 +203,7 @@ def test_both_samplers_record_effects_that_keep_their_constraints(columns):
         (effects(structure=-np.eye(LEVELS)), "positive definite"),
         (effects(structure=np.tril(WALK["structure"])), "symmetric"),
         (effects(priors=[SPREAD] * 2), "one variance for each block"),
-        (SimpleNamespace(blocks=[], priors=[]), "at least one block"),
+        (SimpleNamespace(blocks=[], priors=[], curves=None), "at least one block"),
     ],
 )
 def test_inconsistent_effects_are_refused(given, cause):

@@ -182,7 +182,8 @@ def test_a_million_and_one_levels_are_refused_in_little_memory():
     [
         ("dl(x, 5000, prior='free')", {}, "limit is 2,000"),
         ("dl(x, 5000, lag_knots=range(5000))", {}, "limit is 2,000"),
-        ("dl(x, 1000, prior='free', by=id % 100)", {}, "limit is 2,000"),
+        ("dl(x, 1000, prior='free', by=id % 100)", {}, "limit is 30,000"),
+        ("dl(x, 1000, prior='free', by=id % 2)", {}, "limit is 2,000"),
         ("x", {"scale": "~ C(id)"}, "scale= make 4,000 columns"),
         ("x + C(id)", {"family": "poisson", "strata": "g"}, "strata= make 4,001 columns"),
         ("C(id) + C(-id)", {}, "limit is 3,000"),

@@ -6,6 +6,7 @@ ROWS = 50_000_000
 LAG = 5_000
 LAG_COEFFICIENTS = 2_000
 SUBGROUPS = 200  # of one by= term
+SUBGROUP_COEFFICIENTS = 30_000  # of many curves, which are kept apart from the others
 FEWEST_CLUSTERS = 4
 COVARIATES = 3_000  # besides the largest factor or spline, which is stored as a band
 BANDED_COLUMNS = 1_000_000
@@ -20,9 +21,9 @@ THREADS = 1_024
 STORED_NUMBERS = 1_000_000_000  # chains x iterations x parameters
 
 
-def require_lag_coefficients(count: int) -> None:
-    if count > LAG_COEFFICIENTS:
+def require_lag_coefficients(count: int, most: int = LAG_COEFFICIENTS) -> None:
+    if count > most:
         raise DataError(
             f"the lag terms have at least {count:,} coefficients, and the limit is "
-            f"{LAG_COEFFICIENTS:,}"
+            f"{most:,}"
         )

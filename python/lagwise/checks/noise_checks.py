@@ -130,7 +130,7 @@ def _causes(sample: Sample) -> Iterator[tuple[str, Floats]]:
     sources = covariate_sources(fit.recipe, fit.recipe.formula)
     if specification.group:
         sources[specification.group] = f"C({quoted(specification.group)})"
-    matrix = design.covariates.matrix[sample.rows]
+    matrix = design.covariates.matrix[sample.rows].tocsc()
     for block, span in design.covariates.spans():
         if block.name in sources and len(block.labels) <= _MOST_COLUMNS:
             yield sources[block.name], matrix[:, span].toarray()

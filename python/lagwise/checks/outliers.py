@@ -60,10 +60,10 @@ def _by_column(design: Design, residuals: Floats) -> Iterator[Outlier | None]:
             yield _outlier(term.variable, windows.modifier, in_row)
         elif windows.width and not isinstance(term, Variation):
             yield _in_windows(term.variable, getattr(term, "max_lag", 0), windows, design)
+    columns = design.covariates.matrix.tocsc()
     for block, span in design.covariates.spans():
         if block.kind == "numbers":
-            columns = design.covariates.matrix[:, span].tocsc()
-            for place, label in enumerate(block.labels):
+            for place, label in enumerate(block.labels, span.start):
                 yield _outlier(label, columns[:, [place]].toarray()[:, 0], in_row)
     for name, values in (("the offset", design.offset), ("the weight", design.weights)):
         yield None if values is None else _outlier(name, values, in_row)

@@ -32,6 +32,7 @@ _ENOUGH_TURNS = 1.9
 _FEWEST_TURNS = 0.7  # of a cycle of the calendar that an exposure follows
 _CALENDAR = {"a yearly cycle": 365.2425, "a weekly cycle": 7.0, "a daily cycle": 1.0}
 # Shocks cost a draw for each time, and the rows times the lesser of the groups and the times.
+# They also tie the curves of many subgroups together.
 _MOST_SHOCKS, _MOST_WORK = 2000, 1e7
 _PROBES = 8
 _WEIGHT_OF_TREND = 0.04
@@ -44,7 +45,7 @@ def with_background(problem: Problem, model: Specification, order: int, fineness
     share = _trend_share(problem, model.distribution)
     parts = tuple(
         part
-        for part in _candidates(design, windows, order, fineness, share > TRENDING_SHARE)
+        for part in _candidates(problem, windows, order, fineness, share > TRENDING_SHARE)
         if not any(_can_be(part, least) and _covers(each, part, windows) for each, least in others)
     )
     if not parts:
@@ -58,8 +59,8 @@ def with_background(problem: Problem, model: Specification, order: int, fineness
     block = term.block(windows, problem.covariates)
     # The priors' unit is the spread that the terms might explain. A trend is seldom their doing.
     factor = np.sqrt(1 - (1 - _WEIGHT_OF_TREND) * share * isinstance(parts[0], Trend))
-    blocks = tuple(each.narrowed(factor) for each in problem.blocks)
-    return Problem(design, problem.covariates, blocks, (*problem.sparse_blocks, block))
+    sparse_blocks = (*problem.sparse_blocks, block)
+    return replace(problem.narrowed(factor), design=design, sparse_blocks=sparse_blocks)
 
 
 def _trend_share(problem: Problem, family: Family) -> float:
@@ -73,8 +74,9 @@ def _trend_share(problem: Problem, family: Family) -> float:
 
 
 def _candidates(
-    design: Design, windows: Windows, order: int, fineness: float, outcome_trends: bool
+    problem: Problem, windows: Windows, order: int, fineness: float, outcome_trends: bool
 ) -> Iterator[BackgroundPart]:
+    design = problem.design
     times, gaps = windows.series, np.diff(design.moments)[design.continues[1:]]
     if len(times) < 2:
         return
@@ -90,7 +92,9 @@ def _candidates(
         yield from [Swings(places)] * (not order)  # an autoregression does their job
     yield from _cycles(design, times, gap, exposures)
     rows, groups = design.rows.used, len(design.group_names)
-    is_cheap = len(times) <= _MOST_SHOCKS and rows * min(groups, len(times)) <= _MOST_WORK
+    curves = sum(each.block.size for each in problem.subgroups)
+    work = rows * min(groups, len(times)) + curves * len(times) * min(curves, len(times))
+    is_cheap = len(times) <= _MOST_SHOCKS and work <= _MOST_WORK
     if rows >= 1.5 * len(times) > 3 and is_cheap:
         yield Shocks(times)
 

@@ -7,8 +7,7 @@ from scipy.special import expit
 
 from lagwise.base.arrays import Floats, slices
 from lagwise.base.notes import Note, Wording
-from lagwise.engines.draws import Fields
-from lagwise.engines.problem import Problem
+from lagwise.engines.problem import Fields, Problem
 from lagwise.engines.regression import Regression
 from lagwise.terms.scaled_covariates import ScaledCovariates
 

@@ -21,6 +21,7 @@ from lagwise.engines.lag_knots import choose_lag_knots
 from lagwise.engines.problem import Problem
 from lagwise.engines.profile_likelihood import gaussian_log_likelihood
 from lagwise.engines.regression import Regression
+from lagwise.engines.subgroups import many_subgroups, with_common_knots
 from lagwise.formula.specification import Specification
 from lagwise.mcmc.sampling import Sampling
 from lagwise.model.design import Design
@@ -59,9 +60,15 @@ def sample(
     own = [term for term in design.terms if not isinstance(term, Background)]
     settled = tuple(term.settled(design.windows_of(term)) for term in own)
     design = replace(design, terms=settled, windows=design.windows[: len(own)])
-    design, chosen = choose_lag_knots(design, partial(log_likelihood, order=plan.order))
-    design, added = add_far_knots(design, family)
-    problem, notes = Problem.of(design), chosen + added + notes
+
+    def choose_knots(design: Design) -> tuple[Design, list[Note]]:
+        design, chosen = choose_lag_knots(design, partial(log_likelihood, order=plan.order))
+        design, added = add_far_knots(design, family)
+        return design, chosen + added
+
+    many = many_subgroups(design) if sampling.sampler == "nuts" else {}
+    design, chosen = with_common_knots(design, many, choose_knots)
+    problem, notes = Problem.of(design, many), chosen + notes
     require_unabsorbed(problem)
     require_one_dispersion(problem, family)
     if model.has_exact_sampler and is_exact(problem):

@@ -1,6 +1,6 @@
 """Labels the core's draws and puts them back in the user's units."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from lagwise.base.arrays import Floats, spans
 from lagwise.base.notes import Note
-from lagwise.engines.problem import Problem
+from lagwise.engines.problem import Fields, Problem, with_spans
 from lagwise.families import FAMILIES
 from lagwise.families.parameters import parameters
 from lagwise.mcmc.sampling import Sampling
@@ -16,8 +16,6 @@ from lagwise.mcmc.variables import Variables
 from lagwise.priors.prior import Prior
 from lagwise.terms.scaled_covariates import ScaledCovariates
 from lagwise.terms.sparse_block import SparseBlock
-
-Fields = Mapping[str, Floats]  # from the core, each (chain, iteration, size)
 
 _STATISTICS = {
     "acceptance_rate": float,
@@ -66,16 +64,17 @@ class Draws:
         """`covariates` are the coefficients of the scaled columns, in the outcome's units. The
         blocks' coefficients in `fields` are in multiples of `unit`."""
         covariates = problem.covariates.to_original(covariates)
-        scaled = fields["coefficients"]
-        found = {each.name: unit * each.unscaled(scaled[..., at]) for each, at in problem.spans()}
-        for block in problem.blocks:
-            block.amend(found)
-        for block, span in problem.spans():
-            block.uncentre(values := found[block.name], covariates)
-            self.posterior.add_named_by_user(block.name, values, block.labels, term=block.name)
-            if "lag" not in block.labels:
-                self._add_variances(block.name, fields["variances"][..., span])
-        self.add_smoothness([(each.name, each.prior, each.size) for each in problem.blocks], fields)
+        for blocks, own in problem.split(fields):
+            scaled, places = own["coefficients"], [*with_spans(blocks)]
+            found = {each.name: unit * each.unscaled(scaled[..., at]) for each, at in places}
+            for block in blocks:
+                block.amend(found)
+            for block, span in places:
+                block.uncentre(values := found[block.name], covariates)
+                self.posterior.add_named_by_user(block.name, values, block.labels, term=block.name)
+                if "lag" not in block.labels:
+                    self._add_variances(block.name, own["variances"][..., span])
+            self.add_smoothness([(each.name, each.prior, each.size) for each in blocks], own)
         self.add_covariates(problem.covariates, covariates, "")
         self._add_sparse(problem.sparse_blocks, fields, unit)
 

@@ -7,12 +7,11 @@ import numpy as np
 from lagwise.base.arrays import Floats
 from lagwise.base.errors import DataError
 from lagwise.base.native import core
-from lagwise.engines.draws import Draws, Fields, kept_iterations
-from lagwise.engines.problem import Problem
+from lagwise.engines.draws import Draws, kept_iterations
+from lagwise.engines.problem import Fields, Problem
 from lagwise.mcmc.sampling import Sampling
 from lagwise.priors.penalised import noise_prior
 from lagwise.tables.magnitudes import is_constant, require_ordinary_size
-from lagwise.terms.sparse_block import SparseEffects
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,8 @@ def sample_gaussian(problem: Problem, order: int, sampling: Sampling) -> Draws:
             order,
             problem.priors,
             run,
-            noise_prior(problem.priors),
-            SparseEffects.of(problem.sparse_blocks),
+            noise_prior([*problem.priors, *(each.block.prior.core for each in problem.subgroups)]),
+            problem.effects(),
         )
     draws = label_draws(problem, outcome, kept_iterations(fields, sampling))
     draws.notes += run.notes()

@@ -4,9 +4,9 @@ import numpy as np
 
 from lagwise.base.native import core
 from lagwise.engines.boundaries import boundary_notes
-from lagwise.engines.draws import Draws, Fields, kept_iterations
+from lagwise.engines.draws import Draws, kept_iterations
 from lagwise.engines.exact_fits import require_noise
-from lagwise.engines.problem import Problem
+from lagwise.engines.problem import Fields, Problem
 from lagwise.engines.regression import Regression
 from lagwise.families import Family
 from lagwise.mcmc.sampling import Sampling

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import block_diag, orth
 
 from lagwise.base.arrays import Flags, Floats
@@ -14,6 +15,7 @@ from lagwise.base.notes import Note, Wording
 from lagwise.engines.problem import Problem
 from lagwise.families import Family
 from lagwise.families.parameters import parameters
+from lagwise.terms.block import Block
 from lagwise.terms.columns import Columns
 
 FIRST_ROWS = 20_000  # more rows only add information, so these usually settle a long table
@@ -83,9 +85,15 @@ def require_unabsorbed(problem: Problem) -> None:
 
 
 def identification_notes(problem: Problem) -> Iterator[Note]:
-    if not (terms := problem.blocks):
-        return
-    covariates = replace(problem, blocks=()).columns_within_strata
+    """Each of many subgroups is judged alone, beside its own intercept."""
+    if problem.blocks:
+        yield from _unidentified(problem.blocks, replace(problem, blocks=()).columns_within_strata)
+    for each in problem.subgroups:
+        intercept = Columns(sparse.csr_array(np.ones((len(each.rows), 1))), 0)
+        yield from _unidentified([each.block], intercept)
+
+
+def _unidentified(terms: Sequence[Block], covariates: Columns) -> Iterator[Note]:
     bases = [orth(term.prior.basis, 1e-10) for term in terms]
     blocks = [term.columns(basis) for term, basis in zip(terms, bases, strict=True)]
     columns = replace(covariates, lags=[block for each in blocks for block in each])

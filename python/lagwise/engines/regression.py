@@ -11,12 +11,11 @@ from lagwise.base.errors import DataError
 from lagwise.base.native import core
 from lagwise.engines.gaussian import ScaledOutcome
 from lagwise.engines.observations import Observations, log_scale_offsets
-from lagwise.engines.problem import Problem
+from lagwise.engines.problem import Problem, SparseEffects
 from lagwise.families import Family
 from lagwise.model.design import Design
 from lagwise.terms.columns import Columns
 from lagwise.terms.scaled_covariates import ScaledCovariates, scale_covariates
-from lagwise.terms.sparse_block import SparseEffects
 
 _PRIOR_SD = 5.0  # of a scaled covariate's coefficient, on a log or logit scale
 _WIDE_PRIOR_SD = 1000.0  # in residual standard deviations: as good as the Gaussian's flat prior
@@ -62,7 +61,7 @@ class Regression:
             unit = _unit(family, observations, mean) if design.terms else 1.0
             lags = [replace(block, basis=unit * block.basis) for block in mean.columns.lags]
             mean = replace(mean, columns=replace(mean.columns, lags=lags))
-            effects = SparseEffects.of(problem.sparse_blocks, unit)
+            effects = problem.effects(unit)
             return Regression(
                 family, observations, mean, side, side_covariates, unit, None, effects
             )
@@ -72,9 +71,7 @@ class Regression:
             mean = replace(mean, prior_means=_through_heavy_rows(problem, outcome.values))
         observations = replace(observations, outcome=outcome.values)
         parts = family, observations, mean, side, side_covariates
-        return Regression(
-            *parts, outcome.unit, outcome.fitted, SparseEffects.of(problem.sparse_blocks)
-        )
+        return Regression(*parts, outcome.unit, outcome.fitted, problem.effects())
 
     def at_mode(self, lag_sd: float) -> tuple[float, Floats]:
         """The log density at the mode under a ridge on the lag coefficients, and each row's

@@ -14,8 +14,9 @@ from lagwise.base.errors import DataError
 from lagwise.base.native import core
 from lagwise.base.notes import Note
 from lagwise.base.progress import progress_bar
-from lagwise.engines.draws import Draws, Fields, kept_iterations
+from lagwise.engines.draws import Draws, kept_iterations
 from lagwise.engines.identification import INSEPARABLE, lost_dimensions
+from lagwise.engines.problem import Fields
 from lagwise.formula.recipe import Recipe
 from lagwise.formula.specification import Specification
 from lagwise.mcmc.sampling import Sampling, SamplingOptions

@@ -1,6 +1,7 @@
 """What a fit's background found."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -71,13 +72,12 @@ def _shares_taken(fit: RegressionPosterior, background: str) -> Iterator[tuple[s
     if not totals:
         return
     slopes = regression_on(fit.posterior, np.column_stack(totals))
-    predictor = Predictor.of(as_draws(slopes), fit.design)
+    predictor = Predictor.of(as_draws(slopes), replace(fit.design, offset=None))
     taken, whole = np.zeros((2, len(totals)))
     for rows in predictor.blocks():
-        effects = {name: effect(rows) for name, effect in predictor.effects.items()}
-        rest = predictor.design.covariates.matrix[rows] @ predictor.covariates
-        rest += sum(each for name, each in effects.items() if name != background)
-        taken -= np.sum(rest * effects[background], axis=0)
+        own = predictor.effects[background](rows)
+        rest = predictor.mean(rows) - own
+        taken -= np.sum(rest * own, axis=0)
         whole += np.sum(rest**2, axis=0)
     shares = (taken / np.where(whole > 0, whole, 1)).clip(0, 0.99).tolist()
     yield from zip((term.name for term in fit.lag_terms), shares, strict=True)

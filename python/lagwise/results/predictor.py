@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -50,7 +51,7 @@ class Predictor:
 
     design: Design
     covariates: Floats
-    effects: dict[str, Callable[[slice], Floats]]  # by term
+    effects: dict[str, Callable[[Any], Floats]]  # by term
     width: int  # of the widest array that a row needs
     side_coefficients: Floats | None
 
@@ -90,8 +91,11 @@ class Predictor:
         total: Floats = self.design.covariates.matrix[rows] @ self.covariates
         if self.design.offset is not None:
             total += self.design.offset[rows, None]
-        for effect in self.effects.values():
-            total += effect(rows)
+        for effect, windows in zip(self.effects.values(), self.design.windows, strict=True):
+            if windows.active is None:
+                total += effect(rows)
+            elif (own := np.flatnonzero(windows.active[rows])).size:  # subgroups may be many
+                total[own] += effect(own + (rows.start or 0))
         return total
 
     def side(self, rows: slice) -> Floats | None:

@@ -1,6 +1,6 @@
 """A term with many coefficients, few of them in any row, as cpp/tiers/sparse.hpp reads it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -61,17 +61,6 @@ class SparseBlock:
             for some in slices(len(draws), self.size, 1 << 16):
                 chain[some] = (loadings @ draws[some].T).T
         return values.reshape(*values.shape[:2], *map(len, self.labels.values()))
-
-
-@dataclass(frozen=True)
-class SparseEffects:
-    blocks: list[Part]
-    priors: list[dict[str, Any]]
-
-    @staticmethod
-    def of(terms: Sequence[SparseBlock], unit: float = 1) -> "SparseEffects | None":
-        parts = [part for term in terms for part in term.columns(unit)]
-        return SparseEffects(parts, [p for term in terms for p in term.priors]) if terms else None
 
 
 def _sorted(matrix: Any) -> sparse.csr_array:

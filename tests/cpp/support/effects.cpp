@@ -1,12 +1,15 @@
 #include "support/effects.hpp"
 
+#include "priors/published.hpp"
 #include "priors/spread.hpp"
+#include "support/default_prior.hpp"
 #include "support/dense.hpp"
 
 namespace lagwise::testing {
 namespace {
 
 constexpr Index kAreas = 6, kLevels = 3, kKnots = 5;
+constexpr Index kCurves = 3, kCurveSize = 3, kCurveDimension = kCurveSize + 5;
 constexpr Normal kLogScale{-1, 1.2};  // of the levels; the other scales are Lomax
 
 struct Miscounted final : SpreadPrior {
@@ -31,7 +34,8 @@ Matrix constrained_root(const Matrix& structure, const Matrix& constraints) {
          cross(gains, cross(inverse(cross(normals, gains.transpose())), cross(normals, root)));
 }
 
-SomeEffects::SomeEffects(Index rows, bool miscounted) {
+SomeEffects::SomeEffects(Index rows, bool miscounted, Curves curves)
+    : curves_(curves), curve_count_(curves == Curves::kNone ? 0 : kCurves) {
   Matrix areas = Matrix::Zero(rows, kAreas), levels = Matrix::Zero(rows, kLevels);
   Matrix hats = Matrix::Zero(rows, kKnots), bends = Matrix::Zero(kKnots - 2, kKnots);
   for (Index row = 0; row < rows; ++row) {
@@ -45,7 +49,7 @@ SomeEffects::SomeEffects(Index rows, bool miscounted) {
   const Matrix parts{{1, 1, 1, 0, 0, 0}, {0, 0, 0, 0, 1, 1}};
   const Matrix moments{{1, 2, 2, 2, 0.5}, {-3, -1, 0.5, 2, 1}};
 
-  columns.resize(rows, 2 * kAreas + kLevels + kKnots);
+  columns.resize(rows, 2 * kAreas + kLevels + kKnots + curve_count_ * kCurveSize);
   constraints.setZero(4, columns.cols());
   Index first = 0, top = 0;
   const auto add = [&](const Matrix& matrix, const Matrix& steps, const Matrix& sums) {
@@ -67,6 +71,17 @@ SomeEffects::SomeEffects(Index rows, bool miscounted) {
   prior->append(std::make_shared<SpreadPrior>(RowMatrix(1, 0), kLogScale));
   prior->append(miscounted ? std::make_shared<Miscounted>()
                            : std::make_shared<SpreadPrior>(RowMatrix(1, 0)));
+  if (curve_count_) {
+    auto own = columns.rightCols(kCurves * kCurveSize).setZero();
+    for (Index row = 0; row < rows; ++row) {
+      for (Index k = 0; k < kCurveSize; ++k) {
+        own(row, row / 2 % kCurves * kCurveSize + k) = 0.3 * std::sin(1.7 * (row + k) * (row + k));
+      }
+    }
+    blocks.push_back(
+        EffectBlock::of_curves(sparse(own), {kCurves, make_default_prior(kCurveSize)}));
+    prior->append(std::make_shared<FixedPrior>(1, 1));
+  }
   core = std::make_shared<Effects>(blocks, prior, rows);
 }
 
@@ -75,6 +90,12 @@ Vector SomeEffects::deviations(const Vector& hyperparameters) {
   const double share = logistic(hyperparameters[1]);
   return Eigen::Vector4d(scales[0] * std::sqrt(share), scales[0] * std::sqrt(1 - share), scales[2],
                          scales[3]);
+}
+
+Matrix SomeEffects::curve_root(const Draw& draw, Index curve) const {
+  const Matrix root =
+      default_factor(draw.curve_hyperparameters.segment<kCurveDimension>(curve * kCurveDimension));
+  return curves_ == Curves::kRough ? Matrix(root.diagonal().asDiagonal()) : root;
 }
 
 SomeEffects::Draw SomeEffects::draw(Random& random) const {
@@ -88,6 +109,13 @@ SomeEffects::Draw SomeEffects::draw(Random& random) const {
     const Vector noise = scales[block++] * normal_vector(root.rows(), random);
     result.effects.segment(first, root.rows()) = root.lazyProduct(noise);
     first += root.rows();
+  }
+  result.curve_hyperparameters.resize(curve_count_ * kCurveDimension);
+  for (Index curve = 0; curve < curve_count_; ++curve) {
+    result.curve_hyperparameters.segment<kCurveDimension>(curve * kCurveDimension) =
+        draw_default_hyperparameters(kCurveSize, random);
+    result.effects.tail((kCurves - curve) * kCurveSize).head<kCurveSize>() =
+        curve_root(result, curve) * normal_vector(kCurveSize, random);
   }
   return result;
 }
@@ -103,7 +131,12 @@ Statistics& SomeEffects::describe(const Draw& draw, Statistics& statistics) cons
                    own.dot(structure.lazyProduct(own)));
     first += structure.rows();
   }
-  return statistics;
+  for (Index curve = 0; curve < curve_count_; ++curve) {
+    const Vector own = draw.effects.tail((kCurves - curve) * kCurveSize).head<kCurveSize>();
+    statistics.add("noise of curve " + std::to_string(curve),
+                   curve_root(draw, curve).triangularView<Eigen::Upper>().solve(own));
+  }
+  return statistics.add("curve hyperparameters", draw.curve_hyperparameters);
 }
 
 }  // namespace lagwise::testing

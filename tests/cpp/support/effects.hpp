@@ -10,11 +10,14 @@ namespace lagwise::testing {
 class SomeEffects {
  public:
   struct Draw {
-    Vector hyperparameters, effects;
+    Vector hyperparameters, effects, curve_hyperparameters{};
   };
+  /// Curves under the default prior, whose rows alternate. The last kind plants an error: its
+  /// draws ignore that prior's smoothness.
+  enum class Curves { kNone, kSmooth, kRough };
 
   /// `miscounted` plants an error: the smooth's normaliser ignores its constraints.
-  explicit SomeEffects(Index rows, bool miscounted = false);
+  explicit SomeEffects(Index rows, bool miscounted = false, Curves curves = Curves::kNone);
 
   /// From the prior, by dense algebra that shares nothing with the core's.
   Draw draw(Random& random) const;
@@ -27,7 +30,11 @@ class SomeEffects {
  private:
   static Vector deviations(const Vector& hyperparameters);
 
+  Matrix curve_root(const Draw& draw, Index curve) const;
+
   std::vector<Matrix> structures_, roots_;
+  Curves curves_;
+  Index curve_count_;
 };
 
 /// The covariance of a block at unit variance is root * root'.
