@@ -24,6 +24,5 @@ STORED_NUMBERS = 1_000_000_000  # chains x iterations x parameters
 def require_lag_coefficients(count: int, most: int = LAG_COEFFICIENTS) -> None:
     if count > most:
         raise DataError(
-            f"the lag terms have at least {count:,} coefficients, and the limit is "
-            f"{most:,}"
+            f"the lag terms have at least {count:,} coefficients, and the limit is {most:,}"
         )

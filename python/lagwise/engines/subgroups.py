@@ -92,6 +92,8 @@ def on_own_rows(
         is_seen = covered(starts, windows.width, len(windows.series))
         own = {"series": windows.series[is_seen], "starts": is_seen.cumsum()[starts] - 1}
         block = term.block(replace(windows, active=None, **own), covariates)
-        limits.require_lag_coefficients(block.size * levels[term.variable], limits.SUBGROUP_COEFFICIENTS)
+        limits.require_lag_coefficients(
+            block.size * levels[term.variable], limits.SUBGROUP_COEFFICIENTS
+        )
         ones = solve(matrix[rows].sum(axis=0))[matrix.shape[1] - count :]
         yield Subgroup(replace(block, baseline=covariates.to_original(ones)), rows)
