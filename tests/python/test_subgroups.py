@@ -74,3 +74,10 @@ def test_many_curves_share_chosen_knots_and_are_checked_one_by_one():
     assert len({fit.term(f"x[{unit}]").options["lag_knots"] for unit in range(12)}) == 1
     (remark,) = (each for each in fit.remarks if "identify only" in each)
     assert "x[5]" in remark
+
+
+def test_many_curves_may_each_have_a_modifier():
+    settings = QUICK | {"chains": 1, "draws": 20, "warmup": 20, "ar": 0}
+    formula = "y ~ dl(x, 30, by=unit, modifier=z)"
+    fit = lw.fit(formula, panel(9, 200)[0], time="day", group="unit", **settings)
+    assert fit.total("x[8]", given=0)["mean"].item() == pytest.approx(2 * CURVE.sum(), abs=0.3)

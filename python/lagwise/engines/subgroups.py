@@ -16,7 +16,7 @@ from lagwise.model.design import Design
 from lagwise.terms.block import Block
 from lagwise.terms.lags import LagTerm
 from lagwise.terms.scaled_covariates import ScaledCovariates, with_strata
-from lagwise.terms.wide_windows import window_sums
+from lagwise.terms.variation import Variation
 from lagwise.terms.windows import covered
 
 _MOST_DENSE = 250  # lags of one dl(), over its levels and functions
@@ -39,8 +39,8 @@ class Curves:
     def of(subgroups: Sequence[Subgroup], rows: int, unit: float) -> "Curves":
         parts = []
         for each in subgroups:
-            block, basis = each.block, unit * each.block.prior.basis[::-1]
-            values = np.hstack([window_sums(one, block.starts, basis) for one in block.series]).T
+            block = each.block
+            values = unit * np.hstack([columns.written_out() for columns in block.columns()]).T
             places = np.tile(each.rows, block.size), len(each.rows) * np.arange(block.size + 1)
             parts.append(sparse.csc_array((values.ravel(), *places), (rows, block.size)))
         matrix = sparse.csr_array(sparse.hstack(parts, format="csc"))
@@ -48,8 +48,10 @@ class Curves:
 
 
 def many_subgroups(design: Design) -> dict[str, LagTerm]:
-    """By name."""
+    """By name. A curve that varies is sampled with its changes, so it is never among them."""
+    varying = {term.curve for term in design.terms if isinstance(term, Variation)}
     terms = [t for t in design.terms if isinstance(t, LagTerm) and t.subgroup is not None]
+    terms = [term for term in terms if term.name not in varying]
     levels, sizes = Counter(term.variable for term in terms), Counter[str]()
     for term in terms:
         sizes[term.variable] += len(term.lags) * (term.basis.size if term.basis else 1)
