@@ -49,7 +49,7 @@ class Curves:
 
 def many_subgroups(design: Design) -> dict[str, LagTerm]:
     """By name. A curve that varies is sampled with its changes, so it is never among them."""
-    varying = {term.curve for term in design.terms if isinstance(term, Variation)}
+    varying = {term.curve.name for term in design.terms if isinstance(term, Variation)}
     terms = [t for t in design.terms if isinstance(t, LagTerm) and t.subgroup is not None]
     terms = [term for term in terms if term.name not in varying]
     levels, sizes = Counter(term.variable for term in terms), Counter[str]()
