@@ -1,7 +1,7 @@
 """Effective draws per second beside other samplers.
 
-That is the smallest bulk effective size over the lags, over the time of the whole call with its
-warm-up, on one thread. No program's imports, compilation or diagnostics are counted. Nor is the
+That is the smallest bulk or tail effective size over the lags, over the time of the whole call with
+its warm-up, on one thread. No program's imports, compilation or diagnostics are counted. Nor is the
 drawing of coefficients that a peer has integrated out.
 """
 
@@ -32,6 +32,10 @@ class Timing:
     seconds: float
     draws: Draws
 
+    @property
+    def rate(self) -> float:
+        return min(bulk_size(self.draws), tail_size(self.draws)) / self.seconds
+
 
 def timed(call: Callable[[], lw.Fit]) -> tuple[float, lw.Fit]:
     began = time.perf_counter()
@@ -50,19 +54,22 @@ def time_lagwise(fit: Callable[..., lw.Fit], names: list[str], seeds: range) -> 
 
 
 def comparison(title: str, samplers: list[str]) -> Table:
-    columns = ["lagwise over the fastest", "Its seconds", "Its tail / bulk", "Largest z"]
+    columns = ["lagwise over the fastest", "The same, by default", "Its seconds", "Largest z"]
     return Table(
         f"{title}: effective draws per second", ["Workload", "lagwise", *samplers, *columns]
     )
 
 
-def add_comparison(table: Table, name: str, ours: list[Timing], theirs: list[list[Timing]]) -> None:
+def add_comparison(
+    table: Table, name: str, ours: list[Timing], default: list[Timing], theirs: list[list[Timing]]
+) -> None:
     """Medians over the runs that converged. `Largest z` compares the posterior means with those of
-    the best-mixed peer run: a value far above 4 would mean that the models differ."""
+    the best-mixed peer run: a value far above 4 would mean that the models differ. The `default`
+    call also fits a background, which the peers do not."""
     cells, rates, converged = [], [], []
     for runs in [ours, *theirs]:
         good = [run for run in runs if largest_rhat(run.draws) <= LARGEST_RHAT]
-        rates.append(median(bulk_size(run.draws) / run.seconds for run in good) if good else 0.0)
+        rates.append(median(run.rate for run in good) if good else 0.0)
         converged.append(good)
         if good:
             share = f" ({len(good)} of {len(runs)} converged)" if len(good) < len(runs) else ""
@@ -74,8 +81,8 @@ def add_comparison(table: Table, name: str, ours: list[Timing], theirs: list[lis
         name,
         *cells,
         rates[0] / max(rates[1:]) if peer_draws else "",
+        median(run.rate for run in default) / max(rates[1:]) if peer_draws else "",
         median(run.seconds for run in ours),
-        min(tail_size(run.draws) / bulk_size(run.draws) for run in ours),
         largest_z(ours[0].draws, max(peer_draws, key=bulk_size)) if peer_draws else "",
     )
 
@@ -107,10 +114,9 @@ def lag_curves(
     table = comparison(title, samplers)
     for name, (family, shape, size) in matching(cases, options.only):
         series = simulate(CURVES[shape], 1, size=size, family=family)
-        fit = partial(
-            lw.fit_series, series.x, series.y, 50, family=family, ar=0, draws=options.draws
-        )
-        ours = time_lagwise(fit, ["x"], range(1, options.seeds + 1))
+        fit = partial(lw.fit_series, series.x, series.y, 50, family=family, draws=options.draws)
+        seeds = range(1, options.seeds + 1)
+        ours, default = (time_lagwise(partial(fit, ar=ar), ["x"], seeds) for ar in (0, None))
         problem = Problem.of(series.x, series.y, 50, family)
         model = "gaussian" if family == "gaussian" else "counts"
         settings = peer_settings(problem) | {"draws": options.draws}
@@ -118,7 +124,7 @@ def lag_curves(
             time_peer(options, sampler, model, problem.data, problem.curve, **settings)
             for sampler in samplers
         ]
-        add_comparison(table, name, ours, theirs)
+        add_comparison(table, name, ours, default, theirs)
     return table
 
 
@@ -151,7 +157,7 @@ def plain_zip(options: Namespace) -> Table:
         draws=draws,
     )
     table = comparison("Plain zero-inflated Poisson", ["nutpie"])
-    add_comparison(table, f"1,000 counts, 4 chains of {draws:,}", ours, [theirs])
+    add_comparison(table, f"1,000 counts, 4 chains of {draws:,}", ours, ours, [theirs])
     return table
 
 

@@ -17,8 +17,9 @@ python -c '
 import sys, tomllib
 print(*tomllib.load(sys.stdin.buffer)["build-system"]["requires"], sep="\n")
 ' <"$root/pyproject.toml" >"$root/.venv/build-requirements.txt"
-pip install --quiet --disable-pip-version-check "pip>=25.1" cmake ninja \
-  --requirement "$root/.venv/build-requirements.txt"
+# Python compiles the few modules that it imports far sooner than pip would compile them all.
+pip=(pip install --quiet --disable-pip-version-check --no-compile)
+"${pip[@]}" "pip>=25.1" cmake ninja --requirement "$root/.venv/build-requirements.txt"
 
 # Installs lagwise as a user gets it, passing its arguments to pip. The build folder is kept, so
 # that only changed files are compiled again. Unless CMAKE_ARGS names other instruction sets, only
@@ -26,6 +27,5 @@ pip install --quiet --disable-pip-version-check "pip>=25.1" cmake ninja \
 install_lagwise() {
   echo "Installing lagwise. The first build takes a minute or two." >&2
   (cd "$root" && CMAKE_ARGS="-DLAGWISE_INSTRUCTION_SETS=native ${CMAKE_ARGS:-}" \
-    pip install --quiet --disable-pip-version-check --no-build-isolation \
-    --config-settings build-dir=build/release "$@" .)
+    "${pip[@]}" --no-build-isolation --config-settings build-dir=build/release "$@" .)
 }
