@@ -18,7 +18,8 @@ constexpr double kManyRows = 6500;
 // Independent moves need that mean square to be small in all coordinates together, the more so
 // where a pass is cheap. A chain that chooses them early gives up a better stand-in, so it allows
 // only a share of the limits.
-constexpr double kHighAcceptance = 0.85, kSmallMisfit = 0.15, kLargestTotalMisfit = 1;
+constexpr double kHighAcceptance = 0.85, kLastingAcceptance = 0.8, kSmallMisfit = 0.15,
+                 kLargestTotalMisfit = 1;
 constexpr double kEntriesPerRow = 20, kLagsPerEntry = 2, kManyEntries = 6e5, kEarlyShare = 0.5;
 constexpr Index kFewestEarlyDraws = 8;
 constexpr double kLeastAcceptance = 0.35;  // below it, the stand-in is no help with hyperparameters
@@ -304,15 +305,10 @@ void GeneralChain::adapt(Random& random) {
     pace_->observe(shared_.stand_in.effects->hyperparameters());
     if (iteration_ == warmup_) pace_->settle(variance_acceptance_);
   }
-  if (iteration_ > after(kSecondStageEnd)) return;
   ++observed_;
   acceptance_sum_ += proposal_acceptance_;
-  if (moves_ == Moves::kIndependent) {  // chosen early, from few draws
-    if (iteration_ == after(kSecondStageEnd) && acceptance_sum_ < kFairAcceptance * observed_) {
-      choose(model_.moves_.value_or(Moves::kWhitened));
-    }
-    return;
-  }
+  if (moves_ == Moves::kIndependent && !model_.moves_) review_independent_moves();
+  if (moves_ == Moves::kIndependent || iteration_ > after(kSecondStageEnd)) return;
   misfit_sum_ += (current_.gradient + current_.position).cwiseAbs2();
   if (iteration_ > after(kSettled) && iteration_ <= after(kFirstStageEnd)) {
     shared_.joint.evaluate(tiers_.coefficients(), shared_.gradient);
@@ -332,6 +328,18 @@ void GeneralChain::adapt(Random& random) {
     restart_sums();
   } else if (iteration_ == after(kSecondStageEnd)) {
     choose(model_.moves_.value_or(best_moves()));
+    restart_sums();
+  }
+}
+
+/// They were chosen from a measure that can miss a long tail, in which they would stick.
+void GeneralChain::review_independent_moves() {
+  const double acceptance = acceptance_sum_ / observed_;
+  if (iteration_ == std::lround(kSecondStageEnd * warmup_) && acceptance < kFairAcceptance) {
+    choose(Moves::kWhitened);
+  } else if (iteration_ == warmup_ && acceptance < kLastingAcceptance) {
+    choose(Moves::kRotation);
+    current_.evaluate(whitened_target_);  // for its gradient
   }
 }
 

@@ -74,6 +74,7 @@ class GeneralChain final : public Chain {
   void restage(Random& random);
   void fit_variances();
   bool suits_independent_moves(bool is_early) const;
+  void review_independent_moves();
   void restart_sums();
   Moves best_moves() const;
   void choose(Moves moves);

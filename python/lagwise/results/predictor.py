@@ -16,7 +16,9 @@ from lagwise.results.widening import DIRECTION
 
 
 def term_variable(posterior: xr.Dataset, name: str) -> xr.DataArray:
-    return next(array for array in posterior.values() if array.attrs.get("term") == name)
+    """Only the one is made an array, since making each costs time in the number of variables."""
+    found = posterior.variables.items()
+    return posterior[next(key for key, each in found if each.attrs.get("term") == name)]
 
 
 def coefficients(posterior: xr.Dataset, covariates: Covariates, predictor: str) -> Floats:
