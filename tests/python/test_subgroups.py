@@ -81,3 +81,19 @@ def test_many_curves_may_each_have_a_modifier():
     formula = "y ~ dl(x, 30, by=unit, modifier=z)"
     fit = lw.fit(formula, panel(9, 200)[0], time="day", group="unit", **settings)
     assert fit.total("x[8]", given=0)["mean"].item() == pytest.approx(2 * CURVE.sum(), abs=0.3)
+
+
+def test_subgroups_are_checked_within_strata():
+    model = QUICK | {"chains": 1, "draws": 60, "warmup": 60, "time": "day", "group": "unit"}
+    table = panel(2, 90)[0]
+    fit = lw.fit("n ~ dl(x, 4, by=unit) + z", table, family="poisson", strata="day % 9", **model)
+    assert len(fit.diagnostics().checks)
+    assert fit.fitted()["mean"].corr(table.n) > 0.5
+
+
+def test_a_suspect_value_that_all_of_a_subgroup_sees_is_not_judged():
+    model = QUICK | {"chains": 1, "draws": 60, "warmup": 60, "time": "day", "group": "unit"}
+    table = panel(3, 90)[0].query("unit < 2 or day < 6").copy()
+    table.loc[(table.unit == 2) & (table.day == 3), "x"] = 60
+    fit = lw.fit("y ~ dl(x, 4, by=unit) + z", table, ar=0, extremes="keep", **model)
+    assert len(fit.diagnostics().checks)

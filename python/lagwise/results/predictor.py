@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from lagwise.base.arrays import Floats, slices
+from lagwise.base.arrays import Floats, Integers, slices
 from lagwise.formula.covariates import Covariates
 from lagwise.mcmc.variables import pooled
 from lagwise.model.design import Design
@@ -89,15 +89,18 @@ class Predictor:
         """Every row's mean in the first draw."""
         return np.concatenate([self.mean(rows)[:, 0] for rows in self.blocks()])
 
-    def mean(self, rows: slice) -> Floats:
+    def mean(self, rows: slice | Integers) -> Floats:
         total: Floats = self.design.covariates.matrix[rows] @ self.covariates
         if self.design.offset is not None:
             total += self.design.offset[rows, None]
+        places = (
+            np.arange(*rows.indices(self.design.rows.used)) if isinstance(rows, slice) else rows
+        )
         for effect, windows in zip(self.effects.values(), self.design.windows, strict=True):
             if windows.active is None:
                 total += effect(rows)
             elif (own := np.flatnonzero(windows.active[rows])).size:  # subgroups may be many
-                total[own] += effect(own + (rows.start or 0))
+                total[own] += effect(places[own])
         return total
 
     def side(self, rows: slice) -> Floats | None:

@@ -38,6 +38,8 @@ def as_covariate(name: str, values: Floats) -> Floats:
 
 def require_variation(name: str, exposures: Floats) -> None:
     """Of the values that a lag term sees."""
+    if not exposures.size:
+        raise DataError(f"none of the rows used has the exposure {name!r}")
     require_ordinary_size(repr(name), exposures)
     if is_constant(exposures):
         rounding = ", but for rounding" * bool(np.ptp(exposures))
