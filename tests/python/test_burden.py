@@ -186,6 +186,32 @@ def test_groups_have_their_own_baselines_and_may_share_a_series():
         cities.attributable(exposure=series)
 
 
+def test_groups_that_are_the_seasons_of_one_series_are_projected_as_one():
+    summers = TABLE[TABLE.date.dt.month.isin([6, 7, 8])].assign(year=TABLE.date.dt.year)
+    fit, series = lw.fit(FORMULA, summers, **MODEL, group="year"), future(last="2052-12-31")
+    summer = series["2052-06":"2052-08"]
+    expected = plain_projection(fit, DAYS, summer, 16)[0].sum(axis=0)
+    table = pd.DataFrame({"t": series, "year": series.index.year})
+    for given in (series, table):
+        found = fit.attributable(reference=16, exposure=given, by="year", number=True)
+        assert_close(found.loc[2052], expected)
+    rates = fit.attributable(reference=16, exposure=summer, population=1e5)
+    assert_close(rates, expected * 365.25 / 92)
+
+
+def test_groups_that_take_turns_do_not_each_get_the_whole_projection():
+    fit = lw.fit(FORMULA, TABLE.assign(era=TABLE.date > "2010"), **MODEL, group="era")
+    with pytest.raises(lw.DataError, match="each era has its own period"):
+        fit.attributable(exposure=future())
+
+
+def test_a_shifted_subgroup_keeps_the_events_of_rows_that_lack_exposures():
+    table = TABLE.assign(t=TABLE.t.mask(TABLE.date.dt.day % 10 == 0))
+    fit = lw.fit("y ~ dl(t, 3, by=is_weekend)", table, **MODEL)
+    found = fit.attributable("t[True]", shift=1, number=True)
+    assert found.attrs["events"] == pytest.approx(TABLE.y[TABLE.is_weekend].sum())
+
+
 def test_a_subgroup_that_changes_over_time_is_read_from_the_new_table():
     fit, asked = lw.fit("y ~ dl(t, 3, by=is_weekend)", TABLE, **MODEL), {"number": True}
     warmer = TABLE.assign(t=TABLE.t + 2)
@@ -255,3 +281,5 @@ def test_a_fit_without_dates_says_what_needs_them():
         with pytest.raises(lw.DataError, match="dates in time="):
             fit.attributable(**asked)
     assert len(fit.attributable(by="is_weekend", table=DAYS)) == 6
+    with pytest.raises(lw.DataError, match="must be in the fitted order"):
+        fit.attributable(by="is_weekend", table=TABLE)

@@ -43,9 +43,14 @@ class CountedRows:
     def __getitem__(self, name: str) -> Any:
         return self.frame[name].to_numpy()
 
+    def require_dates(self, asker: str, otherwise: str = "") -> None:
+        if self.frame["time"].dtype.kind != "M":
+            old = "; a file from 0.1.0 holds no dates" * (self.fit.design.times is None)
+            raise DataError(f"{asker} needs a fit with dates in time={otherwise}{old}")
+
     @property
-    def has_dates(self) -> bool:
-        return self.frame["time"].dtype.kind == "M"
+    def series(self) -> "pd.Series[str]":
+        return series_of(self.fit, self.frame)
 
     @property
     def risks(self) -> Floats | None:
@@ -70,14 +75,13 @@ class CountedRows:
 
     def _label(self, name: str) -> Any:
         model, has_column = self.fit.model, self.source and name in self.source().names
-        if name == model.group or (name == model.time and self.frame["time"].notna().all()):
-            return self.frame["group" if name == model.group else "time"]
+        if name == model.group and self.frame["group"].ne("").any():
+            return self.frame["group"]
+        if name == model.time and self.frame["time"].notna().all():
+            return self.frame["time"]
         if name not in PERIODS or has_column:
             return self._table(f"by={name!r}").column(name)
-        if not self.has_dates:
-            raise DataError(
-                f"by={name!r} needs a fit with dates in time=, or a table= that has that column"
-            )
+        self.require_dates(f"by={name!r}", ", or a table= that has that column")
         dates = self.frame["time"].dt
         return {"year": dates.year, "decade": dates.year // 10 * 10, "month": dates.month}[name]
 
@@ -108,7 +112,7 @@ class CountedRows:
                 raise DataError(f"population= has no entry for the {group} {lacking[0]!r}")
             sizes = {name: _size(given[str(name)]) for name in groups.unique()}
             return groups.map(sizes).to_numpy(float)
-        if groups.nunique() > 1:
+        if self.series.nunique() > 1:
             raise ValueError(
                 f"population= must give each {group} its own: as a mapping, or as a column's name"
             )
@@ -145,6 +149,21 @@ def observed_rows(fit: RegressionPosterior, term: LagTerm, table: Any) -> Counte
 
     scale = design.events[term.name] / events
     return CountedRows(fit, frame, windows, None if table is None else source, scale)
+
+
+def series_column(fit: RegressionPosterior) -> str | None:
+    """The fit's group, unless the groups are the seasons of one series, as with `group="year"`."""
+    rows = placed(fit.design)
+    if fit.model.group and rows["time"].dtype.kind == "M" and rows["time"].is_unique:
+        times = rows.groupby("group", sort=False)["time"]
+        if (times.max() - times.min()).max() < pd.Timedelta(days=366):
+            return None
+    return fit.model.group
+
+
+def series_of(fit: RegressionPosterior, frame: pd.DataFrame) -> "pd.Series[str]":
+    """Rows of one series share a population and a baseline."""
+    return frame["group"].astype(str) if series_column(fit) else pd.Series("", frame.index)
 
 
 def placed(rows: Design | UnusedRows | Mapping[str, Any]) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.base.arrays import Integers
+from lagwise.base.arrays import Floats, Integers
 from lagwise.base.errors import DataError
 from lagwise.model.unused import UnusedRows
 from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior
@@ -34,7 +34,7 @@ def find_rows(
     are matched by group and time, or else by position."""
     model, design = fit.model, among or fit.design
     calendar = build_calendar(Table(as_frame(table)), model.time, model.group, fit.recipe.step)
-    if model.time is None or design.times is None:
+    if is_by_position := model.time is None or design.times is None:
         found = pd.Index(calendar.positions).get_indexer(pd.Index(design.positions[rows]))
     else:
         places = calendar.places(np.arange(len(calendar.keys)))
@@ -44,7 +44,19 @@ def find_rows(
         raise DataError(
             f"table= must hold the fitted rows, and it lacks {name} of the fitted table"
         )
+    if is_by_position:
+        _require_same_outcomes(fit, calendar.table.select(found), np.asarray(design.outcome)[rows])
     return calendar, np.asarray(found, np.int64)
+
+
+def _require_same_outcomes(fit: RegressionPosterior, table: Table, fitted: Floats) -> None:
+    name = fit.design.outcome_name
+    if name in table.names and (given := table.column(name)).dtype.kind in "iufb":
+        is_same = np.isclose(table.numbers(name, given), fitted, rtol=1e-6, atol=0)
+        cause = (
+            "the fit had another outcome there; without times, table= must be in the fitted order"
+        )
+        table.require(name, is_same, given, cause)
 
 
 def _labels(places: dict[str, Any]) -> pd.MultiIndex:

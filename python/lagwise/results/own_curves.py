@@ -9,7 +9,7 @@ import pandas as pd
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.base.errors import DataError
-from lagwise.results.counted_rows import CountedRows, placed
+from lagwise.results.counted_rows import CountedRows, placed, series_of
 from lagwise.results.given import draws_of
 from lagwise.terms.variation import Variation
 from lagwise.terms.windows import Windows
@@ -38,7 +38,7 @@ class OwnCurves:
             middles = (design.keys[1:] + design.keys[:-1]) / 2
             found[frame["window"]] = np.searchsorted(middles, frame["key"])
             return found
-        own, groups = design.windows_of(variation), placed(design)["group"].astype(str)
+        own, groups = design.windows_of(variation), series_of(rows.fit, placed(design))
         values = pd.Series(own.levels if own.modifier is None else own.modifier)
         if (values.groupby(groups).nunique() > 1).any():
             raise DataError(
@@ -46,6 +46,6 @@ class OwnCurves:
                 "changes over time; say with given= at which value to project exposure="
             )
         firsts = groups.drop_duplicates()
-        places = pd.Index(firsts).get_indexer(pd.Index(frame["group"].astype(str)))
+        places = pd.Index(firsts).get_indexer(pd.Index(series_of(rows.fit, frame)))
         found[frame["window"]] = firsts.index[places]
         return found

@@ -13,7 +13,7 @@ from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.errors import DataError
 from lagwise.formula.evaluation import Evaluator
 from lagwise.formula.parsing import argument, display
-from lagwise.results.counted_rows import CountedRows, placed
+from lagwise.results.counted_rows import CountedRows, placed, series_column, series_of
 from lagwise.results.exposures import Exposures, read_exposure, seen_exposures
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.tables.calendar import Calendar, build_calendar
@@ -61,11 +61,9 @@ def project(
 ) -> Projection:
     """Forward, a row sees only its own day's exposure."""
     fit = observed.fit
-    if term.is_history or not observed.has_dates:
-        raise DataError(
-            "a projection takes its baseline from the day of the year, so it needs a fit with "
-            "dates in time= and a series of exposures"
-        )
+    if term.is_history:
+        raise DataError(f"a projection needs a series of exposures, and {term.name} has histories")
+    observed.require_dates("a projection takes its baseline from the day of the year, so it")
     seen = seen_exposures(term, observed.windows, fit.design.keys)
     lags = replace(term, min_lag=0, max_lag=0) if is_forward else term
     measures = [name for name in ("events", "risk") if name in observed.frame]
@@ -81,7 +79,7 @@ def project(
         is_known = (windows.starts >= 0) & frame[measures].notna().all(axis=1).to_numpy()
         frame = frame.assign(window=np.where(is_known, is_known.cumsum() - 1, -1))
         windows = replace(windows, series=windows.series + shift, starts=windows.starts[is_known])
-        return CountedRows(fit, frame, windows, rows.source)
+        return replace(rows, frame=frame, windows=windows)
 
     rows, exposures = observed, seen
     if exposure is not None:
@@ -99,7 +97,7 @@ def project(
 
 def _cells(rows: CountedRows, is_same_day: bool = False) -> pd.MultiIndex:
     times = rows.frame["time"] if is_same_day else _seasons(rows)
-    return pd.MultiIndex.from_arrays([rows.frame["group"].astype(str), times])
+    return pd.MultiIndex.from_arrays([rows.series, times])
 
 
 def _seasons(rows: CountedRows) -> Integers:
@@ -131,9 +129,9 @@ def _read(observed: CountedRows, term: LagTerm, exposure: Any) -> tuple[CountedR
     values = read_exposure(fit, term, calendar)
     calendar.table.require(term.variable, ~np.isinf(values), values, "an exposure must be finite")
     frame = placed(calendar.places(np.arange(len(values))))
-    rows = replace(observed, frame=frame, source=lambda: calendar.table)
+    rows = replace(observed, frame=frame, source=lambda: calendar.table, scale=1)
     if term.subgroup is not None:
-        rows = replace(rows, frame=frame[_in_subgroup(observed, term, calendar, frame["group"])])
+        rows = replace(rows, frame=frame[_in_subgroup(observed, term, calendar, rows.series)])
     is_given = ~np.isnan(values)
     return rows, Exposures(calendar.keys[is_given], values[is_given], calendar.keys)
 
@@ -177,9 +175,9 @@ def _in_fitted_rows(observed: CountedRows, term: LagTerm, given: Any) -> Exposur
 
 def _in_subgroup(observed: CountedRows, term: LagTerm, calendar: Calendar, groups: Any) -> Any:
     """The table must say which rows are in it, unless their groups do."""
-    fit, own = observed.fit, observed.frame["group"].astype(str)
-    if placed(fit.design)["group"].astype(str).isin(own).sum() == len(own):
-        return groups.astype(str).isin(own)
+    fit, own = observed.fit, observed.series
+    if series_of(fit, placed(fit.design)).isin(own).sum() == len(own):
+        return groups.isin(own)
     by = Evaluator(calendar, fit.recipe, {}).value(ast.unparse(argument(term.text, "by", 5)))
     by = calendar.table.column(by) if isinstance(by, str) else by
     levels = as_levels(by.values if isinstance(by, Categories) else by)
@@ -188,7 +186,7 @@ def _in_subgroup(observed: CountedRows, term: LagTerm, calendar: Calendar, group
 
 def _calendar(observed: CountedRows, frame: pd.DataFrame) -> Calendar:
     fit = observed.fit
-    time, group = str(fit.model.time), fit.model.group
+    time, group = str(fit.model.time), series_column(fit)
     if time not in Table(frame).names and _is_dated(frame.index, time):
         frame = frame.rename_axis(time)
     table = Table(frame)
@@ -216,8 +214,11 @@ def _calendar(observed: CountedRows, frame: pd.DataFrame) -> Calendar:
 
 
 def _require_shared_exposure(observed: CountedRows, group: str) -> None:
-    """Age groups of one city can share a series, and cities cannot."""
+    """Age groups of one city can share a series. Cities cannot, nor groups that take turns."""
     frame, windows = observed.frame[observed["window"] >= 0], observed.windows
     values: Floats = windows.series[windows.starts[frame["window"]]]
     if (pd.Series(values).groupby(frame["time"].to_numpy()).nunique() > 1).any():
         raise DataError(f"each {group} has its own exposures, so the table needs that column")
+    times = frame.groupby("group", sort=False)["time"]
+    if times.min().max() > times.max().min():
+        raise DataError(f"each {group} has its own period, so the table needs that column")
