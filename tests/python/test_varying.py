@@ -115,6 +115,19 @@ def test_each_level_has_its_own_curve_around_the_populations():
     assert_near(fit.summary().loc[["sd(x | unit)"]], STRENGTHS.std())
 
 
+def test_the_populations_total_is_as_uncertain_as_the_levels_differ_and_is_not_shrunk():
+    rng, x = np.random.default_rng(1), TABLE["x"].to_numpy() - 10
+    strengths = 1 + rng.normal(size=24)
+    y = np.convolve(x, [0.6, 0.25, 0.1, 0.05])[: len(x)] * strengths.repeat(40)
+    rows = pd.DataFrame(
+        {"x": x, "y": y + 0.3 * rng.normal(size=len(x)), "unit": np.arange(len(x)) // 40}
+    )
+    total = lw.fit("y ~ dl(x, 3, vary=unit)", rows, group="unit", ar=0, **QUICK).total().iloc[0]
+    error = strengths.std(ddof=1) / np.sqrt(len(strengths))
+    assert total["sd"] == pytest.approx(error, rel=0.15)
+    assert total["mean"] == pytest.approx(strengths.mean(), abs=0.25 * error)
+
+
 def test_differences_between_values_and_levels():
     table = modified().difference(39, 22, cumulative=True)
     assert_near(table, SHAPE.cumsum() * 1.7)
@@ -293,6 +306,7 @@ def test_sensitivity_refits_the_varying_curve():
         ("vary=half", {"subset": "half == 'a'"}, "half has only one level"),
         ("modifier=m, modifier_df=0", {}, "modifier_df must be"),
         ("modifier_df=2", {}, "modifier_df= needs modifier="),
+        ("vary=unit) - 1 + (1 | unit", {}, "vary= needs a model with an intercept"),
         ("vary=2", {}, "vary= takes a column or spatial"),
         ("vary=spatial(unit)", {}, "write spatial\\(area, edges\\)"),
         ("modifier=s(m)", {}, "must be a term by itself"),
@@ -378,7 +392,7 @@ def test_the_example_runs_on_a_part_of_london(shared, tmp_path):
         keys = rows[["msoa"]] if "msoa" in rows else rows
         rows[keys.isin(areas).all(axis=1)].to_csv(tmp_path / name, index=False)
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples/london_areas.py"))
-    fits, heat = example["main"](tmp_path, **QUICK), {"at": 24, "reference": 16}
+    fits, heat = example["main"](tmp_path, ar=0, **QUICK), {"at": 24, "reference": 16}
     assert_near(fits["deprivation"].total(**heat), np.log(1.27))
     assert_near(totals := fits["areas"].totals(**heat), np.log(1.27))
     assert {*totals.index} == areas

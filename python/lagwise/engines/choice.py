@@ -21,6 +21,7 @@ from lagwise.engines.lag_knots import choose_lag_knots
 from lagwise.engines.problem import Problem
 from lagwise.engines.profile_likelihood import gaussian_log_likelihood
 from lagwise.engines.regression import Regression
+from lagwise.engines.strengths import add_strengths
 from lagwise.engines.subgroups import many_subgroups, with_common_knots
 from lagwise.formula.specification import Specification
 from lagwise.mcmc.sampling import Sampling
@@ -66,6 +67,7 @@ def sample(
         design, added = add_far_knots(design, family)
         return design, chosen + added
 
+    design = add_strengths(design, family)
     many = many_subgroups(design) if sampling.sampler == "nuts" else {}
     design, chosen = with_common_knots(design, many, choose_knots)
     problem, notes = Problem.of(design, many), chosen + notes

@@ -63,12 +63,14 @@ class Draws:
     ) -> None:
         """`covariates` are the coefficients of the scaled columns, in the outcome's units. The
         blocks' coefficients in `fields` are in multiples of `unit`."""
-        covariates = problem.covariates.to_original(covariates)
+        covariates, others = problem.covariates.to_original(covariates), problem.sparse_blocks
         for blocks, own in problem.split(fields):
             scaled, places = own["coefficients"], [*with_spans(blocks)]
             found = {each.name: unit * each.unscaled(scaled[..., at]) for each, at in places}
             for block in blocks:
                 block.amend(found)
+            for other, span in zip(others, spans(each.size for each in others), strict=True):
+                other.amend(found, fields["effects"][..., span], unit)
             for block, span in places:
                 block.uncentre(values := found[block.name], covariates)
                 self.posterior.add_named_by_user(block.name, values, block.labels, term=block.name)
@@ -76,7 +78,7 @@ class Draws:
                     self._add_variances(block.name, own["variances"][..., span])
             self.add_smoothness([(each.name, each.prior, each.size) for each in blocks], own)
         self.add_covariates(problem.covariates, covariates, "")
-        self._add_sparse(problem.sparse_blocks, fields, unit)
+        self._add_sparse(others, fields, unit)
 
     def _add_sparse(self, blocks: Sequence[SparseBlock], fields: Fields, unit: float) -> None:
         places = spans(each.size for each in blocks), spans(len(each.parts) for each in blocks)

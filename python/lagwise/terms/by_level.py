@@ -16,15 +16,15 @@ from lagwise.priors.adaptive import default_knots, hats
 from lagwise.terms.departures import components
 from lagwise.terms.intercepts import Intercepts
 from lagwise.terms.lags import LagTerm
+from lagwise.terms.levels_block import LevelsBlock, around_average
 from lagwise.terms.scaled_covariates import ScaledCovariates
-from lagwise.terms.sparse_block import Part, SparseBlock
+from lagwise.terms.sparse_block import Part
 from lagwise.terms.variation import Variation
 from lagwise.terms.windows import Windows
 
 _MOST_COMPONENTS = 8  # each draw stores them all for every level
 # A map's factor costs the cube of its components, times its areas to the power 1.5.
 _MAPPED, _AREAS = 3, 1000
-_LOADINGS = np.array([2.0, 2.0, 1.0])  # the sd of each trend in the components' log variances
 
 
 @saved("by_level", "name text variable curve centre population components")
@@ -39,6 +39,15 @@ class ByLevel(Variation):
     def settled(self, windows: Windows) -> Self:
         term = super().settled(windows)
         return replace(term, components=_components(term.curve))
+
+    def with_strength(self, weights: Floats) -> Self:
+        """With this mixture of the components first, and without the one that is most like it,
+        whose size the data could hardly tell from its own."""
+        flat = self.shapes.reshape(len(self.shapes), -1)
+        strength = weights @ flat if weights.any() else flat[0]
+        alike = np.argmax(np.abs(flat @ strength) / np.linalg.norm(flat, axis=1))
+        flat = np.vstack([strength / np.abs(strength).sum(), np.delete(flat, alike, axis=0)])
+        return replace(self, components=flat.reshape(self.shapes.shape))
 
     @property
     def shapes(self) -> Floats:
@@ -81,43 +90,49 @@ class ByLevel(Variation):
     def is_outside(self, windows: Windows) -> Flags:
         return self.population.is_outside(windows)
 
-    def block(self, windows: Windows, covariates: ScaledCovariates) -> SparseBlock:
+    def block(self, windows: Windows, covariates: ScaledCovariates) -> LevelsBlock:
         """A part for each component, and on a map a spatial one for the first few."""
+        if not covariates.can_centre:
+            raise ValueError("vary= needs a model with an intercept")
         count, levels = len(self.shapes), len(self.population.levels[0])
-        *maps, independent = self.population.parts()
-        mapped = np.arange(count)[: max(_MAPPED, round(_MAPPED * np.sqrt(_AREAS / levels)))]
-        pairs = [(independent, each) for each in range(count)]
-        pairs += [(part, each) for part in maps for each in mapped]
-        scale = self.exposure_spread(windows)
-        parts = tuple(
-            Part.of(
-                sparse.kron(p.loadings, np.eye(count)[:, [k]] / scale, "csr"),
-                p.structure,
-                p.constraints,
-            )
-            for p, k in pairs
-        )
-        owners, is_mapped = np.array([each for _, each in pairs]), np.arange(len(pairs)) >= count
-        shares = self.population.variances()["loadings"][np.where(is_mapped, 0, -1)]
-        prior = {
-            "kind": "spread",
-            "loadings": np.c_[variance_trends(self.curve, self.shapes)[owners], shares],
-        }
+        codes, scale = np.asarray(windows.levels), self.exposure_spread(windows)
+        has_rows = np.bincount(codes, windows.active, levels) > 0
+        kinds = around_average(has_rows), *self.population.parts()[:-1]
+        mapped = max(_MAPPED, round(_MAPPED * np.sqrt(_AREAS / levels)))
+        pairs = [(k, kind) for k in range(count) for kind in range(len(kinds) if k < mapped else 1)]
+        parts = tuple(_of_component(kinds[kind], np.eye(count)[k] / scale) for k, kind in pairs)
+        owners, is_mapped = np.transpose(pairs)[0], np.transpose(pairs)[1] > 0
         sizes = (_sizes(self.curve, self.shapes) / scale)[owners] ** 2
-        parameters = partial(self._parameters, sizes, is_mapped)
-        return SparseBlock(
-            self.name, self.labels, self._columns(windows), parts, (prior,), parameters
+        return LevelsBlock(
+            self.name,
+            self.labels,
+            self._columns(windows),
+            parts,
+            self._priors(owners, is_mapped),
+            partial(self._parameters, sizes, is_mapped),
+            curve=self.curve.name,
+            shapes=self.shapes,
+            means=np.cumsum([part.loadings.shape[1] for part in parts])[~is_mapped] - 1,
+            spread=scale,
+        )
+
+    def _priors(self, owners: Integers, is_mapped: Flags) -> tuple[dict[str, Any], ...]:
+        """The strength has a size of its own, and the other components share one equally. More
+        sizes would mix slowly, for the sparse tier moves them without gradients."""
+        shares = self.population.variances()["loadings"][np.where(is_mapped, 0, -1)]
+        groups = (each for each in (owners == 0, owners > 0) if each.any())
+        return tuple({"kind": "spread", "loadings": shares[each]} for each in groups)
+
+    def sums(self, windows: Windows) -> Floats:
+        """(rows, components)."""
+        seen = replace(windows, series=self.functions(windows))
+        shapes = self.shapes.reshape(len(self.shapes), -1).T
+        return np.vstack(
+            [seen.effect(rows, shapes) for rows in slices(len(seen.starts), len(shapes))]
         )
 
     def _columns(self, windows: Windows) -> sparse.csr_array:
-        count, codes = len(self.shapes), np.asarray(windows.levels)
-        seen, shapes = (
-            replace(windows, series=self.functions(windows)),
-            self.shapes.reshape(count, -1),
-        )
-        sums = np.vstack(
-            [seen.effect(rows, shapes.T) for rows in slices(len(codes), shapes.shape[1])]
-        )
+        count, codes, sums = len(self.shapes), np.asarray(windows.levels), self.sums(windows)
         places = (count * codes[:, None] + np.arange(count)).ravel()
         shape = len(codes), count * len(self.population.levels[0])
         return sparse.csr_array((sums.ravel(), places, count * np.arange(len(codes) + 1)), shape)
@@ -158,19 +173,9 @@ def _functions(curve: LagTerm) -> Integers:
     return np.cumsum([0, *curve.basis.groups.values()])[:-1]
 
 
-def variance_trends(curve: LagTerm, shapes: Floats) -> Floats:
-    """(components, trends): the few ways in which their sizes may differ, since each costs the
-    sampler a dimension. They are early against late, total against timing, and for a curve the
-    middle against the ends, or for a surface one side against the other."""
-    masses = np.abs(shapes).sum(axis=1)
-    when = masses @ np.sqrt(np.abs(curve.lags)) / masses.sum(axis=1)
-    is_timing = np.abs(shapes.sum(axis=(1, 2))) < 0.5
-    function = np.abs(shapes).sum(axis=2).argmax(axis=1)
-    third = function if np.ptp(function) else (when - when.mean()) ** 2
-    trends = np.c_[when, is_timing, third]
-    kept = trends.std(axis=0) > 1e-9
-    trends = (trends - trends.mean(axis=0))[:, kept]
-    return np.asarray(_LOADINGS[kept] * trends / trends.std(axis=0))
+def _of_component(part: Part, indicator: Floats) -> Part:
+    loadings = sparse.kron(part.loadings, indicator[:, None], "csr")
+    return Part.of(loadings, part.structure, part.constraints)
 
 
 def _sizes(curve: LagTerm, shapes: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """A term with many coefficients, few of them in any row, as cpp/tiers/sparse.hpp reads it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -61,6 +61,9 @@ class SparseBlock:
             for some in slices(len(draws), self.size, 1 << 16):
                 chain[some] = (loadings @ draws[some].T).T
         return values.reshape(*values.shape[:2], *map(len, self.labels.values()))
+
+    def amend(self, values: Mapping[str, Floats], effects: Floats, unit: float) -> None:
+        """As a `Block` does."""
 
 
 def _sorted(matrix: Any) -> sparse.csr_array:

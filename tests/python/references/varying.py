@@ -41,7 +41,6 @@ def stan_data():
     import statsmodels.api as sm
 
     from lagwise.priors.adaptive import adaptive
-    from lagwise.terms.by_level import variance_trends
 
     modified, by_level = fitted(draws=1, check=False).data.variations()
     x, rows = table()["x"], table().query(f"step >= {LAGS - 1}").astype({"y": int})
@@ -61,7 +60,6 @@ def stan_data():
         "asked": modified.axis(np.array(ASKED)) - changes.mean(axis=0),
         "basis": adaptive(np.arange(LAGS)).basis,
         "components": by_level.shapes[:, 0].T,
-        "trends": variance_trends(by_level.curve, by_level.shapes),
         "smooth": map_root(),
         "unit": np.sqrt(plain.pearson_chi2 / plain.mu.sum()),
         "baseline": np.log(rows["y"].mean()),
@@ -77,7 +75,7 @@ if __name__ == "__main__":
         program = shutil.copy(FOLDER / "varying.stan", scratch)
         model = CmdStanModel(stan_file=program, stanc_options=included)
         settings = {"chains": 4, "parallel_chains": 1, "seed": 1, "adapt_delta": 0.9}
-        found = model.sample(stan_data(), iter_warmup=400, iter_sampling=1200, **settings).summary(
+        found = model.sample(stan_data(), iter_warmup=300, iter_sampling=700, **settings).summary(
             sig_figs=5
         )
     names = [f"{name}[{lag + 1}]" for name in ("low", "high") for lag in range(LAGS)]
