@@ -216,3 +216,35 @@ def modified(seed: int, size: int = 3000, change: float = 0.6, delay: float = 3.
     study = _series(x, signal + 0.5 * rng.standard_normal(size + 20), "D", curve_at(0.0))
     study.table["m"], study.more["curve_at"] = m, curve_at
     return study
+
+
+# Temperature and deaths.
+
+
+def cities(seed: int, count: int = 20, mean: float = 60, power: float = 2.0) -> Study:
+    """Each city has London's weather from other years, and its own U-shaped response.
+    `more["truth"]` has, for each, the exposure of least risk, the log relative risks against it at
+    the 1st and 99th percentiles, and the backward attributable fraction."""
+    rng = np.random.default_rng(seed)
+    london = pd.read_csv(DATA / "london.csv", parse_dates=["date"])
+    slow, quick = np.exp(-np.arange(22) / 7) * (np.arange(22) > 0), np.exp(-np.arange(22) / 1.2)
+    tables, truth = [], {}
+    for name in (f"city {number}" for number in range(count)):
+        x = np.roll(london["tmean"], round(365.25 * rng.integers(14)))
+        x = x + rng.normal(0, 0.5, len(x)) + rng.normal(0, 3)
+        low, least, high = np.percentile(x, [1, np.clip(rng.normal(78, 10), 50, 95), 99])
+        cold, heat = rng.normal(0.3, 0.06), 0.2 * rng.lognormal(0, 0.3)
+        log_risk = lagged(
+            cold * (np.maximum(least - x, 0) / (least - low)) ** power, slow / slow.sum()
+        )
+        log_risk += lagged(
+            heat * (np.maximum(x - least, 0) / (high - least)) ** 2, quick / quick.sum()
+        )
+        y = rng.poisson(mean * np.exp(log_risk + 0.08 * np.cos(2 * np.pi * london["yday"] / 365)))
+        fraction = np.average(1 - np.exp(-log_risk[21:]), weights=y[21:])
+        truth[name] = least, low, high, cold, heat, fraction
+        tables.append(pd.DataFrame({"city": name, "date": london["date"], "x": x, "y": y}))
+    formula = 'y ~ dl(x, 21, shape="spline") + ns(date, per_year=8)'
+    options = {"by": "city", "time": "date", "family": "poisson"}  # for lw.fit_many
+    known = pd.DataFrame(truth, index=["least", "low", "high", "cold", "heat", "fraction"]).T
+    return Study(pd.concat(tables), formula, options, np.array([]), {"truth": known})

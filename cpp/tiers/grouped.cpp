@@ -27,10 +27,10 @@ SiteSummaries::SiteSummaries(Matrix summed, const Eigen::Ref<const RowMatrix>& p
       predictors(side_by_side(predictor_rows)),
       informations(side_by_side(information_rows)),
       couplings(side_by_side(coupling_rows)),
+      count(predictor_rows.rows()),
       deviations(std::lround(std::sqrt(information_rows.cols()))),
       coefficients((products.rows() - 1) / std::max<Index>(predictor_rows.cols(), 1)) {
-  const Index sites = predictor_rows.rows();
-  require(sites > 0 && information_rows.rows() == sites && coupling_rows.rows() == sites &&
+  require(count > 0 && information_rows.rows() == count && coupling_rows.rows() == count &&
               products.cols() == products.rows() &&
               products.rows() == coefficients * predictor_rows.cols() + 1 &&
               information_rows.cols() == deviations * deviations &&
@@ -57,6 +57,19 @@ GroupedTier::GroupedTier(const SiteSummaries& sites, const Prior& prior, VectorI
 
 bool GroupedTier::move(VectorIn later, Random& random) {
   set_pooled(later);
+  return move_variances(random);
+}
+
+void GroupedTier::add_to_mean(Index site, VectorIn deviations) {
+  const Index size = sites_.deviations, lane = site % kLanes;
+  const Block& information = sites_.informations[site / kLanes];
+  for (Index j = 0; j < size; ++j) {
+    scores_[site / kLanes].row(lane) -=
+        deviations[j] * information.row(lane).segment(j * size, size);
+  }
+}
+
+bool GroupedTier::move_variances(Random& random) {
   const bool diverged = nuts_.transition(*this, hyperparameters_, random).diverged;
   set_variances(hyperparameters_);
   return diverged;

@@ -23,7 +23,7 @@ struct SiteSummaries {
 
   Matrix products;
   std::vector<Block> predictors, informations, couplings;  // zero past the last site
-  Index deviations, coefficients;                          // the lengths of u and of m_i
+  Index count, deviations, coefficients;  // the number of sites, and the lengths of u and of m_i
 };
 
 /// The sites' deviations, in time linear in the sites. It keeps none of them: draw_deviations draws
@@ -36,7 +36,13 @@ class GroupedTier final : public Tier, public Target {
   bool move(VectorIn later, Random& random) override;
   void record(Recorder& recorder) const override { recorder << hyperparameters_ << variances_; }
 
+  /// The parts of `move`, between which a site's m_i can gain some of the deviations.
   void set_pooled(VectorIn coefficients);
+  void add_to_mean(Index site, VectorIn deviations);
+  bool move_variances(Random& random);
+
+  const Vector& precisions() const { return precisions_; }
+  const std::vector<SiteSummaries::Block>& scores() const { return scores_; }
   double log_density(VectorIn hyperparameters, VectorOut gradient) override;
 
  private:

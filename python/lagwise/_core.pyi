@@ -94,6 +94,7 @@ def sample_pooling(
     priors: _Settings,
     spread_priors: _Settings,
     run: object,
+    units: list[int] = ...,
 ) -> _Fields: ...
 def sample_zip(
     sampler: str,

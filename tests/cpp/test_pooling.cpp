@@ -2,7 +2,7 @@
 #include "support/default_prior.hpp"
 #include "support/dense.hpp"
 #include "support/joint.hpp"
-#include "tiers/grouped.hpp"
+#include "tiers/nested.hpp"
 #include "tiers/tiers.hpp"
 
 using namespace lagwise;
@@ -141,7 +141,71 @@ JointResult pooling_test(double exaggeration, Index replicates, Random& random) 
   });
 }
 
+constexpr Index kUnits = 5;
+
+std::vector<Index> units_of_sites() {
+  std::vector<Index> units(kSites);
+  for (Index site = 0; site < kSites; ++site) units[site] = site * site % 7 % kUnits;
+  return units;  // of unequal sizes, and one has no site
+}
+
+/// The sites with `sign` times their units' deviations added.
+std::vector<Site> shifted(std::vector<Site> sites, const Matrix& deviations, double sign) {
+  for (Index site = 0; const Index unit : units_of_sites()) {
+    sites[site].y += sign * sites[site].z.lazyProduct(deviations.col(unit));
+    ++site;
+  }
+  return sites;
+}
+
+/// `exaggeration` multiplies the true variances of the units' deviations.
+JointResult nested_test(double exaggeration, Index replicates, Random& random) {
+  const auto prior = joined(make_default_prior(kCurve), make_default_prior(kCurve));
+  const auto of_spread = spread_prior();
+  return joint_test(replicates, [&] {
+    const Vector first = draw_default_hyperparameters(kCurve, random);
+    const Vector second = draw_default_hyperparameters(kCurve, random);
+    const Vector within = draw_spread(random), between = draw_spread(random);
+    Vector hyperparameters(prior->dimension()), pooled(prior->size());
+    hyperparameters << first, second;
+    pooled << draw_default_coefficients(first, random), draw_default_coefficients(second, random);
+    const Matrix deviations = (exaggeration * spread_variances(between)).cwiseSqrt().asDiagonal() *
+                              normal_matrix(kOwn, kUnits, random);
+    const auto sites = shifted(simulate(pooled, spread_variances(within), random), deviations, 1);
+    const auto statistics = [&](const Vector& d, const Vector& s, const Vector& b,
+                                const Matrix& v) {
+      const Vector squares = v.rowwise().squaredNorm();
+      return Statistics()
+          .add("coefficients", d)
+          .add("within", s)
+          .add("between", b)
+          .add("deviations", Vector(v.col(0)))
+          .add("their size", squares.cwiseQuotient(spread_variances(b)).sum())
+          .add("misfit", misfit(shifted(sites, v, -1), d, spread_variances(s)));
+    };
+
+    const SiteSummaries summaries = summarise(sites);
+    Tiers chain(*prior, hyperparameters, 0);
+    chain.add(
+        std::make_unique<NestedTier>(summaries, units_of_sites(), *of_spread, within, between, 0));
+    for (int step = 0; step < 3; ++step) chain.step(random);
+    Layout layout;
+    Tiers::describe(*prior, layout);
+    const Index own = record_size(layout), level = kDimension + kOwn;
+    Vector record(own + 2 * level + kOwn * kUnits);
+    chain.record(Recorder(record.data()));
+    return Replicate{statistics(pooled, within, between, deviations),
+                     statistics(record.head(prior->size()), record.segment(own, kDimension),
+                                record.segment(own + level, kDimension),
+                                record.tail(kOwn * kUnits).reshaped(kOwn, kUnits))};
+  });
+}
+
 }  // namespace
+
+TEST(nested_pooling_keeps_the_joint_distribution) { CHECK_PASSED(nested_test(1, 3000, random)); }
+
+TEST(a_wrong_spread_of_the_units_is_caught) { CHECK_REFUTED(nested_test(2, 1000, random)); }
 
 TEST(the_spread_has_the_dense_density_and_its_gradient) {
   const Vector pooled = normal_vector(kCurves * kCurve, random);

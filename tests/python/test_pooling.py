@@ -298,7 +298,7 @@ def test_a_threshold_given_as_a_number_is_pooled_on_the_exposure_itself():
 def test_the_regions_of_england_and_wales(shared, capsys):
     example = runpy.run_path(Path(__file__).parents[2] / "examples" / "england_wales.py")
     regions, pooled = example["main"](
-        shared / "data" / "england_wales.csv", **SITE | {"draws": 250}
+        shared / "data" / "england_wales.csv", **SITE | {"draws": 1000}
     )
     reference = json.loads((shared / "reference" / "dlnm_england_wales.json").read_text())
     assert set(regions) == reference["regions"].keys()
@@ -321,6 +321,12 @@ def test_the_regions_of_england_and_wales(shared, capsys):
     for at in ("1%", "99%"):
         risks = pooled.totals(at=at)["mean"]
         assert risks.min() - 0.05 < pooled.response(at=at)["mean"].item() < risks.max() + 0.05
+    # Three sites are enough for a U-shaped pooled response, and pooling overrules none of them.
+    assert 15 < pooled.response().attrs["reference"] < 20
+    alone, improved = (
+        pooled.totals(at="99%", alone=each).loc["North West"] for each in (True, False)
+    )
+    assert alone["lower"] < improved["mean"] < alone["upper"]
     assert "Per cent of deaths" in capsys.readouterr().out
     with pytest.raises(ValueError, match="separate fit of 'London'"):
         pooled.site_attributable("London", regions["North East"])

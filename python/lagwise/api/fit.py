@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
@@ -14,6 +14,7 @@ from lagwise.base.errors import ConvergenceWarning
 from lagwise.base.notes import worded
 from lagwise.checks.chains import convergence_problems
 from lagwise.checks.verdict import Diagnostics
+from lagwise.pooling.sharing import shared
 from lagwise.report.sensitivity import sensitivity
 from lagwise.report.text import describe
 from lagwise.results import (
@@ -123,6 +124,14 @@ class Fit:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which `lagwise.load` and ArviZ open."""
         save(self.data, path)
+
+    def share(self, path: str | os.PathLike[str], units: Mapping[str, str] | None = None) -> None:
+        """Write what `lagwise.pool` needs of this site, and none of its rows.
+
+        `units` states those of the exposures, and of the `"outcome"`, as in `{"tmean": "°C"}`.
+        Pooling refuses files that state different ones.
+        """
+        save(shared(self.data, units), path)
 
     # Matplotlib is slow to import, so each of these imports it when it is called.
 

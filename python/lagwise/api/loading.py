@@ -8,6 +8,7 @@ from lagwise.api.fit import Fit
 from lagwise.api.pooled import Pooled
 from lagwise.base.errors import DataError
 from lagwise.pooling.posterior import PooledPosterior
+from lagwise.pooling.sharing import Shared
 from lagwise.results.posterior import Posterior
 from lagwise.storage.netcdf import read
 
@@ -19,5 +20,6 @@ def load(path: str | os.PathLike[str], names: Mapping[str, Any] | None = None) -
     `predict` needs them.
     """
     if not isinstance(data := read(path, names), Posterior):
-        raise DataError(f"{os.fspath(path)!r} does not hold a fit")
+        hint = "; it is a shared file, for lagwise.pool" * isinstance(data, Shared)
+        raise DataError(f"{os.fspath(path)!r} does not hold a fit{hint}")
     return Pooled(data) if isinstance(data, PooledPosterior) else Fit(data)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from lagwise.api.fit import Fit, method
-from lagwise.pooling import burden, totals
+from lagwise.pooling import burden, spread, totals
 from lagwise.pooling.posterior import PooledPosterior
 from lagwise.pooling.totals import Question, compare_sites, improved_with_rows
 from lagwise.report.scale import Scale
@@ -25,8 +25,9 @@ class Pooled(Fit):
     data: PooledPosterior
 
     attributable: Any = method(burden.attributable)
-    spread = method(totals.spread)
     totals: Any = method(totals.totals)
+    heterogeneity = method(spread.heterogeneity)
+    spread = method(spread.spread)
 
     @property
     def sites(self) -> tuple[Level, ...]:
@@ -36,8 +37,13 @@ class Pooled(Fit):
         """The site's curves, improved by the other sites. Exposures are the site's own."""
         return Fit(self.data.site(name))
 
+    def unit(self, name: Level) -> Fit:
+        """The curves of one of the larger units of `levels=`, at the predictors' means."""
+        return Fit(self.data.unit(name))
+
     def new_site(self, predictors: Mapping[str, Any] | None = None) -> Fit:
-        """The prediction for a site with no data. A predictor that is left out takes its mean."""
+        """The prediction for a site with no data. A predictor that is left out takes its mean,
+        and without its unit of `levels=` the site lies in a new one."""
         return Fit(self.data.new_site(predictors))
 
     def modifier(self, predictor: str) -> Fit:

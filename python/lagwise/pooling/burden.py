@@ -145,7 +145,7 @@ def _names(pooled: PooledPosterior, sites: SiteFits | None) -> list[Level]:
 
 
 def described_by(pooled: PooledPosterior, site: Level) -> dict[str, Level]:
-    """The site's predictors, as they were given."""
+    """The site's predictors and its larger unit, as they were given."""
     hierarchy, found = pooled.hierarchy, dict[str, Level]()
     values = hierarchy.values[hierarchy.place(site), 1:]
     for predictor, centred in zip(hierarchy.predictors, values, strict=True):
@@ -157,6 +157,8 @@ def described_by(pooled: PooledPosterior, site: Level) -> dict[str, Level]:
             found[predictor.column] = predictor.level
         else:
             found.setdefault(predictor.column, predictor.levels[0])
+    if nesting := hierarchy.nesting:
+        found[nesting.column] = nesting.names[nesting.places[hierarchy.place(site)]]
     return found
 
 

@@ -15,18 +15,22 @@ from lagwise.terms.lags import LagTerm
 
 _SHARES = np.linspace(0, 1, 101)
 _FINE_SHARES = np.linspace(0, 1, 2001)
+# Sites borrow a smooth floor from each other, which says too much about where each is lowest, and
+# how low. Allowing for this much detail brought those intervals to their level in simulations.
+_ROUGHNESS = 1 / 3
 
 
 def on_knots(term: LagTerm) -> LagTerm:
     """The term with the adaptive prior, and all its knots listed."""
-    lags, given = term.lags, term.options.get("lag_knots") if term.prior == "adaptive" else None
-    ends = lags[np.isin(lags, [lags[0], -1, 0, lags[-1]])]
-    listed = default_knots(lags) if given is None else np.union1d(ends, given).astype(int)
-    return replace(term, prior="adaptive", options={"lag_knots": listed.tolist()})
+    return replace(term, prior="adaptive", options={"lag_knots": knots(term).tolist()})
 
 
 def knots(term: LagTerm) -> Integers:
-    return np.array(term.options["lag_knots"])
+    """The lags at which pooling holds the term's curves, which it joins by straight lines."""
+    lags, given = term.lags, term.options.get("lag_knots") if term.prior == "adaptive" else None
+    if given is None:
+        given = sparse_knots(lags) if term.is_default_surface else default_knots(lags)
+    return np.union1d(lags[np.isin(lags, [lags[0], -1, 0, lags[-1]])], given).astype(int)
 
 
 def functions(term: LagTerm) -> int:
@@ -95,6 +99,7 @@ def at_site(common: LagTerm, own: LagTerm, is_ranked: bool) -> LagTerm:
         common.basis.groups,
         own.basis.percentiles,
         None if threshold is None else float(np.interp(threshold, shared, mine)),
+        common.basis.roughness,
     )
     return replace(common, basis=basis)
 
@@ -134,6 +139,7 @@ def _common_surface(first: LagTerm, bases: list[ExposureBasis], is_ranked: bool)
         options["x_knots"] = np.mean([each for each in inner if len(each) == most], axis=0).tolist()
     if first.prior == "adaptive" and "lag_knots" in first.options:
         options["lag_knots"] = first.options["lag_knots"]
-    elif bases[0].is_adaptive:
-        options["lag_knots"] = sparse_knots(first.lags).tolist()
-    return on_knots(replace(first, prior="adaptive", options=options).with_basis(exposures))
+    term = replace(first, prior="adaptive", options=options).with_basis(exposures)
+    if term.basis is not None and term.basis.is_adaptive:
+        term = replace(term, basis=replace(term.basis, roughness=_ROUGHNESS))
+    return term if term.is_default_surface else on_knots(term)

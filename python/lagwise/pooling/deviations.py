@@ -1,6 +1,7 @@
-"""How a site's curves may depart from the pooled ones, in the shapes of terms/departures.py."""
+"""How a site's curves may depart from the pooled ones, in the shapes of terms/departures.py and
+terms/arms.py."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -10,11 +11,13 @@ from scipy import linalg, special
 
 from lagwise.base.arrays import Floats
 from lagwise.pooling.common_terms import functions, knots
+from lagwise.terms.arms import arms, has_arms
 from lagwise.terms.departures import components, departing_functions
 from lagwise.terms.lags import LagTerm
 
 _MOST_COMPONENTS = 72  # the time grows as their cube
 _FALSE_ALARM = 0.02  # the chance of more detail for sites that need none
+_SURFACE_FALSE_ALARM = 1e-4  # since more detail then takes ten times as long
 _GROUP_SD = 2.0  # of the part of a component's log variance that its group of functions shares
 
 
@@ -27,20 +30,29 @@ class Deviations:
     names: list[str]  # of those priors' scales
 
     @staticmethod
-    def of(terms: Sequence[LagTerm], detail: int = 1, all_functions: bool = False) -> "Deviations":
+    def of(terms: Sequence[LagTerm], detail: int = 0, all_functions: bool = False) -> "Deviations":
+        """At a `detail` of 0, a surface that has arms has nothing else."""
         blocks, priors, names = [], [], []
         for term in terms:
-            kept, groups = departing_functions(term, all_functions)
-            columns = []
-            for kind, shapes, loadings in components(term, knots(term), detail):
-                columns.append(np.kron(np.eye(functions(term))[:, kept], shapes))
-                parts = [np.tile(loadings, (len(kept), 1))] * (len(loadings) > 1)
-                parts += [_GROUP_SD * groups.repeat(len(loadings), axis=0)] * (groups.shape[1] > 1)
-                loadings = np.hstack([np.empty((columns[-1].shape[1], 0)), *parts])
-                priors.append({"kind": "spread", "loadings": loadings})
-                names.append(f"{term.name}_{kind}_spread")
-            blocks.append(np.hstack(columns))
+            kinds = [("arm", *arms(term, knots(term)))] if has_arms(term) else []
+            if detail or not kinds:
+                kinds += _windows(term, max(detail, 1), all_functions)
+            blocks.append(np.hstack([shapes for _, shapes, _ in kinds]))
+            priors += [prior for *_, prior in kinds]
+            names += [f"{term.name}_{kind}_spread" for kind, *_ in kinds]
         return Deviations(linalg.block_diag(*blocks), priors, names)
+
+
+def _windows(
+    term: LagTerm, detail: int, all_functions: bool
+) -> Iterator[tuple[str, Floats, dict[str, Any]]]:
+    kept, groups = departing_functions(term, all_functions)
+    for kind, shapes, loadings in components(term, knots(term), detail):
+        columns = np.asarray(np.kron(np.eye(functions(term))[:, kept], shapes), float)
+        parts = [np.tile(loadings, (len(kept), 1))] * (len(loadings) > 1)
+        parts += [_GROUP_SD * groups.repeat(len(loadings), axis=0)] * (groups.shape[1] > 1)
+        loadings = np.hstack([np.empty((columns.shape[1], 0)), *parts])
+        yield kind, columns, {"kind": "spread", "loadings": loadings}
 
 
 def choose_deviations(
@@ -48,13 +60,14 @@ def choose_deviations(
 ) -> tuple[Deviations, bool]:
     """The coarsest that leave no sign of further differences between the sites, or failing that the
     best, and whether they are enough. `products` has each site's [S s]."""
-    choices = [Deviations.of(terms, *pair) for pair in product((1, 2, 4, 8), (False, True))]
+    choices = [Deviations.of(terms, *pair) for pair in product((0, 1, 2, 4, 8), (False, True))]
     by_size = {choice.basis.shape[1]: choice for choice in reversed(choices)}
     allowed = [size for size in sorted(by_size) if size <= max(_MOST_COMPONENTS, min(by_size))]
+    false_alarm = _SURFACE_FALSE_ALARM if any(map(has_arms, terms)) else _FALSE_ALARM
     ratios = {}
     for size in allowed:
         deviance, freedom = _misfit(products, units, by_size[size].basis)
-        if freedom <= 0 or special.chdtrc(freedom, deviance) > _FALSE_ALARM:
+        if freedom <= 0 or special.chdtrc(freedom, deviance) > false_alarm:
             return by_size[size], True
         ratios[size] = deviance / freedom
     return by_size[min(ratios, key=ratios.__getitem__)], False

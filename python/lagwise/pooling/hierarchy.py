@@ -11,17 +11,21 @@ from lagwise.base.records import saved
 from lagwise.mcmc.variables import Variables, pooled
 from lagwise.pooling.common_terms import at_site, functions, interpolation, knots, places
 from lagwise.pooling.names import text, unknown_site
+from lagwise.pooling.nesting import Nesting
 from lagwise.pooling.predictors import SitePredictor
 from lagwise.pooling.summaries import SiteSummary
 from lagwise.tables.levels import Level
 from lagwise.terms.lags import LagTerm
 
 
-@saved("hierarchy", "by sites summaries terms ranked predictors values deviations couplings")
+@saved(
+    "hierarchy", "by sites summaries terms ranked predictors values deviations couplings nesting"
+)
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
     """Coefficients are the curves at the knots of `terms`, in the user's units. Those of site i are
-    `values[i] @ (pooled, then each predictor's)` plus `deviations @ u`."""
+    `values[i] @ (pooled, then each predictor's)` plus `deviations @ u`, where u is its own
+    plus that of any larger unit."""
 
     by: str
     sites: tuple[Level, ...]
@@ -32,6 +36,7 @@ class Hierarchy:
     values: Floats
     deviations: Floats = field(default_factory=lambda: np.empty((0, 0)))
     couplings: Floats = field(default_factory=lambda: np.empty((0, 0, 0)))  # deviations' [S s]
+    nesting: Nesting | None = None
 
     @cached_property
     def _places(self) -> dict[str, int]:

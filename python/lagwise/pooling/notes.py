@@ -3,7 +3,7 @@
 from lagwise.base.notes import Wording
 from lagwise.pooling.names import listed
 
-FEWEST_EVENTS = 20
+SPARSE_EVENTS, FEWEST_EVENTS = 300, 20
 
 POOLED = Wording(
     "pooled",
@@ -11,10 +11,16 @@ POOLED = Wording(
         f"Pooled over {count:,} sites{', at the means of their predictors' * has_predictors}."
     ),
 )
+PUBLISHED = Wording("published", "Each site is a published estimate, with its variance as known.")
+NESTED = Wording("nested_sites", "The sites are nested in {count:,} levels of {column}.")
 RANKED = Wording(
     "matched_by_percentile",
     "The sites are matched by percentile of {term}. Its pooled values are the sites' means at each "
     "percentile.",
+)
+NO_ESTIMATE = Wording(
+    "no_estimate",
+    lambda sites: f"Left out, for lack of an estimate or its variance: {listed(sites)}.",
 )
 FAILED = Wording(
     "failed_sites", lambda sites: f"Left out, because they have no fit: {listed(sites)}."
@@ -38,6 +44,14 @@ SPARSE = Wording(
     lambda sites: (
         f"Fewer than {FEWEST_EVENTS} rows have an event at {listed(sites)}. That is too "
         "sparse for the normal summary of a site's likelihood, so their own intervals are rough."
+    ),
+)
+NOT_EXPANDED = Wording(
+    "not_expanded",
+    lambda sites: (
+        f"Fewer than {SPARSE_EVENTS} rows have an event at {listed(sites)}. A shared file has no "
+        "rows, so their likelihoods were not expanded again near the pooled curves, which may "
+        "bias the result."
     ),
 )
 COARSE = Wording(

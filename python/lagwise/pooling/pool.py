@@ -24,45 +24,50 @@ from lagwise.model.plan import Plan
 from lagwise.pooling import notes
 from lagwise.pooling.common_terms import common_terms, functions, knots, places, size
 from lagwise.pooling.deviations import Deviations, choose_deviations
-from lagwise.pooling.evidence import Evidence, evidence
+from lagwise.pooling.evidence import Evidence
 from lagwise.pooling.hierarchy import Hierarchy
+from lagwise.pooling.nesting import read_nesting
 from lagwise.pooling.posterior import PooledPosterior
-from lagwise.pooling.predictors import read_predictors
+from lagwise.pooling.predictors import read_predictors, rows_of
 from lagwise.pooling.summaries import SiteSummary
-from lagwise.results.posterior import RegressionPosterior
+from lagwise.priors.prior import Prior
 from lagwise.tables.levels import Level
 from lagwise.tables.rows import Rows
+from lagwise.terms.arms import common_arms, has_arms
 from lagwise.terms.lags import LagTerm
 
 _WARMUPS = {"nuts": 300}
-_SPARSE_EVENTS = 300
 _PILOT: Any = {"chains": 1, "warmup": 150, "draws": 150, "progress": False, "keep_warmup": False}
 
 
 @dataclass(frozen=True)
 class FittedSites:
-    """`read` gives a site's whole fit, which few sites need."""
+    """`evidence` gives a site's for these terms, around these curves or its own, where its summary
+    does not have it."""
 
     model: Specification
     by: str
     summaries: Mapping[Level, SiteSummary]
-    failures: Collection[Level]
-    read: Callable[[Level], RegressionPosterior]
+    failures: Collection[Level] = ()
+    evidence: Callable[[Level, Sequence[LagTerm], Floats | None], Evidence] | None = None
+    is_shared: bool = False  # so that there are no rows to expand the likelihood anywhere else
+    is_published: bool = False
 
 
 def pool(
     sites: FittedSites,
     table: Any,
+    levels: str | None,
     percentiles: bool | None,
     extremes: str,
     options: SamplingOptions,
 ) -> PooledPosterior:
     sampling = Sampling.of(options, _WARMUPS)
-    hierarchy = _hierarchy(sites, table, percentiles, extremes)
+    hierarchy = _hierarchy(sites, table, levels, percentiles, extremes)
     products, units = _gather(sites, hierarchy, sampling)
     deviations, is_enough = choose_deviations(hierarchy.terms, products, units)
 
-    if sparse := _with_fewer_events(sites, _SPARSE_EVENTS):
+    if (sparse := _with_fewer_events(sites, notes.SPARSE_EVENTS)) and not sites.is_shared:
         first = _sample(sites, hierarchy, products, units, deviations, replace(sampling, **_PILOT))
         _revisit(sites, sparse, first, products, sampling)
     result = _sample(sites, hierarchy, products, units, deviations, sampling)
@@ -71,11 +76,13 @@ def pool(
 
 
 def _hierarchy(
-    sites: FittedSites, table: Any, percentiles: bool | None, extremes: str
+    sites: FittedSites, table: Any, levels: str | None, percentiles: bool | None, extremes: str
 ) -> Hierarchy:
     summaries = sites.summaries
     if len(summaries) < 2:
-        raise DataError("pooling needs at least 2 fitted sites, and there is only 1")
+        raise DataError(
+            f"pooling needs at least 2 fitted sites, and there is only {len(summaries)}"
+        )
     (first, summary), *others = summaries.items()
     if not summary.terms:
         raise ValueError("pooling needs a dl() term in the formula")
@@ -83,17 +90,24 @@ def _hierarchy(
         if str(other.step) != str(summary.step):
             raise DataError(
                 f"the time step is {summary.step} at {first!r} but {other.step} at {site!r}, so "
-                "their lags differ; to pool them, give fit_many a step="
+                "their lags differ; to pool them, fit them with one step="
             )
     terms, ranked = common_terms({site: s.terms for site, s in summaries.items()}, percentiles)
-    predictors, values = read_predictors(table, sites.by, list(summaries), extremes)
+    terms = summary.terms if sites.is_published else terms  # with no prior to shrink them
+    frame = None if table is None else rows_of(table, sites.by, list(summaries))
+    nesting = None if levels is None else read_nesting(frame, levels, list(summaries))
+    if frame is not None and nesting:
+        frame = frame.drop(columns=nesting.column)
+    predictors, values = read_predictors(frame, list(summaries), extremes)
     if (count := values.shape[1] * sum(map(size, terms))) > limits.LAG_COEFFICIENTS:
         raise DataError(
             f"the pooled curves and those of the predictors have {count:,} coefficients, and the "
             f"limit is {limits.LAG_COEFFICIENTS:,}"
         )
     light = tuple(replace(each, evidence=None) for each in summaries.values())
-    return Hierarchy(sites.by, tuple(summaries), light, terms, ranked, predictors, values)
+    return Hierarchy(
+        sites.by, tuple(summaries), light, terms, ranked, predictors, values, nesting=nesting
+    )
 
 
 def _gather(sites: FittedSites, hierarchy: Hierarchy, sampling: Sampling) -> tuple[Floats, Floats]:
@@ -117,8 +131,9 @@ def _gather(sites: FittedSites, hierarchy: Hierarchy, sampling: Sampling) -> tup
 def _evidence(
     sites: FittedSites, site: Level, terms: Sequence[LagTerm], around: Floats | None = None
 ) -> Evidence:
+    assert sites.evidence is not None
     try:
-        return evidence(sites.read(site), terms, around)
+        return sites.evidence(site, terms, around)
     except (ValueError, RuntimeError) as error:
         raise DataError(f"the site {site!r} cannot be pooled: {error}") from error
 
@@ -159,11 +174,8 @@ def _sample(
     deviations: Deviations,
     sampling: Sampling,
 ) -> PooledPosterior:
-    terms, priors = hierarchy.terms, [term.block_prior() for term in hierarchy.terms]
-    blocks = [
-        np.kron(np.eye(functions(term)), prior.basis[knots(term) - term.min_lag])
-        for term, prior in zip(terms, priors, strict=True)
-    ]
+    terms = hierarchy.terms
+    priors, blocks = zip(*map(_common_prior, terms), strict=True)
     basis, own = units[:, None] * block_diag(*blocks), units[:, None] * deviations.basis
     hierarchy = replace(hierarchy, deviations=own, couplings=own.T @ products)
     scales = np.array([1, *(predictor.scale for predictor in hierarchy.predictors)])
@@ -173,7 +185,19 @@ def _sample(
     information = np.block([[basis.T @ pair[:, :-1] @ basis for pair in row] for row in pairs])
     scores = (pairs[0, :, :, -1] @ basis).ravel()
     in_basis = np.concatenate([couplings[..., :-1] @ basis, couplings[..., -1:]], axis=2)
-    with sampling.run(5 * len(scores) + 2 * own.shape[1], _watched) as run:
+    nesting = hierarchy.nesting
+    stored = 5 * len(scores) + own.shape[1] * (4 + len(nesting.names) if nesting else 2)
+
+    def curves(found: Fields) -> Floats:
+        """(chain, draw, curve, coefficient), in the user's units."""
+        drawn = found["coefficients"].reshape(*found["coefficients"].shape[:2], len(scales), -1)
+        return np.asarray(drawn @ basis.T / scales[:, None])
+
+    def watched(found: Fields) -> list[Floats]:
+        flat = curves(found).reshape(*found["coefficients"].shape[:2], -1)
+        return [flat, *_total_spreads(found, hierarchy).values()]
+
+    with sampling.run(stored, watched) as run:
         found = core.sample_pooling(
             np.block([[information, scores[:, None]], [scores, 0]]),
             weights,
@@ -182,11 +206,11 @@ def _sample(
             [dict(prior.core) for _ in scales for prior in priors],
             deviations.priors,
             run,
+            nesting.places.tolist() if nesting else [],
         )
     found = kept_iterations(found, sampling)
-    coefficients = found["coefficients"].reshape(*found["coefficients"].shape[:2], len(scales), -1)
     draws = Draws(notes=run.notes())
-    hierarchy.add_curves(draws.posterior, coefficients @ basis.T / scales[:, None])
+    hierarchy.add_curves(draws.posterior, curves(found))
     parts = zip(terms, priors, blocks, strict=True)
     draws.add_smoothness([(t.name, prior, block.shape[1]) for t, prior, block in parts], found)
     _add_spreads(draws, found, hierarchy, deviations)
@@ -203,20 +227,43 @@ def _sample(
     )
 
 
-def _watched(found: Fields) -> list[Floats]:
-    return [found["coefficients"], found["spread_hyperparameters"]]
+def _common_prior(term: LagTerm) -> tuple[Prior, Floats]:
+    """And the term's coefficients at its knots, for each of the prior's."""
+    prior = term.block_prior()
+    basis = np.asarray(
+        np.kron(np.eye(functions(term)), prior.basis[knots(term) - term.min_lag]), float
+    )
+    if not has_arms(term):
+        return prior, basis
+    shapes, of_arms = common_arms(term, knots(term))
+    joint = {"kind": "joint", "parts": [dict(prior.core), of_arms]}
+    return replace(prior, core=joint), np.c_[basis, shapes]
 
 
 def _add_spreads(draws: Draws, found: Fields, hierarchy: Hierarchy, deviations: Deviations) -> None:
-    variances, place = found["spread_variances"], 0
-    draws.smoothness.add("spread_variances", variances, {"component": range(variances.shape[-1])})
-    for name, prior in zip(deviations.names, deviations.priors, strict=True):
-        scale = np.exp(found["spread_hyperparameters"][..., place])
-        draws.smoothness.add(name, scale, hyperparameter=1)
-        place += 1 + prior["loadings"].shape[1]
+    components = {"component": range(deviations.basis.shape[1])}
+    for level in ("spread", "unit") if hierarchy.nesting else ("spread",):
+        draws.smoothness.add(f"{level}_variances", found[f"{level}_variances"], components)
+        place, suffix = 0, "_of_units" * (level == "unit")
+        for name, prior in zip(deviations.names, deviations.priors, strict=True):
+            scale = np.exp(found[f"{level}_hyperparameters"][..., place])
+            draws.smoothness.add(name + suffix, scale, hyperparameter=1)
+            place += 1 + prior["loadings"].shape[1]
+    if nesting := hierarchy.nesting:
+        drawn = found["unit_deviations"]
+        drawn = drawn.reshape(*drawn.shape[:2], len(nesting.names), -1)
+        draws.smoothness.add("unit_deviations", drawn, {"unit": [*nesting.names], **components})
+    for name, spread in _total_spreads(found, hierarchy).items():
+        draws.posterior.add(name, spread[..., 0])
+
+
+def _total_spreads(found: Fields, hierarchy: Hierarchy) -> dict[str, Floats]:
+    """The standard deviation between sites of each linear term's total."""
+    variances, spreads = found["spread_variances"] + found.get("unit_variances", 0), {}
     for term in (term for term in hierarchy.terms if term.basis is None):
         totals = hierarchy.curves(term, hierarchy.deviations.T)[:, term.counted].sum(axis=1)
-        draws.posterior.add(f"{term.name}_spread", np.sqrt(variances @ totals**2))
+        spreads[f"{term.name}_spread"] = np.sqrt(variances @ totals[:, None] ** 2)
+    return spreads
 
 
 def _all_rows(each: Sequence[Rows]) -> Rows:
@@ -227,12 +274,16 @@ def _all_rows(each: Sequence[Rows]) -> Rows:
 
 def _notes(sites: FittedSites, hierarchy: Hierarchy, is_enough: bool) -> Iterator[Note]:
     yield notes.POOLED(count=len(hierarchy.sites), has_predictors=bool(hierarchy.predictors))
+    yield from [notes.PUBLISHED()] * sites.is_published
+    if nesting := hierarchy.nesting:
+        yield notes.NESTED(count=len(nesting.names), column=nesting.column)
     yield from (notes.RANKED(term=name) for name in hierarchy.ranked)
     for wording, named in (
-        (notes.FAILED, [*sites.failures]),
+        (notes.NO_ESTIMATE if sites.is_published else notes.FAILED, [*sites.failures]),
         (notes.UNCONVERGED, [site for site, each in sites.summaries.items() if each.problems]),
         (notes.WIDENED, [site for site, each in sites.summaries.items() if each.is_widened]),
         (notes.SPARSE, _with_fewer_events(sites, notes.FEWEST_EVENTS)),
+        (notes.NOT_EXPANDED, _with_fewer_events(sites, notes.SPARSE_EVENTS * sites.is_shared)),
     ):
         yield from [wording(sites=named)] * bool(named)
     yield from [notes.COARSE()] * (not is_enough)

@@ -53,12 +53,11 @@ def centred_values(predictors: Sequence[SitePredictor], given: Mapping[str, Any]
 
 
 def read_predictors(
-    table: Any, by: str, sites: Sequence[Level], extremes: str
+    frame: pd.DataFrame | None, sites: Sequence[Level], extremes: str
 ) -> tuple[tuple[SitePredictor, ...], Floats]:
-    """The predictors, and `centred_values` for each site."""
-    if table is None:
+    """The predictors, and `centred_values` for each site. `frame` is from `rows_of`."""
+    if frame is None or frame.columns.empty:
         return (), np.ones((len(sites), 1))
-    frame = _rows_of(table.to_frame() if isinstance(table, pd.Series) else table, by, sites)
     check_extremes(extremes)
     predictors, rows = [], Table(frame)
     for name, column in frame.items():
@@ -88,8 +87,9 @@ def read_predictors(
     return tuple(predictors), np.array([centred_values(predictors, row) for row in given])
 
 
-def _rows_of(table: Any, by: str, sites: Sequence[Level]) -> pd.DataFrame:
-    frame = as_frame(table)
+def rows_of(table: Any, by: str, sites: Sequence[Level]) -> pd.DataFrame:
+    """The table's rows for these sites, in their order."""
+    frame = as_frame(table.to_frame() if isinstance(table, pd.Series) else table)
     frame = frame.set_index(by) if by in frame else frame
     frame = frame.set_axis([text(site) for site in frame.index])
     if missing := [site for site in sites if str(site) not in frame.index]:

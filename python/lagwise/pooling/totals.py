@@ -60,26 +60,6 @@ def totals(
     return comparison.alone if alone else comparison.improved
 
 
-def spread(
-    fit: PooledPosterior,
-    term: str | None = None,
-    per: Per = 1,
-    level: float = 0.95,
-    *,
-    at: Exposure = None,
-    reference: Exposure = None,
-) -> pd.DataFrame:
-    """The standard deviation between sites, beyond what the predictors explain: of the effect
-    at each lag, and in the last row of the total."""
-    found = fit.term(term)
-    curves = fit.hierarchy.curves(found, fit.hierarchy.deviations.T)
-    change, _ = exposure_change(fit, found, amount(fit, found, per), at, reference)
-    curves = change @ curves.reshape(len(curves), len(change), -1)
-    effects = np.c_[curves, curves[:, found.counted].sum(axis=1)]
-    index = pd.Index([*found.lags.tolist(), "total"], name="lag")
-    return effect_table(fit, np.sqrt(fit.variances @ effects**2), index, level, False)
-
-
 def improved_with_rows(pooled: PooledPosterior, name: Level, own: Posterior) -> Posterior:
     """The site's improved curves, with the rows of its `own` fit."""
     summary = pooled.hierarchy.summaries[pooled.hierarchy.place(name)]

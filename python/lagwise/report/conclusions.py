@@ -69,7 +69,7 @@ def _describe_response(fit: Posterior, term: LagTerm, scale: Scale) -> Iterator[
     signs = clear_signs(ends, scale.level)
     within = "" if term.subgroup is None else f" in subgroup {term.subgroup}"
     if surface.refers_to_minimum and (signs > 0).all():
-        least = scale.estimate(surface.minima)
+        least = scale.estimate(surface.plausible_minima)
         yield f"The outcome{within} is lowest where {term.variable} is {least}."
     elif surface.basis.threshold is None:
         yield f"The data show no clear lowest point{within} inside the range of {term.variable}."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lagwise.formula.specification import Specification
 from lagwise.mcmc.extension import RAN_ON
-from lagwise.pooling.posterior import PooledPosterior
+from lagwise.pooling.posterior import PooledPosterior, is_published
 from lagwise.report.priors import priors
 from lagwise.report.scale import Scale
 from lagwise.results.background import quiet_background
@@ -38,6 +38,13 @@ def _model(fit: Posterior) -> Iterator[str]:
     family = fit.family
     if isinstance(fit, PlainPosterior):
         yield f"A zero-inflated Poisson model was fitted to {fit.rows.used:,} counts."
+        return
+    if isinstance(fit, PooledPosterior) and is_published(fit):
+        yield (
+            f"A Bayesian random-effects model pooled {fit.rows.used:,} published estimates, whose "
+            "errors were taken as normal with the variances given."
+        )
+        yield from _structure(fit)
         return
     model = fit.model
     yield (
@@ -131,6 +138,13 @@ def _pooling(fit: PooledPosterior) -> Iterator[str]:
         "likelihood for the lag curves was summarised as normal. A hierarchical model pooled those "
         "summaries: each site's curves were the pooled ones plus normal deviations of learned size."
     )
+    yield from _structure(fit)
+
+
+def _structure(fit: PooledPosterior) -> Iterator[str]:
+    if nesting := fit.hierarchy.nesting:
+        count = len(nesting.names)
+        yield f"There was also a random effect for each of {count:,} levels of {nesting.column}."
     if names := [predictor.name for predictor in fit.hierarchy.predictors]:
         yield f"The curves also varied linearly with the sites' {', '.join(names)}."
     for name in fit.hierarchy.ranked:

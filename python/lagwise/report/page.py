@@ -17,7 +17,7 @@ from lagwise.plots.curves import plot_curves
 from lagwise.plots.effects import plot_effects
 from lagwise.plots.sensitivity import plot_sensitivity
 from lagwise.plots.variations import draw_rows
-from lagwise.pooling.posterior import PooledPosterior
+from lagwise.pooling.posterior import PooledPosterior, is_published
 from lagwise.report.answers import answers
 from lagwise.report.burden import BurdenTable
 from lagwise.report.changes import Change, changes
@@ -102,7 +102,7 @@ def _render(
     parameters, omitted = _parameters(fit, scale)
     return environment.get_template("page.html").render(
         title=_title(fit),
-        formula=None if is_plain else fit.model.formula,
+        formula=None if is_plain or is_published(fit) else fit.model.formula,
         finding=conclusions(fit, scale),
         diagnostics=Diagnostics(fit),
         sections=[_term_section(fit, term, scale) for term in fit.lag_terms],
@@ -116,6 +116,7 @@ def _render(
             ),
         ],
         sites=list(site_sections(fit, scale)) if isinstance(fit, PooledPosterior) else [],
+        is_published=is_published(fit),
         burdens=[(each, [*each.cells(scale)]) for each in burdens],
         parameters=parameters,
         omitted=omitted,
@@ -130,6 +131,8 @@ def _render(
 
 
 def _title(fit: Posterior) -> str:
+    if is_published(fit):
+        return f"Meta-analysis of {fit.rows.used:,} published estimates"
     outcome = fit.outcome_name
     if exposures := dict.fromkeys(term.variable for term in fit.lag_terms):
         return f"Distributed lag model of {outcome} on {' and '.join(exposures)}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lagwise.pooling.posterior import PooledPosterior
+from lagwise.pooling.posterior import PooledPosterior, is_published
 from lagwise.priors.penalised import noise_prior
 from lagwise.results.posterior import PlainPosterior, Posterior
 
@@ -12,6 +12,9 @@ def priors(fit: Posterior) -> Iterator[str]:
     if isinstance(fit, PlainPosterior):
         for name, variable in fit.posterior.items():
             yield f"The prior of {name} was {variable.attrs['prior']}."
+        return
+    if is_published(fit):
+        yield "The priors of the mean and of the standard deviations were wide."
         return
     if is_pooled := isinstance(fit, PooledPosterior):  # its terms list all their knots
         own = (replace(term, options={}).prior_in_words("pooled ") for term in fit.lag_terms)

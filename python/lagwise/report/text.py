@@ -8,6 +8,7 @@ from lagwise.base.notes import worded
 from lagwise.checks.chains import convergence_problems
 from lagwise.checks.verdict import Diagnostics
 from lagwise.mcmc.variables import flatten, shown
+from lagwise.pooling.posterior import is_published
 from lagwise.report.numbers import some_rows
 from lagwise.report.variations import which_curve
 from lagwise.results.background import quiet_background
@@ -67,6 +68,8 @@ def _title(fit: Posterior) -> str:
     family, model, parts = fit.family, fit.model, [f"{fit.family.title} model"]
     if isinstance(fit, PlainPosterior):
         return parts[0]
+    if is_published(fit):
+        return f"Random-effects meta-analysis of {fit.rows.used:,} published estimates"
     if order := fit.plan.order:
         given_past = f" ({family.given_past} given the past)" * bool(family.given_past)
         parts.append(family.serial_name(order) + given_past)

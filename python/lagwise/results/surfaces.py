@@ -9,6 +9,7 @@ import pandas as pd
 
 from lagwise.base.arrays import Flags, Floats
 from lagwise.base.errors import whole_number
+from lagwise.priors.adaptive import hats
 from lagwise.results.effects import LagEffects, noting, noting_held_outcomes
 from lagwise.results.intervals import summarise, summarise_effects
 from lagwise.results.posterior import Posterior, RegressionPosterior
@@ -22,6 +23,7 @@ Lags = tuple[int, int] | None  # the first and the last
 EXTREMES = ("1%", "99%")
 
 _GRID = 241  # exposures among which the minimum is sought
+_DETAIL = 6  # steps of the grid between independent values of a rough detail
 _U_SHAPED = 0.8  # the probability that the minimum is not at an edge
 _CLEAR = 3  # standard deviations, for the rise from the lowest point to the highest
 
@@ -51,6 +53,17 @@ class Surface(LagEffects):
     def minima(self) -> Floats:
         """The exposure of least risk in each draw."""
         return np.asarray(self.grid[(self.totals @ self.basis(self.grid).T).argmin(axis=1)])
+
+    @cached_property
+    def plausible_minima(self) -> Floats:
+        """The same with the basis's roughness added. On a flat floor, detail that is far too small
+        to change any effect decides where the risk is least."""
+        if not self.basis.roughness:
+            return self.minima
+        values = self.totals @ self.basis(self.grid).T
+        detail = np.random.default_rng(0).standard_normal((len(values), _GRID // _DETAIL + 1))
+        detail = detail @ hats(np.arange(_GRID), np.arange(0, _GRID, _DETAIL)).T
+        return np.asarray(self.grid[(values + self.basis.detail(values) * detail).argmin(1)])
 
     @property
     def edge_share(self) -> float:
@@ -140,7 +153,7 @@ def minimum(fit: Posterior, term: str | None = None, level: float = 0.95) -> pd.
     If it may lie at the edge of that range, the header and `attrs["remark"]` say so.
     """
     surface = Surface.of(fit, term)
-    table = summarise(surface.minima[:, None], pd.Index([surface.term.name]), level)
+    table = summarise(surface.plausible_minima[:, None], pd.Index([surface.term.name]), level)
     table = noting_held_outcomes(table, surface.holds_outcomes)
     table.attrs["edge_probability"] = surface.edge_share
     if surface.edge_share > 1 - _U_SHAPED:

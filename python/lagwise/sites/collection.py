@@ -1,14 +1,16 @@
 """What `fit_many` returns."""
 
 import pickle
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
 from lagwise.api.fit import Fit, warn_unless_converged
 from lagwise.api.pooled import Pooled
+from lagwise.base.arrays import Floats
 from lagwise.formula.specification import Specification
 from lagwise.mcmc.sampling import Sampling, SamplingOptions
+from lagwise.pooling.evidence import Evidence, evidence
 from lagwise.pooling.names import listed, text, unknown_site
 from lagwise.pooling.pool import FittedSites, pool
 from lagwise.results.pointwise import as_regression
@@ -16,6 +18,7 @@ from lagwise.results.posterior import RegressionPosterior
 from lagwise.sites.folder import Folder
 from lagwise.sites.job import Finished
 from lagwise.tables.levels import Level
+from lagwise.terms.lags import LagTerm
 
 _MOST_CAUSES = 10
 
@@ -66,6 +69,9 @@ class Sites(Mapping[Level, Fit]):
         assert self._folder is not None
         return self._folder.read(name, self.summaries[name].fingerprint)
 
+    def _evidence(self, name: Level, terms: Sequence[LagTerm], around: Floats | None) -> Evidence:
+        return evidence(self._read(name), terms, around)
+
     def __contains__(self, site: object) -> bool:
         return self._names.get(text(site)) in self.summaries
 
@@ -85,6 +91,7 @@ class Sites(Mapping[Level, Fit]):
         self,
         predictors: Any = None,
         *,
+        levels: str | None = None,
         percentiles: bool | None = None,
         extremes: str | None = None,
         **options: Unpack[SamplingOptions],
@@ -94,14 +101,20 @@ class Sites(Mapping[Level, Fit]):
         Args:
             predictors: A table with a row for each site, named by its index or by the `by` column.
                 Each other column may explain how the sites' curves differ.
+            levels: A column of that table with the larger units, such as countries, that the sites
+                lie in. Each unit gets a random effect.
             percentiles: Whether non-linear terms match the sites by percentile of exposure, or by
                 its value. By default by percentile, unless all sites have the same `x_knots=`.
             extremes: As for `fit`, of the predictors. By default it is the run's.
             **options: Those of `fit` for sampling. The seed is the run's by default.
         """
-        sites = FittedSites(self.specification, self.by, self.summaries, self.failures, self._read)
+        sites = FittedSites(
+            self.specification, self.by, self.summaries, self.failures, self._evidence
+        )
         options["seed"] = self.seed if options.get("seed") is None else options["seed"]
-        data = pool(sites, predictors, percentiles, extremes or sites.model.extremes, options)
+        data = pool(
+            sites, predictors, levels, percentiles, extremes or sites.model.extremes, options
+        )
         warn_unless_converged(data)
         return Pooled(data)
 

@@ -9,7 +9,7 @@ from lagwise.base.arrays import Flags, Floats
 from lagwise.base.records import saved
 
 
-@saved("spline", "knots coefficients degree groups percentiles threshold")
+@saved("spline", "knots coefficients degree groups percentiles threshold roughness")
 @dataclass(frozen=True, eq=False)
 class ExposureBasis:
     """Splines, given as SciPy's `BSpline` takes them, that continue as lines beyond the data."""
@@ -20,6 +20,7 @@ class ExposureBasis:
     groups: Mapping[str, int]  # in order, the numbers of functions that share hyperparameters
     percentiles: Floats  # of the exposure, 0 to 100
     threshold: float | None = None  # an exposure at which the shape has no effect
+    roughness: float = 0.0  # of detail that it misses, in posterior standard deviations
 
     @property
     def size(self) -> int:
@@ -41,6 +42,11 @@ class ExposureBasis:
         if (far := beyond != 0).any():
             values[far] += beyond[far, None] * spline(inside[far], nu=1)
         return np.asarray(values, dtype=np.float64)
+
+    def detail(self, responses: Floats) -> float:
+        """The size of what it misses, given draws of the response on a grid that spans the data."""
+        rises = responses[:, [0, -1]] - responses[:, [responses.mean(axis=0).argmin()]]
+        return self.roughness * float(rises.std(axis=0).mean())
 
     def span(self, count: int, trim: int = 0) -> Floats:
         """Evenly spaced exposures over the data, less `trim` per cent at each end."""

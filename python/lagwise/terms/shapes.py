@@ -15,6 +15,7 @@ _THRESHOLDS = ("above", "below", "outside")
 SHAPES = ("linear", "spline", "bs", "ns", *_THRESHOLDS)
 _INTERVALS = 12  # on each side of the median, in each of which the slope can change
 _FUNCTIONS = 4  # kept of each side's bends
+_FINE_INTERVALS = 36
 _MOST_X_KNOTS = 50
 _SHARES = (np.arange(1000) + 0.5) / 1000
 
@@ -45,6 +46,16 @@ def linear_basis(exposures: Floats) -> ExposureBasis:
     ends = percentiles[[0, -1]]
     nearest_zero = float(np.clip(0, *ends))
     return ExposureBasis(ends.repeat(2), ends[:, None], 1, {"": 1}, percentiles, nearest_zero)
+
+
+def fine_basis(basis: ExposureBasis) -> ExposureBasis:
+    """Lines between many knots, which come close to any shape on the same exposures."""
+    from scipy.interpolate import make_interp_spline
+
+    knots = _spread_out(basis.percentiles)(np.linspace(0, 1, _FINE_INTERVALS + 1))
+    knots = np.unique(knots if basis.degree > 1 else np.r_[knots, basis.knots])
+    spline = make_interp_spline(knots, np.eye(len(knots))[:, 1:], 1)
+    return _mixed(spline, np.eye(len(knots) - 1), {"": len(knots) - 1}, basis.percentiles)
 
 
 def _inner_knots(given: object, exposures: Floats, shape: str) -> Floats:

@@ -1,0 +1,94 @@
+"""Pooled surfaces of temperature and deaths: their coverage, and their time beside dlnm's."""
+
+import tempfile
+import time
+import warnings
+from argparse import Namespace
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import lagwise as lw
+from lagwise.pooling.burden import site_burdens, summed
+from lagwise.results.attribution import Request, measure_of
+from studies import Study, cities
+from tables import Table, matching
+
+LEAST_COVERAGE = 0.9
+# Pooling reads only the means of the sites' fits. The robust step needs more draws than these.
+SHORT = {"chains": 1, "warmup": 60, "draws": 80, "check": False, "robust": False}
+QUIET = {"threads": 1, "progress": False}
+SETTINGS: dict[str, tuple[int, dict[str, Any]]] = {
+    "as given": (20, {}),
+    "10 large cities, a straighter cold arm": (10, {"count": 10, "mean": 150, "power": 1.5}),
+    "12 small cities, a more curved cold arm": (10, {"count": 12, "mean": 20, "power": 2.5}),
+}
+
+
+def estimates(fit: lw.Fit, truth: pd.Series) -> pd.DataFrame:
+    effects = fit.response(at=[truth["low"], truth["high"]], reference=truth["least"])
+    table = pd.concat([effects, fit.minimum()]).set_axis(["cold", "heat", "least"])
+    return table.assign(truth=truth)
+
+
+def judged(study: Study, sites: Mapping[str, lw.Fit], pooled: Any) -> pd.DataFrame:
+    """Each estimate with its interval and its truth, by the name of the quantity."""
+    truth, deaths = study.more["truth"], study.table.groupby("city")["y"].sum()
+    tables = [estimates(pooled.site(name), truth.loc[name]) for name in sites]
+    # What `pooled.attributable` gives by site and over all, from one pass.
+    burdens = [*site_burdens(pooled.data, sites, Request(None, None, None, None, ()))]
+    measure, true = measure_of(False, None, 0.95), truth.loc[[*sites], "fraction"]
+    fractions = pd.concat(each.table(measure, 0.95).loc[["total"]] for each in burdens)
+    tables.append(fractions.assign(truth=true.to_numpy()).rename({"total": "fraction"}))
+    whole = summed(iter(burdens)).table(measure, 0.95).loc[["total"]]
+    tables.append(whole.assign(truth=np.average(true, weights=deaths[true.index])))
+    return pd.concat(tables)[["mean", "lower", "upper", "truth"]]
+
+
+def replicate(seed: int, **settings: Any) -> tuple[pd.DataFrame, float]:
+    """Also gives the CPU seconds of the pooling, which has the default chains."""
+    study = cities(seed, **settings)
+    sites = lw.fit_many(study.formula, study.table, seed=seed, **study.options, **SHORT, **QUIET)
+    start = time.process_time()
+    with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
+        pooled = sites.pool(**QUIET)
+    seconds = time.process_time() - start
+    return judged(study, sites, pooled.thin(8)), seconds
+
+
+def coverage(options: Namespace) -> Table:
+    names = ["cold", "heat", "least", "fraction", "total"]
+    table = Table(
+        "Pooled cities: the coverage of 95% intervals, and the error of the log relative risks",
+        [
+            *("Studies", "Cold", "Heat", "Minimum", "Fraction", "Total fraction"),
+            *("RMSE, cold", "RMSE, heat", "Most seconds to pool"),
+        ],
+    )
+    for name, (count, settings) in matching(SETTINGS, options.only):
+        tables, seconds = zip(*(replicate(seed, **settings) for seed in range(count)), strict=True)
+        found = pd.concat(tables)
+        covered = found["truth"].between(found["lower"], found["upper"]).groupby(level=0).mean()
+        errors = ((found["mean"] - found["truth"]) ** 2).groupby(level=0).mean() ** 0.5
+        shares = [f"{share:.2f}" for share in covered[names]]
+        table.add(f"{count}, {name}", *shares, *errors[["cold", "heat"]], max(seconds))
+        table.verdict(covered.min() >= LEAST_COVERAGE)
+    return table
+
+
+def speed(options: Namespace) -> Table:
+    study = cities(0)
+    table = Table("20 cities with default settings on one thread", ["Step", "CPU seconds"])
+    start = time.process_time()
+    sites = lw.fit_many(study.formula, study.table, seed=1, **study.options, **QUIET)
+    table.add("lagwise, the fits", time.process_time() - start)
+    for seed in range(1, options.seeds + 1):
+        start = time.process_time()
+        sites.pool(seed=seed, **QUIET)
+        table.add(f"lagwise, pooling with seed {seed}", time.process_time() - start)
+    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        study.table.to_csv(file.name, index=False)
+        table.add("dlnm, the fits", float(options.peers.run_r("cities.R", file.name)["seconds"]))
+    return table
