@@ -36,7 +36,9 @@ class Recent:
         calendar: Calendar, lasts: Integers, ends: Integers, reach: int, columns: Mapping[str, Any]
     ) -> "Recent":
         """From `reach` steps before the row after each of `lasts`, to each of `ends`."""
-        firsts = np.searchsorted(calendar.keys, calendar.keys[lasts] - max(reach - 1, 0))
+        # A gap there keeps the row before it, or it would pass for the start of the series.
+        earliest = calendar.keys[lasts] - max(reach - 1, 0)
+        firsts = np.searchsorted(calendar.keys, earliest, side="right") - 1
         groups = np.searchsorted(calendar.group_starts, lasts, side="right") - 1
         firsts = np.maximum(firsts, calendar.group_starts[groups])
         sizes = ends + 1 - firsts

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from lagwise.results.fitted_rows import find_rows
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.tables.calendar import Calendar
 from lagwise.terms.lags import LagTerm
+from lagwise.terms.padding import padded
 from lagwise.terms.windows import Windows, covered
 
 
@@ -25,13 +26,18 @@ class Exposures:
     keys: Integers
     values: Floats
     rows: Integers  # the keys of the fitted rows
+    elapsed: Integers | None = None  # as in their windows
 
     def windows(self, term: LagTerm, active: Flags | None) -> Windows:
         """A row that lacks one of the term's lags starts at -1."""
         width = len(term.lags)
         starts = np.searchsorted(self.keys, self.rows - term.max_lag)
         ends = np.searchsorted(self.keys, self.rows - term.min_lag, side="right")
-        return Windows(self.values, np.where(ends - starts == width, starts, -1), width, active)
+        starts = np.where(ends - starts == width, starts, -1)
+        windows = Windows(self.values, starts, width, active, elapsed=self.elapsed)
+        if term.before is None or self.elapsed is None:
+            return windows
+        return padded(windows, self.keys, self.rows, term.max_lag, term.before)[0]
 
 
 def exposures_of(
@@ -53,7 +59,7 @@ def exposures_of(
         if not np.allclose(seen.values[old], values[new], rtol=1e-6, atol=0):
             raise DataError(f"table= has other values of {term.variable} than the fitted table had")
         keys, firsts = np.unique(np.r_[seen.keys, keys], return_index=True)
-        found[term.name] = Exposures(keys, np.r_[seen.values, values][firsts], seen.rows)
+        found[term.name] = replace(seen, keys=keys, values=np.r_[seen.values, values][firsts])
     return found
 
 
@@ -66,7 +72,12 @@ def read_exposure(fit: RegressionPosterior, term: LagTerm, calendar: Calendar) -
 
 def seen_exposures(term: LagTerm, windows: Windows, rows: Integers) -> Exposures:
     places = np.flatnonzero(covered(windows.starts, windows.width, len(windows.series)))
-    viewers = np.searchsorted(windows.starts, places, side="right") - 1
-    keys = rows[viewers] - term.max_lag + places - windows.starts[viewers]
+    by_start = np.argsort(windows.starts, kind="stable")
+    viewers = by_start[np.searchsorted(windows.starts[by_start], places, side="right") - 1]
+    lags = term.max_lag - places + windows.starts[viewers]
+    is_real = (
+        np.ones(len(lags), bool) if windows.elapsed is None else lags <= windows.elapsed[viewers]
+    )
+    keys, places = (rows[viewers] - lags)[is_real], places[is_real]
     order = np.argsort(keys, kind="stable")  # a table may have its groups in another order
-    return Exposures(keys[order], windows.series[places[order]], rows)
+    return Exposures(keys[order], windows.series[places[order]], rows, windows.elapsed)

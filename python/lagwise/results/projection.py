@@ -75,7 +75,7 @@ def project(
         frame = frame[frame["events"].notna()]
         own = pd.Series(exposures.values, exposures.keys).reindex(frame["key"]).to_numpy()
         frame = frame.assign(exposure=own + shift)
-        windows = replace(exposures, rows=frame["key"].to_numpy()).windows(lags, None)
+        windows = replace(exposures, rows=frame["key"].to_numpy(), elapsed=None).windows(lags, None)
         is_known = (windows.starts >= 0) & frame[measures].notna().all(axis=1).to_numpy()
         frame = frame.assign(window=np.where(is_known, is_known.cumsum() - 1, -1))
         windows = replace(windows, series=windows.series + shift, starts=windows.starts[is_known])

@@ -46,9 +46,7 @@ class Calendar:
             codes, groups = np.unique(self.groups[rows], return_inverse=True)
             found |= {"groups": groups, "group_names": tuple(self.group_names[c] for c in codes)}
         if (times := self.times) is None:
-            return found | {
-                "times": found["keys"] - self.keys[self.group_starts][self.groups[rows]]
-            }
+            return found | {"times": self.elapsed[rows]}
         if isinstance(times.dtype, pd.PeriodDtype):
             times = times.dt.start_time
         if isinstance(times.dtype, pd.DatetimeTZDtype):
@@ -112,6 +110,11 @@ class Calendar:
         """Each row's group, numbered from zero."""
         sizes = np.diff(self.group_starts, append=len(self.keys))
         return np.repeat(np.arange(len(sizes)), sizes)
+
+    @property
+    def elapsed(self) -> Integers:
+        """Each row's steps since the first of its group."""
+        return np.asarray(self.keys - self.keys[self.group_starts][self.groups])
 
     def near_ends(self, min_lag: int, max_lag: int) -> Flags:
         """Rows whose lags reach outside their group's series."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from lagwise.base import limits
 from lagwise.base.arrays import Flags, Floats, Integers
-from lagwise.base.errors import DataError, whole_number
+from lagwise.base.errors import DataError, is_finite_number, whole_number
 from lagwise.formula.covariates import CovariateEncoder
 from lagwise.formula.parsing import argument, display, without_map
 from lagwise.priors.adaptive import default_knots
@@ -18,6 +18,7 @@ from lagwise.tables.filling import fill_gaps
 from lagwise.tables.levels import as_levels
 from lagwise.terms.lags import LagTerm
 from lagwise.terms.modifier_basis import DEFAULT_DF, MOST_DF
+from lagwise.terms.padding import padded
 from lagwise.terms.term import Call, Reading, Term, by_factor
 from lagwise.terms.variation_calls import LevelsReader, ModifierReader
 from lagwise.terms.windows import Windows, covered
@@ -48,6 +49,7 @@ def dl(
     modifier: Any = None,
     modifier_df: int | None = None,
     vary: Any = None,
+    before: float | None = None,
     **options: Any,
 ) -> Arguments:
     min_lag = whole_number(min_lag, "min_lag", -limits.LAG, limits.LAG)
@@ -59,6 +61,10 @@ def dl(
         raise ValueError("modifier_df= needs modifier=")
     df = DEFAULT_DF if modifier_df is None else whole_number(modifier_df, "modifier_df", 1, MOST_DF)
     term = LagTerm(name or "", "", "", min_lag, min_lag, prior, shape, options)
+    if before is not None:
+        if not is_finite_number(before):
+            raise ValueError("before must be one finite number, such as 0")
+        term = replace(term, before=float(before))
     return Arguments(x, by, modifier, df, vary, max_lag, term)
 
 
@@ -136,6 +142,8 @@ class LagCall(Call):
             self.reading.factor(factor)
 
     def _of_history(self) -> Windows:
+        if self._term.before is not None:
+            raise DataError(f"before= is for a series, and {self._term.name!r} is a history")
         first, longest = self._term.min_lag, self._values.shape[1] - 1
         last = longest if self._max_lag is None else self._max_lag
         if not 0 <= first <= last <= longest:
@@ -158,10 +166,17 @@ class LagCall(Call):
             positions = np.full(len(keys), -1)
             positions[np.searchsorted(keys, calendar.keys)] = calendar.positions
         starts = calendar.window_starts(first, last, keys)
-        reading.rows.drop(calendar.near_ends(first, last), "without enough history")
+        windows = Windows(series, starts, last - first + 1, None, positions)
+        if (before := self._term.before) is not None:
+            windows = replace(windows, elapsed=calendar.elapsed)
+            windows, added = padded(windows, keys, calendar.keys, last, before)
+            if self._is_filled is not None:
+                self._is_filled = np.insert(self._is_filled, added, False)
+        is_near_end = calendar.near_ends(first, last if before is None else 0)
+        reading.rows.drop(is_near_end, "without enough history")
         hint = " (step='trading day' skips holidays)" * (calendar.step.unit == "business day")
-        reading.rows.drop(starts < 0, f"with a missing date among their lags{hint}")
-        return Windows(series, starts, last - first + 1, None, positions)
+        reading.rows.drop(windows.starts < 0, f"with a missing date among their lags{hint}")
+        return windows
 
     def _default_max_lag(self) -> int:
         evaluator = self.reading.evaluator
@@ -188,7 +203,7 @@ class LagCall(Call):
     ) -> Iterator[tuple[LagTerm, Windows]]:
         """One, or one for each subgroup."""
         series = np.where(self._seen(used), self._windows.series, 0.0)
-        windows = replace(self._windows, series=series, starts=self._windows.starts[used])
+        windows = replace(self._windows.select(used), series=series)
         term = replace(self._term, max_lag=self._term.min_lag + windows.width - 1)
         if self._is_modified and term.shape == "linear" and term.lacks_knots("adaptive"):
             knots = default_knots(term.lags, _MOST_MODIFIED_KNOTS)

@@ -24,7 +24,8 @@ from lagwise.terms.windows import Windows
 
 
 @saved(
-    "lags", "name text variable min_lag max_lag prior shape options is_history subgroup basis iqr"
+    "lags",
+    "name text variable min_lag max_lag prior shape options is_history subgroup basis iqr before",
 )
 @dataclass(frozen=True)
 class LagTerm(Term):
@@ -41,6 +42,7 @@ class LagTerm(Term):
     iqr: float | None = field(
         default=None, compare=False
     )  # of the exposure, where no rows are kept
+    before: float | None = None  # the exposure before each series starts
 
     @property
     def lags(self) -> Integers:

@@ -8,8 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.records import saved
 
+_BY_ROW = ("starts", "active", "levels", "modifier", "elapsed")
 
-@saved("windows", "series starts width active positions levels modifier")
+
+@saved("windows", "series starts width active positions levels modifier elapsed")
 @dataclass(frozen=True)
 class Windows:
     """Row t sees series[starts[t] : starts[t] + width], longest lag first, in the user's units.
@@ -24,6 +26,7 @@ class Windows:
     positions: Integers | None = None  # of the entries in the caller's table, or -1
     levels: Integers | None = None  # each row's, for a term with coefficients by level
     modifier: Floats | None = None  # each row's, for a curve that changes with it
+    elapsed: Integers | None = None  # each row's steps since its series began, with `before=`
 
     def histories(self, rows: slice = slice(None)) -> Floats:
         """The series at each lag, shortest first along the last axis, for each of `rows`."""
@@ -38,7 +41,7 @@ class Windows:
         return effects if self.active is None else effects * self.active[rows, None]
 
     def select(self, rows: Integers) -> "Windows":
-        by_row = {name: getattr(self, name) for name in ("starts", "active", "levels", "modifier")}
+        by_row = {name: getattr(self, name) for name in _BY_ROW}
         return replace(self, **{k: each[rows] for k, each in by_row.items() if each is not None})
 
     def seen(self) -> Floats:
