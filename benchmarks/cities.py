@@ -13,7 +13,7 @@ import pandas as pd
 import lagwise as lw
 from lagwise.pooling.burden import site_burdens, summed
 from lagwise.results.attribution import Request, measure_of
-from studies import Study, cities
+from studies import DATA, Study, cities
 from tables import Table, matching
 
 LEAST_COVERAGE = 0.9
@@ -91,4 +91,27 @@ def speed(options: Namespace) -> Table:
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         study.table.to_csv(file.name, index=False)
         table.add("dlnm, the fits", float(options.peers.run_r("cities.R", file.name)["seconds"]))
+    return table
+
+
+def north_west(options: Namespace) -> Table:
+    """A broad and gentle effect of cold, which a prior could shrink away."""
+    known = options.peers.run_r("north_west.R", path := DATA / "england_wales.csv")
+    days = lw.read_table(path).query("region == 'North West'")
+    mean, share = np.array(known["mean"]), 1 / known["dispersion"]
+    truth = np.average(1 - np.exp(-np.array(known["log_risk"])), weights=mean)
+    formula = 'death ~ dl(tmean, 21, shape="spline") + ns(date, per_year=8) + C(date.dt.day_name())'
+
+    def fraction(seed: int) -> pd.Series:
+        deaths = np.random.default_rng(seed).negative_binomial(mean * share / (1 - share), share)
+        rows = days.assign(death=np.r_[days["death"][:21], deaths])
+        fit = lw.fit(formula, rows, family="negbin", time="date", seed=seed, **QUIET)
+        return fit.attributable().loc["total"]
+
+    found = pd.DataFrame(map(fraction, range(options.series)))
+    covered = ((found["lower"] <= truth) & (truth <= found["upper"])).mean()
+    title = "North West's attributable fraction, on deaths simulated from dlnm's fit"
+    table = Table(title, ["Series", "True per cent", "Mean estimate", "Coverage"])
+    table.add(len(found), 100 * truth, 100 * found["mean"].mean(), covered)
+    table.verdict(covered >= LEAST_COVERAGE and abs(found["mean"].mean() / truth - 1) <= 0.1)
     return table

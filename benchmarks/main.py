@@ -16,6 +16,7 @@ import accuracy
 import agreement
 import calibration
 import check_rates
+import cities
 import count_intervals
 import features
 import filling
@@ -66,6 +67,9 @@ PARTS = {
     "varying-speed": varying.speed,
     "adaptation": varying.adaptation,
     "pooling": pooling.pooling,
+    "cities": cities.coverage,
+    "cities-speed": cities.speed,
+    "north-west": cities.north_west,
     "filling": filling.filling,
     "checks": check_rates.check_rates,
     "wild-values": wild_values.wild_values,

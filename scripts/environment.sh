@@ -18,6 +18,7 @@ import sys, tomllib
 print(*tomllib.load(sys.stdin.buffer)["build-system"]["requires"], sep="\n")
 ' <"$root/pyproject.toml" >"$root/.venv/build-requirements.txt"
 # Python compiles the few modules that it imports far sooner than pip would compile them all.
+unset PYTHONDONTWRITEBYTECODE
 pip=(pip install --quiet --disable-pip-version-check --no-compile)
 "${pip[@]}" "pip>=25.1" cmake ninja --requirement "$root/.venv/build-requirements.txt"
 

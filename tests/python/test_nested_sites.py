@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import lagwise as lw
+from lagwise.cli import build_app
 from many_sites import simulate_sites
 
 SITE = {"chains": 1, "warmup": 60, "draws": 60, "check": False, "threads": 1, "progress": False}
@@ -69,6 +71,17 @@ def test_the_report_has_the_countries_and_the_heterogeneity(nested, tmp_path):
     assert f"I² is {100 * pooled.heterogeneity().loc['total', 'mean']:.0f}%" in page
     assert "random effect for each of 6 levels of country" in page
     assert all(f">{name}</th>" in page for name in "abcdef")
+
+
+def test_the_command_line_nests_the_sites(nested, tmp_path):
+    _, described, totals, _ = nested
+    simulate_sites(np.outer(totals, [0.5, 0.3, 0.2]), 150, 1).to_csv(rows := tmp_path / "rows.csv")
+    described.to_csv(about := tmp_path / "about.csv", index=False)
+    command = ["fit", str(rows), "y ~ dl(x, 2)", "--by=site", "--ar=0", "--levels=country"]
+    command += ["--chains=1", "--draws=60", "--warmup=60", "--no-check", "--threads=1"]
+    assert "a column of --predictors" in CliRunner().invoke(build_app(), command).output
+    result = CliRunner().invoke(build_app(), [*command, f"--predictors={about}"])
+    assert "nested in 6 levels of country" in result.stdout
 
 
 def test_levels_that_cannot_be_used_are_refused(nested):

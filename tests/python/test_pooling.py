@@ -315,7 +315,9 @@ def test_the_regions_of_england_and_wales(shared, capsys):
         )
         found = fit.response(at=overall["temperature"], reference=expected["mmt"])
         assert regions[name].rows.used == expected["n_used"]
-        assert np.abs((found["mean"].to_numpy() - overall["log_rr"]) / overall["se"]).max() < 2.5
+        size = fit.summary()["ess_bulk"].filter(like="tmean[").min()
+        limits = 2.5 * overall["se"] + 3 * found["sd"].to_numpy() / np.sqrt(size)
+        assert (abs(found["mean"].to_numpy() - overall["log_rr"]) < limits).all()
         low, high = expected["attributable_fraction_backward"]["total"]["interval95"]
         assert low < fit.attributable(reference=expected["mmt"]).loc["total", "mean"] < high
     for at in ("1%", "99%"):

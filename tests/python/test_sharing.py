@@ -1,11 +1,16 @@
 """Pooling from partners' files, which hold no rows."""
 
+import io
+import re
+
 import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import lagwise as lw
+from lagwise.cli import build_app
 from lagwise.storage.netcdf import read
 
 SITE = {"chains": 1, "warmup": 80, "draws": 100, "check": False, "threads": 1, "progress": False}
@@ -78,7 +83,8 @@ def test_a_shared_file_holds_no_row(formula, tmp_path):
     rows = {"x": np.setdiff1d(table["x"], percentiles), "y": table["y"], "day": table["day"]}
     for name, values in rows.items():
         assert not np.isin(values, numbers).any(), name
-    assert not any(str(value) in text for value in (*rows["x"], *rows["day"]))
+    written = np.array(re.findall(r"\d+(?:\.\d+)?", text), float)
+    assert not np.isin([*rows["x"], *rows["day"]], written).any()
     assert len(text) < 4000
 
     # The same search finds the rows in a saved fit.
@@ -138,3 +144,42 @@ def test_wrong_files_and_fits_are_refused(partners, tmp_path):
         sites["s0"].share(tmp_path / "units.nc", {"t": "°C"})
     with pytest.raises(lw.DataError, match="could give away"):
         share(tmp_path / "few.nc", site(1, 100), SURFACE)
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(build_app(), [*map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+QUICK = [f"--{name}={value}" for name, value in POOL.items() if name != "check"] + ["--no-check"]
+
+
+def test_the_command_line_goes_from_partners_fits_to_a_partners_burden(partners, tmp_path):
+    sites, _, expected = partners
+    for name, fit in sites.items():
+        fit.save(own := tmp_path / f"own-{name}.nc")
+        run("share", own, tmp_path / "shared" / f"{name}.nc", "--units", "x=C")
+    assert "would be lost" in run("share", own, own, "--overwrite", status=2).output
+    run(*(pooling := ("pool", tmp_path / "shared", *QUICK, "--out", tmp_path / "pooled")))
+    assert "--overwrite" in run(*pooling, status=2).output
+    pd.testing.assert_frame_equal(
+        lw.load(tmp_path / "pooled/fit.nc").response(), expected.response()
+    )
+    printed = run("attributable", tmp_path / "pooled", "--site", f"s3={own}").stdout
+    wanted = expected.attributable({"s3": sites["s3"]})["mean"].to_numpy()
+    assert pd.read_csv(io.StringIO(printed))["mean"].to_numpy() == pytest.approx(wanted, rel=1e-4)
+
+
+def test_the_command_line_pools_published_estimates_in_countries(tmp_path):
+    rng, country = np.random.default_rng(0), np.repeat([*"abcde"], 4)
+    table = pd.DataFrame({"city": [f"c{k}" for k in range(20)], "country": country, "s": 0.1})
+    table = table.assign(income=rng.normal(size=20), b=rng.normal(size=5).repeat(4))
+    table.to_csv(path := tmp_path / "studies.csv", index=False)
+    named = ["--estimate", "b", "--se", "s", "--levels", "country", "--predictor", "income"]
+    assert (
+        "5 levels of country" in run("pool", path, *named, *QUICK, "--out", tmp_path / "o").stdout
+    )
+    expected = lw.pool(path, ["income"], estimate="b", se="s", levels="country", **POOL)
+    totals = pd.read_csv(tmp_path / "o" / "totals.csv")["mean"].to_numpy()
+    assert totals == pytest.approx(expected.totals()["mean"], abs=1e-4)

@@ -132,16 +132,36 @@ class ManySites:
     scheduler: Annotated[
         str | None, option(_SITES, "Fit the sites on this Dask cluster.", metavar="ADDRESS")
     ] = None
-    predictors: Annotated[
-        Path | None,
-        option(
-            _SITES, "A table with a row for each site, to explain how they differ.", metavar="FILE"
-        ),
-    ] = None
     pool: Annotated[bool, option(_SITES, "Pool the sites once they are fitted.")] = True
 
     def __post_init__(self) -> None:
-        if self.by is None and (self.scheduler or self.predictors or not self.pool):
-            raise ValueError("--scheduler, --predictors and --no-pool need --by")
-        if self.predictors and not self.pool:
-            raise ValueError("--predictors are for pooling, so they cannot go with --no-pool")
+        if self.by is None and (self.scheduler or not self.pool):
+            raise ValueError("--scheduler and --no-pool need --by")
+
+
+@dataclass(frozen=True)
+class Pooling:
+    predictors: Annotated[
+        Path | None,
+        option(
+            "Pooling",
+            "A table with a row for each site, to explain how they differ.",
+            metavar="FILE",
+        ),
+    ] = None
+    levels: Annotated[
+        str | None,
+        option("Pooling", "Its column of the larger units, such as countries.", metavar="COLUMN"),
+    ] = None
+    percentiles: Annotated[
+        bool | None,
+        option("Pooling", "Whether sites are matched by percentile of exposure, or by its value."),
+    ] = None
+
+    def options(self, reading: FileOptions) -> dict[str, Any]:
+        """The keyword arguments of `pool`. The predictors are another file, so only the options
+        that describe its source's habits carry over."""
+        habits = FileOptions(
+            decimal=reading.decimal, encoding=reading.encoding, missing_code=reading.missing_code
+        )
+        return asdict(self) | {"predictors": self.predictors and habits.read(self.predictors)}

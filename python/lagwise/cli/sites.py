@@ -1,24 +1,21 @@
 """`lagwise fit --by`: the same model at many sites, and their pooled result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import typer
 
-from lagwise.api.pooled import Pooled
 from lagwise.cli.console import NOT_CONVERGED, exit_unless_converged, note, show
 from lagwise.cli.model import Model
-from lagwise.cli.options import FileOptions, ManySites, Sampler
+from lagwise.cli.options import FileOptions, ManySites, Pooling, Sampler
 from lagwise.cli.outputs import claim
+from lagwise.cli.pooled import present
 from lagwise.cli.results import FIT, REPORT, TABLES, Effects, ResultFolder
-from lagwise.files.writing import csv_text, write_csv, write_png
+from lagwise.files.writing import csv_text, write_csv
 from lagwise.pooling.names import listed
-from lagwise.pooling.totals import Comparison
-from lagwise.report.burden import BurdenTable
 from lagwise.sites.collection import Sites
 from lagwise.sites.destination import (
     POOLED,
@@ -36,6 +33,7 @@ SITES_FAILED = 4
 
 def run_sites(
     asked: ManySites,
+    pooling: Pooling,
     file: Path,
     formula: str,
     model: Model,
@@ -46,7 +44,9 @@ def run_sites(
 ) -> None:
     assert asked.by is not None
     replaced = _check(asked, effects, folder)
-    predictors = asked.predictors and _for_predictors(reading).read(asked.predictors)
+    if pooling.levels and not pooling.predictors:
+        raise ValueError("--levels names a column of --predictors, a table of the sites")
+    options: Any = {**pooling.options(reading), **sampler.options, "sampler": None}
     table = open_input(file, reading.options)
     specification = model.specification(formula, () if isinstance(table, Path) else table)
     with locked(folder.out, folder.overwrite) as destination:
@@ -70,10 +70,11 @@ def run_sites(
 
         pooled = None
         if asked.pool and len(sites) > 1 and next(iter(sites.summaries.values())).terms:
-            options: Any = {**sampler.options, "sampler": None}
-            pooled = sites.pool(predictors, **options)
+            pooled = sites.pool(**options)
             burdens = effects.burdens(pooled, sites) if folder.out or not effects.csv else []
-            _present(pooled, burdens, effects, folder.out)
+            present(pooled, effects, folder.out and folder.out / "pooled", burdens)
+            if out := folder.out:
+                note(f"Wrote {out / STATUS}, and the folders sites and pooled beside it.")
         elif asked.pool:
             note("Nothing was pooled: that takes two fitted sites and a dl() term.")
     if sites.failures:
@@ -96,13 +97,6 @@ def _check(asked: ManySites, effects: Effects, folder: ResultFolder) -> list[Pat
     paths = [folder.out / name for name in (STATUS, *POOLED)]
     claim(*replaced, *paths, overwrite=folder.overwrite or is_resumed)
     return replaced
-
-
-def _for_predictors(reading: FileOptions) -> FileOptions:
-    """It is another file, so only the options that describe its source's habits carry over."""
-    return FileOptions(
-        decimal=reading.decimal, encoding=reading.encoding, missing_code=reading.missing_code
-    )
 
 
 @contextmanager
@@ -135,42 +129,3 @@ def _write_status(sites: Sites, destination: Destination) -> None:
     if not is_unchanged or len(sites.reused) < len(sites):
         destination.remove_pooled()  # it pools the sites as they were before
     write_csv(table, path)
-
-
-def _present(
-    pooled: Pooled, burdens: Sequence[BurdenTable], effects: Effects, out: Path | None
-) -> None:
-    from lagwise.report.sites import site_comparisons
-
-    scale = replace(effects.scale(pooled), ratio=bool(effects.ratio))
-    comparisons = site_comparisons(pooled.data, scale)
-    names = [each.question.term for each in comparisons]
-    totals = pd.concat([each.improved for each in comparisons], keys=names, names=["term"])
-    if len(pooled.terms) == 1:
-        totals = totals.droplevel("term")
-    if out:
-        _write_pooled(pooled, totals, comparisons[0], burdens, effects, out)
-    effects.show(pooled, burdens)
-    if not effects.csv:
-        measure = "ratio" if effects.ratio else "effect"
-        show(f"\nEach site's {measure} over all lags, improved by the other sites:")
-        show(totals.to_string(float_format="{:.4g}".format, max_rows=60))
-
-
-def _write_pooled(
-    pooled: Pooled,
-    totals: pd.DataFrame,
-    plotted: Comparison,
-    burdens: Sequence[BurdenTable],
-    effects: Effects,
-    out: Path,
-) -> None:
-    from lagwise.plots.forest import plot_forest
-
-    (place := out / "pooled").mkdir(exist_ok=True)
-    pooled.save(place / FIT)
-    for name, table in {**effects.tables(pooled, burdens), "totals.csv": totals}.items():
-        write_csv(table, place / name)
-    write_png(plot_forest(pooled.data, plotted), place / "forest.png", dpi=150)
-    effects.report(pooled, place / REPORT, burdens)
-    note(f"Wrote {out / STATUS}, the sites' fits in {out / 'sites'}, and {place}.")

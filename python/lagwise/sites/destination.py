@@ -20,7 +20,8 @@ from lagwise.tables.levels import Level
 STATUS, STATUS_COLUMNS = "sites.csv", ["status", "rows", "file", "cause"]
 _TABLES = [f"{name}.csv" for name in ("summary", "curve", "cumulative", "response", "totals")]
 _TABLES += ["window.csv", "burden.csv"]
-POOLED = [f"pooled/{name}" for name in (*_TABLES, "fit.nc", "forest.png", "report.html")]
+POOLED_FILES = [*_TABLES, "fit.nc", "forest.png", "report.html"]
+POOLED = [f"pooled/{name}" for name in POOLED_FILES]
 
 
 def sites_folder(out: str | os.PathLike[str]) -> Folder:

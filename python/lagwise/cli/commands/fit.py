@@ -4,7 +4,7 @@ import re
 
 from lagwise.cli.console import exit_unless_converged
 from lagwise.cli.model import FormulaText, Model
-from lagwise.cli.options import FileOptions, ManySites, Sampler, TableFile
+from lagwise.cli.options import FileOptions, ManySites, Pooling, Sampler, TableFile
 from lagwise.cli.results import NO_WINDOW, Effects, ResultFolder
 
 
@@ -17,6 +17,7 @@ def command(
     sampler: Sampler,
     reading: FileOptions,
     sites: ManySites,
+    pooling: Pooling,
 ) -> None:
     """Fit a distributed lag model to a table.
 
@@ -37,10 +38,12 @@ def command(
         raise ValueError(NO_WINDOW)
     if effects.sensitivity and sites.by is not None:
         raise ValueError("--sensitivity refits one model's rows, so it cannot go with --by")
+    if pooling != Pooling() and (sites.by is None or not sites.pool):
+        raise ValueError("--predictors, --levels and --percentiles need --by, without --no-pool")
     if sites.by is not None:
         from lagwise.cli.sites import run_sites
 
-        return run_sites(sites, file, formula, model, effects, folder, sampler, reading)
+        return run_sites(sites, pooling, file, formula, model, effects, folder, sampler, reading)
     folder.claim()
     fit = model.fit(formula, reading.read(file), sampler)
     try:
