@@ -18,6 +18,7 @@ import calibration
 import check_rates
 import cities
 import count_intervals
+import cox
 import features
 import filling
 import forecasts
@@ -61,6 +62,7 @@ PARTS = {
     "count-coverage": count_intervals.count_coverage,
     "family-choice": count_intervals.family_choice,
     "serial-counts": count_intervals.serial_counts,
+    "cox-coverage": cox.coverage,
     "surfaces": surfaces.accuracy,
     "modifier": varying.modifier,
     "by-level": varying.by_level,
@@ -87,7 +89,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seeds", type=int, default=3, help="runs of each timed case (3)")
     add("--draws", type=int, default=1000, help="kept from each chain of a timed run (1000)")
     add("--replicates", type=int, default=1000, help="simulations in each calibration (1000)")
-    add("--studies", type=int, default=40, help="simulated studies of districts (40)")
+    add("--studies", type=int, default=40, help="simulated studies of districts or cohorts (40)")
     add("--series", type=int, default=200, help="of each awkward or serial study (200)")
     add("--workers", type=int, help="processes for those studies (one for each core)")
     add("--sites", type=int, default=500, help="how many to fit and pool (500)")

@@ -248,3 +248,22 @@ def cities(seed: int, count: int = 20, mean: float = 60, power: float = 2.0) -> 
     options = {"by": "city", "time": "date", "family": "poisson"}  # for lw.fit_many
     known = pd.DataFrame(truth, index=["least", "low", "high", "cold", "heat", "fraction"]).T
     return Study(pd.concat(tables), formula, options, np.array([]), {"truth": known})
+
+
+# People, followed until an event.
+
+
+def follow_up(seed: int, people: int = 2000, steps: int = 120, risk: float = 0.003) -> Study:
+    """A row for each person and step, until an event or censoring. Exposure starts at entry."""
+    rng, lags = np.random.default_rng(seed), np.arange(31)
+    curve = 0.08 * np.exp(-0.5 * ((lags - 6) / 3) ** 2)
+    x = (persistent(rng, (people, steps), 0.85) > 0.4) * rng.integers(1, 3, (people, 1))
+    age = rng.normal(0, 1, (people, 1))
+    hazard = risk * (0.5 + np.arange(steps) / steps) * np.exp(lagged(1.0 * x, curve) + 0.4 * age)
+    event = rng.random(x.shape) < -np.expm1(-hazard)
+    is_followed = np.arange(steps) < rng.integers(steps // 3, 2 * steps, (people, 1))
+    person, step = np.nonzero(is_followed & (event.cumsum(axis=1) - event == 0))
+    columns = {"person": person, "step": step, "age": age[person, 0], "x": x[person, step]}
+    table = pd.DataFrame(columns).assign(event=event[person, step].astype(int))
+    options = {"family": "cox", "time": "step", "group": "person"}
+    return Study(table, "event ~ dl(x, 30, before=0) + age", options, curve)

@@ -2,16 +2,19 @@
 
 import time
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import lagwise as lw
-from studies import DATA
+from studies import DATA, follow_up
 from tables import Table, matching
 
 LEAST_EFFECTIVE_SIZE = 400
@@ -19,7 +22,7 @@ LEAST_EFFECTIVE_SIZE = 400
 
 @dataclass(frozen=True)
 class Analysis:
-    file: str
+    file: str  # among the shared data, or that of a study in SIMULATED
     fit: Callable[..., lw.Fit]  # of the table and the sampling options
     result: str
     answer: Callable[[lw.Fit], pd.DataFrame]
@@ -51,6 +54,12 @@ def miners(sets: pd.DataFrame, **options: Any) -> lw.Fit:
     return lw.fit(formula, table, family="binomial", strata="riskset", **options)
 
 
+def cohort(rows: pd.DataFrame, **options: Any) -> lw.Fit:
+    formula = "event ~ dl(x, 30, before=0) + age"
+    return lw.fit(formula, rows, family="cox", time="step", group="person", **options)
+
+
+SIMULATED = {"follow_up.csv": follow_up}
 ANALYSES = {
     "chicago": Analysis(
         "chicago.csv", chicago, "Total log RR per 100", lambda fit: fit.total(per=100)
@@ -73,27 +82,37 @@ ANALYSES = {
         "Radon's total per 100",
         lambda fit: fit.total("radon", per=100),
     ),
+    "follow_up": Analysis("follow_up.csv", cohort, "Total log HR", lambda fit: fit.total()),
 }
 
 
-def run(analysis: Analysis, **options: Any) -> tuple[float, float, float]:
+def run(analysis: Analysis, folder: Path, **options: Any) -> tuple[float, float, float]:
     """Seconds, the result, and the least bulk effective size."""
     began = time.perf_counter()
-    fit = analysis.fit(lw.read_table(DATA / analysis.file), threads=1, progress=False, **options)
+    fit = analysis.fit(lw.read_table(folder / analysis.file), threads=1, progress=False, **options)
     result = analysis.answer(fit)["mean"].iloc[0]
     return time.perf_counter() - began, result, fit.summary()["ess_bulk"].min()
+
+
+@contextmanager
+def folder_of(file: str) -> Iterator[Path]:
+    with TemporaryDirectory() as scratch:
+        if file in SIMULATED:
+            SIMULATED[file](0).table.to_csv(Path(scratch, file), index=False)
+        yield Path(scratch) if file in SIMULATED else DATA
 
 
 def whole_analyses(options: Namespace) -> Table:
     columns = ["Seconds", "R's seconds", "Ratio", "Result", "lagwise", "R", "Least bulk size", ""]
     table = Table("Whole analyses: the default call, one thread", ["Analysis", *columns])
     for name, analysis in matching(ANALYSES, options.only):
-        if not (DATA / analysis.file).exists():
-            table.add(f"{name}: skipped, ../shared/data is absent", *[""] * len(columns))
-            continue
-        theirs = options.peers.run_r("whole_analyses.R", DATA, name, options.seeds)
-        run(analysis, chains=1, warmup=0, draws=10, check=False)  # late imports
-        runs = [run(analysis, seed=seed) for seed in range(1, options.seeds + 1)]
+        with folder_of(analysis.file) as folder:
+            if not (folder / analysis.file).exists():
+                table.add(f"{name}: skipped, ../shared/data is absent", *[""] * len(columns))
+                continue
+            theirs = options.peers.run_r("whole_analyses.R", folder, name, options.seeds)
+            run(analysis, folder, chains=1, warmup=0, draws=10, check=False)  # late imports
+            runs = [run(analysis, folder, seed=seed) for seed in range(1, options.seeds + 1)]
         seconds, results, sizes = zip(*runs, strict=True)
         times = median(seconds), float(theirs["seconds"]), median(seconds) / theirs["seconds"]
         answers = analysis.result, median(results), theirs["result"]

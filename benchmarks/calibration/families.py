@@ -16,6 +16,7 @@ from calibration.gaussian import LAGS, PRIOR, ROWS
 from lagwise.base.native import core
 from lagwise.engines.observations import Observations, predecessors
 from lagwise.engines.regression import PredictorData, Regression
+from lagwise.families import FAMILIES
 from lagwise.terms.columns import Columns, LagColumns
 from workloads import autoregression
 
@@ -159,7 +160,7 @@ class Model:
         precision = COVARIATE_SD**-2
         mean = predictor(covariates, [LagColumns(series, starts, basis[::-1])], centres, precision)
         side = predictor(side_columns, [], 0 * truth["side"], 0.0 if is_constant else precision)
-        regression = Regression(observations, mean, side, None, UNIT)
+        regression = Regression(FAMILIES[self.family], observations, mean, side, None, UNIT)
         draws = sample(core.sample_general, regression, [dict(PRIOR.core)], self.jointly)
         return quantities(truth), quantities(draws)
 

@@ -71,6 +71,12 @@ class NegativeBinomial final : public Poisson {
   }
 };
 
+/// Cox's partial likelihood is that of Poisson events given each risk set's total, but for ties.
+class Cox final : public Poisson {
+ public:
+  std::unique_ptr<Ties> ties() const override { return make_efron_ties(); }
+};
+
 /// The level multiplies the odds. This y and e also give the right gain.
 struct OddsUpdate final : LevelUpdate {
   void measure(Values trials, Values, Block& y, Block& e) override {
@@ -89,6 +95,7 @@ struct OddsUpdate final : LevelUpdate {
 class Binomial : public RowFamily {
  public:
   bool takes_strata() const override { return true; }
+  std::unique_ptr<Ties> ties() const override { return make_exact_ties(); }
   std::unique_ptr<Dependence> dependence(const Observations& observations) const override {
     return make_level_filter(observations, std::make_unique<OddsUpdate>());
   }
@@ -219,6 +226,7 @@ const FamilyKind gaussian("gaussian", make_family<Normal>);
 const FamilyKind student("student", make_family<Student>);
 const FamilyKind poisson("poisson", make_family<Poisson, NegativeBinomial>);
 const FamilyKind negbin("negbin", make_family<NegativeBinomial>);
+const FamilyKind cox("cox", make_family<Cox>);
 const FamilyKind binomial("binomial", make_family<Binomial, BetaBinomial>);
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "families/dependence.hpp"
+#include "families/ties.hpp"
 
 namespace lagwise {
 
@@ -37,6 +38,8 @@ class RowFamily {
   virtual std::optional<Scalar> shape() const { return {}; }
   /// Whether the likelihood of strata.hpp is its own, given each stratum's total.
   virtual bool takes_strata() const { return false; }
+  /// For outcomes of 0 or 1, the likelihood of a stratum with several cases.
+  virtual std::unique_ptr<Ties> ties() const { return {}; }
   virtual std::unique_ptr<Dependence> dependence(const Observations& observations) const = 0;
 
   virtual void terms(const RowBlock& rows, RowTerms& out) const = 0;

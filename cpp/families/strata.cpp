@@ -13,12 +13,14 @@ class StratifiedLikelihood final : public Likelihood {
         strata_(observations.strata),
         picks_(strata_.cast<int>()),
         overdispersed_(make_row_family(observations.family, false)->shape().has_value()),
+        ties_(make_row_family(observations.family, false)->ties()),
         rows_{0, observations.rows()},
         count_(strata_.maxCoeff() + 1),
         totals_(count_),
         lengths_(count_),
         sums_(count_),
         stratum_terms_(count_),
+        slopes_(count_),
         row_totals_(rows_.size),
         row_lengths_(rows_.size),
         centred_(rows_.size),
@@ -33,6 +35,7 @@ class StratifiedLikelihood final : public Likelihood {
     for (Index row = 0; row < rows_.size; ++row) {
       if (outcome_[row] != 0) events_.emplace_back(row, outcome_[row]);
     }
+    if (ties_) find_tied_sets();
   }
 
   std::vector<Scalar> scalars() const override {
@@ -46,24 +49,24 @@ class StratifiedLikelihood final : public Likelihood {
       centre_on_shares(gradient.mean);
       return row_terms_.sum() + stratum_terms_.sum();
     }
-    const double total = value(at, gradient);
-    sums_ = -totals_.cwiseQuotient(sums_);
-    picks_.add_weighted(sums_, rates_, gradient.mean = outcome_);
-    return total;
+    const Vector& log_rates = find_rates(at);
+    multinomial_normalisers(&(gradient.mean = outcome_));
+    picks_.add_weighted(slopes_, rates_, gradient.mean);
+    return multinomial_total(log_rates);
   }
 
   double value(const Predictors& at, Predictors& scratch) override {
     if (overdispersed_) return log_likelihood(at, scratch);
     const Vector& log_rates = find_rates(at);
     multinomial_normalisers();
-    double total = stratum_terms_.sum();
-    for (const auto& [row, count] : events_) total += count * log_rates[row];
-    return total;
+    return multinomial_total(log_rates);
   }
 
   void fix_information(const Predictors& at) override {
     find_shares(at);
-    weights_ = row_totals_.cwiseProduct(shares_);
+    find_expected(weights_);
+    for (const TiedSet& set : tied_) ties_->weigh(set, weights_);
+    if (!tied_.empty()) set_mean_weights(weights_);
     if (!overdispersed_) return;
     const double size = size_of(at.scalars[0]);
     shape_information_ = 0;
@@ -93,18 +96,40 @@ class StratifiedLikelihood final : public Likelihood {
     const double size = overdispersed_ ? size_of(at.scalars[0]) : kInfinity;
     switch (quantity) {
       case Quantity::kExpected:
-        out = row_totals_.cwiseProduct(shares_);
+        find_expected(row_terms_);
+        out = row_terms_;
         return;
       case Quantity::kLogLikelihood:
         return stratum_log_likelihoods(log_rates, size, out);
       case Quantity::kZeroProbability:
-        return zero_probabilities(size, out);
+        if (!ties_) return zero_probabilities(size, out);
+        find_expected(row_terms_);
+        out = (1 - row_terms_.array()).max(0);
+        return;
       case Quantity::kDraw:
-        return draw(size, random, out);
+        draw(size, random, out);
+        for (const TiedSet& set : tied_) ties_->draw(set, rates_, sums_[set.stratum], random, out);
     }
   }
 
  private:
+  void find_tied_sets() {
+    require((outcome_.array() == 0 || outcome_.array() == 1).all(), "the outcome must be 0 or 1");
+    std::vector<Index> places(count_, -1);
+    for (Index stratum = 0; stratum < count_; ++stratum) {
+      if (totals_[stratum] < 2) continue;
+      places[stratum] = std::ssize(tied_);
+      tied_.push_back({stratum, static_cast<Index>(totals_[stratum])});
+    }
+    for (const double outcome : {1, 0}) {
+      for (Index row = 0; row < rows_.size; ++row) {
+        const Index place = places[strata_[row]];
+        if (place >= 0 && outcome_[row] == outcome) tied_[place].rows.push_back(row);
+      }
+    }
+    for (const TiedSet& set : tied_) ties_->prepare(set);
+  }
+
   void sum_by_stratum(VectorIn values, VectorOut sums) const {
     picks_.pull_back(values, sums.setZero());
   }
@@ -144,12 +169,38 @@ class StratifiedLikelihood final : public Likelihood {
     return log_rates;
   }
 
-  void multinomial_normalisers() {
+  /// With `residuals`, the outcome less its expectation is what is left in them, plus each row's
+  /// rate times its stratum's entry of slopes_.
+  void multinomial_normalisers(Vector* residuals = nullptr) {
     for_each_block({0, count_}, [&](Span strata) {
       Block logs;
       logarithms(strata.of(sums_), logs);
       strata.in(stratum_terms_) = -strata.of(totals_) * logs;
     });
+    if (residuals) slopes_ = -totals_.cwiseQuotient(sums_);
+    for (const TiedSet& set : tied_) {
+      const double sum = sums_[set.stratum];
+      const auto [logarithm, by_share] = ties_->normalise(set, rates_, sum, residuals);
+      stratum_terms_[set.stratum] -= logarithm;
+      slopes_[set.stratum] = -by_share / sum;
+    }
+  }
+
+  double multinomial_total(const Vector& log_rates) const {
+    double total = stratum_terms_.sum();
+    for (const auto& [row, count] : events_) total += count * log_rates[row];
+    return total;
+  }
+
+  /// After find_shares.
+  void find_expected(Vector& out) {
+    if (tied_.empty()) {
+      out = row_totals_.cwiseProduct(shares_);
+      return;
+    }
+    multinomial_normalisers(&out.setZero(rows_.size));
+    picks_.add_weighted(slopes_, rates_, out);
+    out = -out;
   }
 
   /// Returns the derivative by the shape, and gives those by the log shares.
@@ -177,12 +228,13 @@ class StratifiedLikelihood final : public Likelihood {
       row_terms_ = outcome_.cwiseProduct(log_rates);
       multinomial_normalisers();
     }
-    for_each_block(rows_,
+    const Index counted = ties_ ? 0 : rows_.size;  // only counts have factorials
+    for_each_block({0, counted},
                    [&](Span rows) { rows.in(row_terms_) -= log_factorials(rows.of(outcome_)); });
     sum_by_stratum(row_terms_, out);
-    for_each_block({0, count_}, [&](Span strata) {
-      strata.in(out) += strata.of(stratum_terms_) + log_factorials(strata.of(totals_));
-    });
+    out += stratum_terms_;
+    for_each_block({0, std::min(counted, count_)},
+                   [&](Span strata) { strata.in(out) += log_factorials(strata.of(totals_)); });
   }
 
   void zero_probabilities(double size, VectorOut out) const {
@@ -203,12 +255,13 @@ class StratifiedLikelihood final : public Likelihood {
   /// Each row takes its part of what the rows after it have left.
   void draw(double size, Random& random, VectorOut out) {
     Vector &earlier_shares = row_terms_, &left = stratum_terms_;
-    sums_.setZero();
+    left.setZero();
     for (Index row = 0; row < rows_.size; ++row) {
-      earlier_shares[row] = sums_[strata_[row]];
-      sums_[strata_[row]] += shares_[row];
+      earlier_shares[row] = left[strata_[row]];
+      left[strata_[row]] += shares_[row];
     }
     left = totals_;
+    for (const TiedSet& set : tied_) left[set.stratum] = 0;
     for (Index row = rows_.size - 1; row >= 0; --row) {
       const double own = shares_[row], others = earlier_shares[row];
       const double whole = size * row_lengths_[row];
@@ -226,9 +279,11 @@ class StratifiedLikelihood final : public Likelihood {
   const IndexVector& strata_;
   Picks picks_;  // of each row's stratum
   bool overdispersed_;
+  std::unique_ptr<Ties> ties_;  // if the outcome is 0 or 1
+  std::vector<TiedSet> tied_;
   Span rows_;
   Index count_;
-  Vector totals_, lengths_, sums_, stratum_terms_;
+  Vector totals_, lengths_, sums_, stratum_terms_, slopes_;
   Vector row_totals_, row_lengths_, centred_, rates_, shares_, row_terms_, weights_;
   std::vector<std::pair<Index, double>> events_;  // the rows whose counts are not zero
   double shape_information_ = 0;

@@ -70,10 +70,22 @@ Vector MeanInformation::operator*(const Vector& direction) const {
   return band * direction - strata.transpose() * (strata * direction);
 }
 
-SparseRows MeanInformation::between(const SparseRows& columns) const {
-  if (strata.rows() == 0) return sandwich(columns, band);
-  const SparseRows sums = product(strata, columns);
-  return sandwich(columns, band) - product(transposed(sums), sums);
+SparseRows MeanInformation::between(const SparseRows& picks, const SparseRows& distinct) const {
+  constexpr Index kMostCoupled = 128;
+  constexpr double kFewEvents = 20;  // for each column
+  const SparseRows products = sandwich(distinct, sandwich(picks, band));
+  if (strata.rows() == 0) return products;
+  const SparseRows all = product(product(strata, picks), distinct);
+  const bool is_thin = band.sum() < kFewEvents * all.cols();
+  SparseEntries narrow;
+  for (Index stratum = 0; stratum < all.rows(); ++stratum) {
+    if (is_thin && all.innerVector(stratum).nonZeros() > kMostCoupled) continue;
+    for (SparseRows::InnerIterator entry(all, stratum); entry; ++entry) {
+      narrow.add(stratum, entry.col(), entry.value());
+    }
+  }
+  const SparseRows sums = narrow.matrix(all.rows(), all.cols());
+  return products - product(transposed(sums), sums);
 }
 
 }  // namespace lagwise

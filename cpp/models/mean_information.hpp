@@ -16,8 +16,10 @@ struct MeanInformation {
                   const std::function<void()>& poll);
 
   Vector operator*(const Vector& direction) const;
-  /// columns' * this * columns.
-  SparseRows between(const SparseRows& columns) const;
+  /// Z' * this * Z, for Z = picks * distinct. A stratum that holds very many of the columns, as a
+  /// risk set holds people's frailties, would make that dense. So its own term is left out, if they
+  /// have few events each. That overstates the information about their mean, but not by much.
+  SparseRows between(const SparseRows& picks, const SparseRows& distinct) const;
 
   SparseRows band, strata;
 };

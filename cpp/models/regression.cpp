@@ -194,7 +194,7 @@ SparseProducts LogJoint::sparse_information(VectorIn parameters, const Poll& pol
   const MeanInformation of_rows(*likelihood_, regression_.observations, regression_.reach, poll);
   const auto [picks, distinct] = regression_.effects->beside(regression_.banded_covariates);
   SparseEntries entries;
-  entries.add(lower_triangle(sandwich(distinct, of_rows.between(picks))));
+  entries.add(lower_triangle(of_rows.between(picks, distinct)));
 
   SparseProducts result{{}, Matrix::Zero(lags + 1, inner), Matrix::Zero(lags + 1, lags + 1)};
   const auto apply = [&](Index column) {

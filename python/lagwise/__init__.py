@@ -15,6 +15,7 @@ _MODULES = {
     "fit_series": "api.fitting",
     "fit_zip": "api.plain_zip",
     "load": "api.loading",
+    "person_steps": "api.person_steps",
     "pool": "api.pooling",
     "simulate": "api.simulation",
     "read_table": "files.reading",
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from lagwise.api.fitting import fit as fit
     from lagwise.api.fitting import fit_series as fit_series
     from lagwise.api.loading import load as load
+    from lagwise.api.person_steps import person_steps as person_steps
     from lagwise.api.plain_zip import fit_zip as fit_zip
     from lagwise.api.pooling import pool as pool
     from lagwise.api.simulation import simulate as simulate

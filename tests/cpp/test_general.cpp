@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "families/blocks.hpp"
 #include "models/general.hpp"
 #include "support/dense.hpp"
@@ -34,6 +36,8 @@ struct Case {
   double level = 1;  // the offset
   TermsPrior terms{kLagSize};
   std::shared_ptr<const SomeEffects> effects = {};
+  Index cases = 1;                 // in each stratum of 0/1 outcomes
+  const char* drawn_as = nullptr;  // another family, as a planted error
 
   bool is(const std::string& name) const { return name == family; }
   bool constant_side() const { return side == 1 && (is("zip") || is("zinb")); }
@@ -62,9 +66,11 @@ const std::vector<Case> kSerialCases = {{"poisson", {log_spread, persistence}, 0
                                         kSerialGamma,
                                         {"gaussian", {log_odds}, 2, 1},
                                         {"student", {log_nu, log_odds, log_odds, log_odds}, 2, 3}};
+const Case kCox{.family = "cox", .stratified = true};
+const Case kSeveralCases{.family = "binomial", .stratified = true, .cases = 2};
 const std::vector<Case> kStratifiedCases = {{"poisson", {}, 0, 0, true},
                                             {"negbin", {log_spread}, 0, 0, true},
-                                            {"binomial", {}, 0, 0, true}};
+                                            {"binomial", {}, 0, 0, true}, kCox, kSeveralCases};
 
 std::vector<Case> all_cases() {
   std::vector<Case> cases = kRowCases;
@@ -108,7 +114,8 @@ Regression make_regression(const Case& c, Index rows, Random& random, Index band
     const Index strata = rows / 4;
     observations.strata.resize(rows);
     for (Index row = 0; row < rows; ++row) observations.strata[row] = row % strata;
-    observations.outcome.head(strata).setConstant(c.is("binomial") ? 1 : 9);
+    const bool has_counts = c.cases == 1 && (c.is("poisson") || c.is("negbin"));
+    observations.outcome.head(c.cases * strata).setConstant(has_counts ? 9 : 1);
   }
   const double precision = 1 / square(kPriorSd);
   Regression regression(observations, with_prior(mean, c.level, precision),
@@ -281,6 +288,12 @@ JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& r
   const GeneralModel model(regression, prior, moves, kNoPoll);
   GeneralWorkspace shared(regression, *prior, model.first_stand_in(), prior->start(random), 0);
   Vector& outcome = regression.observations.outcome;
+  Regression source = regression;
+  if (c.drawn_as) {
+    source.observations.family = c.drawn_as;
+    source.observations.outcome.setZero().head(c.cases * 4).setOnes();
+  }
+  LogJoint simulator(source);
   announce(c);
 
   return joint_test(replicates, [&] {
@@ -299,7 +312,7 @@ JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& r
         parameters.head(regression.first_covariate()) =
             regression.effects->prior.with_anchors(effects.effects);
       }
-      outcome = shared.joint.simulate(parameters, random);
+      outcome = simulator.simulate(parameters, random);
     } while (!(outcome.array().abs() < 1e6).all() ||
              (c.is("gamma") && outcome.minCoeff() < 1e-100));
 
@@ -362,6 +375,17 @@ TEST(joint_distribution_with_strata) {
   for (const Case& c : kStratifiedCases) {
     CHECK_PASSED(test_jointly(c, Moves::kRotation, kReplicates, random));
   }
+}
+
+TEST(joint_distribution_with_several_cases_or_a_frailty) {
+  for (const Case& c : {kCox, kSeveralCases}) {
+    CHECK_PASSED(test_jointly(c, Moves::kIndependent, kReplicates, random));
+    CHECK_PASSED(test_jointly(with_effects(c, 16), Moves::kRotation, 1000, random));
+  }
+  Case breslow = kSeveralCases;
+  breslow.drawn_as = std::exchange(breslow.family, "poisson");
+  CHECK_REFUTED(test_jointly(breslow, Moves::kRotation, kReplicates, random));
+  CHECK_REFUTED(test_jointly(with_effects(kCox, 16, true), Moves::kRotation, 300, random));
 }
 
 TEST(joint_distribution_of_the_fallbacks) {

@@ -230,7 +230,6 @@ def test_a_bad_row_is_named(column, value, options):
         ("y ~ x + offset(150 + x)", {"family": "poisson"}, "looks unlogged"),
         ("I(0 * y) ~ x", {"family": "negbin"}, "zero in all the rows"),
         ("y ~ x", {"family": "binomial"}, "0 or 1"),
-        ("I(y > 2) ~ x", {"family": "binomial", "strata": "month"}, "one case in each"),
         ("y ~ x", {"family": "binomial", "strata": "month", "trials": 50}, "trials= cannot"),
         ("y ~ x", {"family": "zip", "strata": "month"}, "strata= does not apply"),
         ("y ~ x", {"family": "poisson", "strata": "month", "ar": 1}, "ar= cannot"),

@@ -39,6 +39,12 @@ analyses <- list(
     radon <- basis("radon")
     smoke <- basis("smoke")
     crosspred(radon, clogit(case ~ radon + smoke + caltime + strata(riskset), sets), at = 100, cen = 0)$allfit[[1]]
+  },
+  follow_up = function() {
+    rows <- read("follow_up.csv")
+    history <- sapply(0:30, function(lag) c(numeric(lag), rows$x)[seq_len(nrow(rows))] * (rows$step >= lag))
+    cb <- crossbasis(history, lag = 30, argvar = list(fun = "lin"), arglag = list(knots = logknots(30, 3)))
+    crosspred(cb, coxph(Surv(step, step + 1, event) ~ cb + age, rows), at = 1, cen = 0)$allfit[[1]]
   }
 )
 

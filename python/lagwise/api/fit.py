@@ -250,7 +250,8 @@ class Fit:
         """The table of `sensitivity`, whose arguments it takes."""
         from lagwise.plots.sensitivity import plot_sensitivity
 
-        return plot_sensitivity(self.sensitivity(term, per, level, ratio, **options), level, ratio)
+        table = self.sensitivity(term, per, level, ratio, **options)
+        return plot_sensitivity(self.data, table, level, ratio)
 
     def report(
         self,

@@ -46,9 +46,10 @@ def fit(
     Args:
         formula: Such as ``"death ~ dl(pm10, 40) + ns(date, per_year=7) + C(dow)"``.
         table: A pandas or Polars data frame, or a dict of columns.
-        family: The outcome's distribution, such as gaussian, poisson, negbin or binomial.
+        family: The outcome's distribution, such as gaussian, poisson, negbin, binomial or cox.
         time: The column of dates or step numbers. Without it, rows are taken as consecutive.
-        group: The column that tells stacked series apart. Each gets its own intercept.
+        group: The column that tells stacked series apart. Each gets its own intercept. Under cox it
+            names people, and adds none.
         subset: The outcome rows to use, as booleans or an expression. The rest still supply lags.
         step: The time between rows, such as ``"week"``. By default it is found from `time`.
         ar: The order of the errors' autoregression. It is 1 for a continuous time series, 6 for
@@ -57,6 +58,7 @@ def fit(
         zero: A formula for the log odds of a structural zero, such as ``"~ C(season)"``.
         scale: A formula for the log of sigma.
         strata: Columns whose combinations are conditioned out, as in a case-crossover design.
+            Under cox they are ready risk sets, or with `time` have their own baseline hazards.
         trials: The column, or the number, of binomial trials.
         weights: A column proportional to each row's precision.
         missing: ``"drop"`` the rows that need a missing exposure, or ``"fill"`` short gaps.

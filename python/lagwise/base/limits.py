@@ -13,6 +13,7 @@ BANDED_COLUMNS = 1_000_000
 MAGNITUDE = 1e70  # and its inverse, for the largest value of a column
 WEIGHT_RATIO = 1e13  # of the largest weight to the median
 TOTAL_COUNT = 1e14  # of a count outcome, over the rows used
+MATCHED_SET = 1_000_000  # rows x cases, in a conditional logistic stratum with several
 GAP_STEPS = 999_999  # between one date and the next
 AR_ORDER = 24
 CHAINS = 256

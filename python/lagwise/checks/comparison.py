@@ -47,7 +47,7 @@ def comparison_table(fits: Mapping[Any, Posterior]) -> pd.DataFrame:
             "p_loo": weights @ (within - left_out),
             "unreliable": int(weights @ ~(shapes <= psis.reliable_shape(fit.draw_count))),
         }
-        zeros = _zeros(fit) if fit.family.is_discrete else {}
+        zeros = _zeros(fit) if fit.family.has_frequencies else {}
         rows.append(row | zeros | {"errors": error_model(fit)})
     return pd.DataFrame(rows, pd.Index(ranking, name="model", tupleize_cols=False))
 

@@ -72,7 +72,8 @@ def _without_trials(fit: RegressionPosterior) -> dict[str, Any]:
 @check(rank=2)
 def zeros(sample: Sample) -> Iterator[Finding]:
     fit, family = sample.fit, sample.fit.family
-    if sample.is_plain or not family.is_discrete or not (family.link == "log" or sample.has_trials):
+    has_counts = family.link == "log" or sample.has_trials
+    if sample.is_plain or not (family.has_frequencies and has_counts):
         return
     observed, replicated = (sample.outcome == 0).sum(), (sample.replicates == 0).sum(axis=0)
     # A count's square root has a variance of at least 1/4, also where no replicate has a zero.

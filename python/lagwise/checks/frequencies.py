@@ -17,7 +17,7 @@ _SIMULATED_TABLES = 200
 
 def frequency_table(fit: Posterior, level: float) -> pd.DataFrame:
     """`observed`, and the usual four columns for the prediction, for each range of counts."""
-    if not fit.family.is_discrete:
+    if not fit.family.has_frequencies:
         raise ValueError(f"this needs a model of counts, not family={fit.family.name!r}")
     if not isinstance(fit, PlainPosterior):
         sample = Sample(fit, _SIMULATED_TABLES)

@@ -34,7 +34,7 @@ Extremes = Annotated[
 
 @dataclass(frozen=True)
 class Model:
-    family: Annotated[str, _option("NAME", "Such as gaussian, poisson, negbin or binomial.")] = (
+    family: Annotated[str, _option("NAME", "Such as gaussian, negbin, binomial or cox.")] = (
         "gaussian"
     )
     time: Annotated[

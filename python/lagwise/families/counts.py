@@ -116,11 +116,14 @@ class Binomial(Poisson):
         super().require_information(name, outcome, trials, strata)
         if outcome.sum() == trials.sum():
             raise DataError(f"the outcome {name!r} is a success in all the rows used")
-        if strata is not None and (cases := np.bincount(strata, outcome)).max() > 1:
+        if strata is None:
+            return
+        rows, cases = np.bincount(strata), np.bincount(strata, outcome)
+        if (sizes := rows * cases * (cases > 1)).max() > limits.MATCHED_SET:
             raise DataError(
-                "family='binomial' with strata= needs one case in each stratum, but "
-                f"{np.count_nonzero(cases > 1):,} have more (up to {cases.max():.0f}); for counts "
-                "of cases use family='poisson'"
+                f"a stratum has {cases[sizes.argmax()]:,.0f} cases in {rows[sizes.argmax()]:,} "
+                f"rows, and the limit of their product is {limits.MATCHED_SET:,}. Strata so large "
+                "need no conditioning: give each an intercept with C() in the formula"
             )
 
     def level(self, outcome: Floats, trials: Floats, offset: Floats) -> float:

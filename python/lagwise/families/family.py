@@ -22,6 +22,7 @@ class Family(ABC):
     arguments: ClassVar[frozenset[str]] = frozenset()  # the optional ones of `fit` that it takes
     side: ClassVar[Literal["zero", "scale"] | None] = None  # the one that gives a second predictor
     has_exact_sampler: ClassVar[bool] = False  # when it has neither scale= nor weights=
+    has_risk_sets: ClassVar[bool] = False  # its groups are people, compared at each step
     largest_order: ClassVar[int] = 1  # of its serial dependence
     reference: ClassVar[str]  # the family whose fit without lag terms sets the priors' unit
 
@@ -37,6 +38,7 @@ class Family(ABC):
     effect_on: ClassVar[str] = "the log mean of {}"
     given_past: ClassVar[str] = ""  # a row's distribution under ar=1, where that is another
     given_totals: ClassVar[str] = ""  # the likelihood under strata=
+    empty_strata: ClassVar = "in a stratum with only zeros", "alone in their stratum"
     priors: ClassVar[Mapping[str, str]] = {
         "shape": "Exponential(1) for 1 / sqrt(shape)",
         "ar": "Beta(3, 1) for ar / 0.98",
@@ -54,6 +56,11 @@ class Family(ABC):
         """Then serial dependence is an autoregression of the errors, and otherwise a level that
         multiplies the mean."""
         return self.link == "identity"
+
+    @property
+    def has_frequencies(self) -> bool:
+        """Whether it predicts how often each count occurs. Risk sets are given their events."""
+        return self.is_discrete and not self.has_risk_sets
 
     def serial_name(self, order: int) -> str:
         return f"AR({order}) {'errors' if self.is_additive else 'level'}"

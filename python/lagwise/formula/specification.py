@@ -48,6 +48,17 @@ class Specification:
     def has_exact_sampler(self) -> bool:
         return self.distribution.has_exact_sampler and not (self.scale or self.weights)
 
+    @property
+    def is_conditional(self) -> bool:
+        """Whether the baseline is conditioned out."""
+        return bool(self.strata) or self.distribution.has_risk_sets
+
+    @property
+    def stratifiers(self) -> tuple[str, ...]:
+        """The columns whose combinations have their own baselines. Only risk sets span groups."""
+        is_nested = self.group and not self.distribution.has_risk_sets
+        return (str(self.group), *self.strata) if is_nested else self.strata
+
     def check(self) -> None:
         family, named = self.distribution, f"family={self.family!r}"
         if not isinstance(self.formula, str):
@@ -72,6 +83,15 @@ class Specification:
             if getattr(self, argument) and argument not in family.arguments:
                 takers = ", ".join(key for key, f in FAMILIES.items() if argument in f.arguments)
                 raise ValueError(f"{argument}= does not apply to {named}, only to {takers}")
+        if family.has_risk_sets and not (self.strata or (self.time and self.group)):
+            raise ValueError(
+                f"{named} needs time= and group=, for a row for each person and step, or strata=, "
+                "for ready risk sets. lw.person_steps makes those rows from one for each person"
+            )
+        if family.has_risk_sets and (self.ar or self.background):
+            raise ValueError(
+                f"{named} takes neither ar= nor background=: its baseline is free at each step"
+            )
         if self.strata and self.trials:
             raise ValueError("trials= cannot be used with strata=, which takes a 0/1 outcome")
         if self.ar is not None and whole_number(self.ar, "ar", 0, limits.AR_ORDER):

@@ -1,6 +1,6 @@
 """Builds a design: sorts the rows, evaluates the formulas, drops incomplete rows, encodes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -27,8 +27,9 @@ from lagwise.formula.parsing import (
 from lagwise.formula.recipe import Recipe
 from lagwise.formula.time_spans import past_time_span
 from lagwise.model.design import Design
-from lagwise.model.outcomes import check_outcome
+from lagwise.model.outcomes import check_outcome, drop_silent_strata
 from lagwise.model.recent import Recent, last_in_groups, reach_of, with_filled
+from lagwise.model.risk_sets import risk_sets
 from lagwise.model.unused import UnusedRows
 from lagwise.tables.calendar import Calendar, build_calendar
 from lagwise.tables.columns import from_outside
@@ -125,14 +126,18 @@ class _Builder:
         offsets = [self._numbers(expression) for expression in formula.offsets]
         trials = self._optional_column(spec.trials)
         weights = self._optional_column(spec.weights) if with_weights else None
-        has_strata = spec.strata and with_outcome  # they never span groups
-        strata = self._combinations([spec.group, *spec.strata]) if has_strata else None
+        has_strata = spec.strata and with_outcome
+        strata = self._combinations(spec.stratifiers) if has_strata else None
         has_clusters = isinstance(spec.robust, str) and with_outcome
         clusters = self._combinations([str(spec.robust)]) if has_clusters else None
 
         events, unused = {}, None
         if outcome is not None:
-            check_outcome(reading, outcome, trials, weights, strata)
+            check_outcome(reading, outcome, trials, weights)
+            if spec.distribution.has_risk_sets:
+                strata = risk_sets(reading, calls, outcome, has_outcome, strata)
+            if strata is not None:
+                drop_silent_strata(self.rows, spec.distribution, outcome, strata)
             if not self.rows.kept.any():
                 raise DataError(f"no row is usable: {self.rows.account()}")
             if not spec.distribution.is_additive:
@@ -154,7 +159,7 @@ class _Builder:
         terms = [pair for call in calls for pair in call.terms(used, encoder)]
         terms.sort(key=lambda pair: pair[0].is_sparse)
         filled = dict(pair for call in calls for pair in call.filled(used).items())
-        has_own = spec.strata or self._gives_intercepts(formula, spec.group, reading)
+        has_own = spec.is_conditional or self._gives_intercepts(formula, spec.group, reading)
         has_histories = any(getattr(term, "is_history", False) for term, _ in terms)
         is_time_series = spec.time is not None or any(call.has_lags for call in calls)
         is_time_series |= bool(spec.ar or spec.background) and not has_histories
@@ -273,8 +278,8 @@ class _Builder:
             return any(display(name) in self.recipe.levels for name in names)
         return any(is_categorical(reading.factors[name]) for name in names)
 
-    def _combinations(self, columns: list[str | None]) -> Integers:
-        names = dict.fromkeys(filter(None, columns))
+    def _combinations(self, columns: Sequence[str]) -> Integers:
+        names = dict.fromkeys(columns)
         codes = pd.DataFrame({name: as_levels(self._stratifier(name)).codes for name in names})
         for name in names:
             self.rows.drop(codes[name].to_numpy() < 0, f"missing {name}")

@@ -3,10 +3,10 @@
 import numpy as np
 
 from lagwise.base.arrays import Flags, Floats, Integers
-from lagwise.families import FAMILIES
+from lagwise.families import Family
 from lagwise.families.counts import WHOLE, are_counts
 from lagwise.formula.parsing import display
-from lagwise.tables.rows import NO_TRIALS
+from lagwise.tables.rows import NO_TRIALS, RowFilter
 from lagwise.terms.term import Reading
 
 
@@ -15,23 +15,28 @@ def check_outcome(
     outcome: Floats,
     trials: Floats | None,
     weights: Floats | None,
-    strata: Integers | None,
 ) -> None:
     rows, spec = reading.rows, reading.evaluator.recipe.specification
+    family = spec.distribution
 
     def require(column: object, valid: Flags, values: Floats, cause: str) -> None:
         reading.evaluator.table.require(display(str(column)), valid | ~rows.kept, values, cause)
 
     if trials is not None:
         require(spec.trials, are_counts(trials), trials, WHOLE)
-    for valid, cause in FAMILIES[spec.family].support(outcome, trials):
+    for valid, cause in family.support(outcome, trials):
         require(reading.outcome, valid, outcome, cause)
     if trials is not None:
         rows.drop(trials == 0, NO_TRIALS)
     if weights is not None:
         require(spec.weights, weights >= 0, weights, "a weight cannot be negative")
         rows.drop(weights == 0, "with zero weight")
-    if strata is not None:
-        totals = np.bincount(strata, np.where(rows.kept, outcome, 0))
-        rows.drop(totals[strata] == 0, "in a stratum with only zeros")
-        rows.drop(np.bincount(strata, rows.kept)[strata] == 1, "alone in their stratum")
+
+
+def drop_silent_strata(rows: RowFilter, family: Family, outcome: Floats, strata: Integers) -> None:
+    totals = np.bincount(strata, np.where(rows.kept, outcome, 0))
+    sizes = np.bincount(strata, rows.kept)
+    for is_silent, cause in zip((totals == 0, sizes == 1), family.empty_strata, strict=True):
+        rows.drop(is_silent[strata], cause)
+    if family.link == "logit":
+        rows.drop((totals == sizes)[strata], "in a stratum with only cases")

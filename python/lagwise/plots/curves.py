@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lagwise.plots.ratios import drawable
+from lagwise.plots.ratios import drawable, measure_name
 from lagwise.plots.style import draw_band, draw_no_effect, literal, new_figure
 from lagwise.plots.surfaces import PANELS, draw_surface
 from lagwise.results.amounts import Per, amount
@@ -42,7 +42,7 @@ def plot_curves(
             draw_band(axes, drawable(table(fit, each.name, size, level, ratio), ratio))
             draw_no_effect(axes, ratio)
             axes.set_title(f"{literal(each.name)}: {title}", loc="left")
-            measure = f"{'Ratio' if ratio else 'Effect'} per {label or f'{size:.4g}'}"
+            measure = f"{measure_name(fit, ratio)} per {label or f'{size:.4g}'}"
             axes.set(xlabel=lag, ylabel=f"{measure}, {level * 100:g}% interval")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         for axes in row[len(tables) :]:

@@ -10,7 +10,7 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from lagwise.base.arrays import evenly
-from lagwise.plots.ratios import drawable
+from lagwise.plots.ratios import drawable, measure_name
 from lagwise.plots.style import COLOUR, draw_band, draw_no_effect, literal, new_figure
 from lagwise.results.estimates import effect
 from lagwise.results.posterior import Posterior
@@ -34,7 +34,7 @@ def plot_effects(
         draw_no_effect(axes, ratio)
         label_dates(axes, table.index)
         axes.set_title(literal(term.name), loc="left")
-        measure = f"{'Ratio' if ratio else 'Effect'}, {level * 100:g}% interval"
+        measure = f"{measure_name(fit, ratio)}, {level * 100:g}% interval"
         axes.set(xlabel=literal(term.variable) + ", in order" * (not term.is_curve), ylabel=measure)
     return figure
 

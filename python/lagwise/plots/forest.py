@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lagwise.plots.ratios import drawable, label_ratios
+from lagwise.plots.ratios import drawable, label_ratios, measure_name
 from lagwise.plots.style import COLOUR, literal, new_figure
 from lagwise.pooling.posterior import PooledPosterior
 from lagwise.pooling.totals import Comparison, total_draws
@@ -56,7 +56,7 @@ def plot_forest(fit: PooledPosterior, comparison: Comparison) -> Figure:
         is_minimum = reference is None and Surface.of(fit, found.name).refers_to_minimum
         base = "each site's reference" + " (its least risk)" * is_minimum
         change = f"{found.name} at {at} against {base if reference is None else reference}"
-    measure = "Ratio" if ratio else "Effect"
+    measure = measure_name(fit, ratio)
     label = f"{measure} over all lags, with {100 * level:g}% intervals, for\n{change}"
     axes.set_xlabel(literal(label))
     figure.legend(loc="outside upper right", ncols=2, frameon=False)

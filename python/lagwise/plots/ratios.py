@@ -7,6 +7,8 @@ import pandas as pd
 from matplotlib.axis import Axis
 from matplotlib.ticker import Locator, MaxNLocator, NullLocator, StrMethodFormatter
 
+from lagwise.results.posterior import Posterior
+
 LARGEST_RATIO = 1e100  # an axis that reached further would overflow in its margins
 _MOST_TICKS = 7
 _NEARLY_LINEAR = 5  # the largest ratio shown over the smallest
@@ -49,3 +51,7 @@ def drawable(table: pd.DataFrame, ratio: bool) -> pd.DataFrame:
     """A log axis has no place for a ratio that has overflowed, or underflowed to zero."""
     estimates = table[["mean", "lower", "upper"]]
     return estimates.clip(1 / LARGEST_RATIO, LARGEST_RATIO) if ratio else estimates
+
+
+def measure_name(fit: Posterior, ratio: bool) -> str:
+    return fit.family.ratio_name if ratio else "Effect"

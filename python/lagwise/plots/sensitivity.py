@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from lagwise.plots.ratios import drawable, label_ratios
+from lagwise.plots.ratios import drawable, label_ratios, measure_name
 from lagwise.plots.style import COLOUR, literal, new_figure
 from lagwise.results.alternatives import PLACEBO, by_change
+from lagwise.results.posterior import Posterior
 
 
-def plot_sensitivity(table: pd.DataFrame, level: float, ratio: bool) -> Figure:
+def plot_sensitivity(fit: Posterior, table: pd.DataFrame, level: float, ratio: bool) -> Figure:
     parts = [*by_change(table)]
     figure, grid = new_figure(len(parts), 1, 1.2 + 0.28 * max(len(part) for _, part in parts))
     figure.set_figwidth(6.4)
@@ -26,7 +27,5 @@ def plot_sensitivity(table: pd.DataFrame, level: float, ratio: bool) -> Figure:
         axes.set_yticks(places, [*map(literal, part.index)])
         axes.set_ylim(len(part) - 0.4, -0.6)
         axes.set_title(literal(f"For {words}"), loc="left", fontsize="medium")
-        axes.set_xlabel(
-            f"{'Ratio' if ratio else 'Effect'} over all lags, {100 * level:g}% interval"
-        )
+        axes.set_xlabel(f"{measure_name(fit, ratio)} over all lags, {100 * level:g}% interval")
     return figure

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.ticker import MaxNLocator
 
-from lagwise.plots.ratios import LARGEST_RATIO, drawable, label_ratios
+from lagwise.plots.ratios import LARGEST_RATIO, drawable, label_ratios, measure_name
 from lagwise.plots.style import draw_band, draw_no_effect, literal
 from lagwise.results.curves import curve
 from lagwise.results.posterior import Posterior
@@ -30,7 +30,7 @@ def draw_surface(
     """`lag` is the label of the axes of lags."""
     surface = Surface.of(fit, name)
     base, exposure = surface.reference(reference), literal(surface.term.variable)
-    measure = f"{'Ratio' if ratio else 'Effect'} against {base:.3g}"
+    measure = f"{measure_name(fit, ratio)} against {base:.3g}"
     overall, by_lag, whole = panels
 
     draw_band(overall, drawable(response(fit, name, None, base, ratio, level), ratio))

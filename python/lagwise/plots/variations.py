@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from lagwise.plots.curves import lag_label
 from lagwise.plots.effects import draw_levels, label_dates
-from lagwise.plots.ratios import drawable
+from lagwise.plots.ratios import drawable, measure_name
 from lagwise.plots.style import draw_band, draw_no_effect, literal, new_figure
 from lagwise.results.amounts import Per, amount, for_linear
 from lagwise.results.curves import curve
@@ -65,7 +65,7 @@ def draw_rows(fit: Posterior, rows: Sequence[Row], level: float, ratio: bool) ->
         right.xaxis.set_major_locator(MaxNLocator(integer=True))
         for axes in (left, right):
             draw_no_effect(axes, ratio)
-            axes.set_ylabel(f"{'Ratio' if ratio else 'Effect'}, {level * 100:g}% interval")
+            axes.set_ylabel(f"{measure_name(fit, ratio)}, {level * 100:g}% interval")
     return figure
 
 

@@ -9,7 +9,7 @@ from lagwise.report.priors import priors
 from lagwise.report.scale import Scale
 from lagwise.results.background import quiet_background
 from lagwise.results.effects import feedback_statement
-from lagwise.results.posterior import PlainPosterior, Posterior
+from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior
 from lagwise.results.sandwich import WIDENED
 from lagwise.tables.rows import OUTSIDE_SUBSET
 
@@ -52,6 +52,7 @@ def _model(fit: Posterior) -> Iterator[str]:
         f"fitted to {fit.rows.used:,} of {fit.rows.total:,} rows."
     )
     yield from _rows(fit)
+    yield from events_in_words(fit)
     yield from _likelihood(model)
     yield from _dependence(fit)
     yield from quiet_background(fit)
@@ -86,8 +87,31 @@ def _rows(fit: Posterior) -> Iterator[str]:
         yield f"In short gaps, {count:,} missing values of {name} took their conditional means."
 
 
+def events_in_words(fit: Posterior) -> Iterator[str]:
+    """Events, and not rows, are the size of a study of risk sets."""
+    if not (isinstance(fit, RegressionPosterior) and fit.family.has_risk_sets):
+        return
+    design = fit.design
+    assert design.strata is not None
+    used, lost = design.observed.sum(), design.unused.outcome.sum() if design.unused else 0
+    people = f" among {len(design.group_names):,} people" * bool(design.group_names)
+    yield (
+        f"{used:,.0f} events{people} fell in {design.strata.max() + 1:,} risk sets"
+        + f", and {lost:,.0f} more in rows that could not be used" * bool(lost)
+        + "."
+    )
+
+
 def _likelihood(model: Specification) -> Iterator[str]:
-    if model.strata:
+    if model.distribution.has_risk_sets:
+        strata = ", ".join(model.strata)
+        sets = f"those followed at each {model.time}" if model.time else f"given by {strata}"
+        yield (
+            f"The likelihood was {model.distribution.given_totals}, and the risk sets were {sets}"
+            + f", with a baseline hazard for each stratum of {strata}" * bool(model.time and strata)
+            + ". Ratios are hazard ratios."
+        )
+    elif model.strata:
         within = f" within each {model.group}" if model.group else ""
         yield (
             f"The model was conditioned on the totals in strata of {', '.join(model.strata)}"
@@ -108,6 +132,8 @@ def _likelihood(model: Specification) -> Iterator[str]:
 
 def _dependence(fit: Posterior) -> Iterator[str]:
     model, family, order = fit.model, fit.family, fit.plan.order
+    if family.has_risk_sets:
+        return
     if model.strata:
         yield "No serial correlation was modelled."
     elif model.ar is None and isinstance(fit, PooledPosterior):
@@ -130,6 +156,8 @@ def _dependence(fit: Posterior) -> Iterator[str]:
 
 def _pooling(fit: PooledPosterior) -> Iterator[str]:
     for name, wording in (("background", "a background in time"), ("robust", "the robust step")):
+        if name == "background" and fit.family.has_risk_sets:
+            continue
         asked = getattr(fit.model, name)
         if asked or (asked is None and fit.model.ar != 0):
             yield f"Each site that was a time series had {wording}."

@@ -215,7 +215,7 @@ def _choices(fit: Posterior, scale: Scale) -> _Choices:
         "The placebo is the sum over exposures that came after the outcome, and should show no "
         "effect."
     )
-    picture = Picture.of(lambda: plot_sensitivity(table, scale.level, scale.ratio), caption)
+    picture = Picture.of(lambda: plot_sensitivity(fit, table, scale.level, scale.ratio), caption)
     parts = [(w, Cells.of("Choice", scale, {scale.measure: part})) for w, part in by_change(table)]
     return _Choices(picture, parts, remarks(table))
 
@@ -252,7 +252,7 @@ def _estimate_pictures(fit: Posterior, scale: Scale) -> list[Picture]:
 def _check_pictures(fit: Posterior, scale: Scale) -> list[Picture]:
     caption = "The chains' draws. They should overlap, with no drift."
     pictures = [Picture.of(lambda: plot_trace(fit, None, True), caption)]
-    if fit.family.is_discrete and not isinstance(fit, PooledPosterior):
+    if fit.family.has_frequencies and not isinstance(fit, PooledPosterior):
         caption = "How often each count was seen, and how often the model expects it."
         pictures.append(Picture.of(lambda: plot_counts(fit, scale.level), caption))
     return pictures

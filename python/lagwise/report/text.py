@@ -7,8 +7,10 @@ import pandas as pd
 from lagwise.base.notes import worded
 from lagwise.checks.chains import convergence_problems
 from lagwise.checks.verdict import Diagnostics
+from lagwise.formula.specification import Specification
 from lagwise.mcmc.variables import flatten, shown
 from lagwise.pooling.posterior import is_published
+from lagwise.report.methods import events_in_words
 from lagwise.report.numbers import some_rows
 from lagwise.report.variations import which_curve
 from lagwise.results.background import quiet_background
@@ -35,6 +37,7 @@ def describe(fit: Posterior) -> str:
     lines = [
         _title(fit),
         str(fit.rows),
+        *events_in_words(fit),
         f"{sizes['chain']} chains of {sizes['draw']:,} draws, seed {fit.sampling.seed}",
     ]
     for term in fit.lag_terms:
@@ -74,8 +77,7 @@ def _title(fit: Posterior) -> str:
         given_past = f" ({family.given_past} given the past)" * bool(family.given_past)
         parts.append(family.serial_name(order) + given_past)
     clauses = [
-        (" by ".join(model.strata), "conditioned on strata of {}"),
-        (model.group, "grouped by {}"),
+        *_layout(model),
         (model.trials, "trials: {}"),
         (model.zero, "structural zeros {}"),
         (model.scale, "log sigma {}"),
@@ -84,6 +86,16 @@ def _title(fit: Posterior) -> str:
     ]
     parts += [text.format(value) for value, text in clauses if value]
     return f"{model.formula}\n{', '.join(parts)}"
+
+
+def _layout(model: Specification) -> list[tuple[str | None, str]]:
+    strata = " by ".join(model.strata)
+    if not model.distribution.has_risk_sets:
+        return [(strata, "conditioned on strata of {}"), (model.group, "grouped by {}")]
+    return [
+        (" by ".join(filter(None, [model.time, strata])), "in risk sets of {}"),
+        (model.group, "following each {}"),
+    ]
 
 
 def _describe_term(fit: Posterior, term: LagTerm) -> list[str]:

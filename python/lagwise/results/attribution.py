@@ -218,6 +218,11 @@ def _sums(
 
 
 def _is_forward(asked: Request, rows: CountedRows) -> bool:
+    if rows.fit.family.has_risk_sets and (asked.direction == "forward" or asked.is_projection):
+        raise ValueError(
+            "a Cox fit has no baseline hazard, so it gives only the backward fraction of the "
+            "observed events: no direction='forward', exposure= or shift="
+        )
     if rows.risks is None:
         return asked.direction == "forward" if asked.direction else asked.is_projection
     if asked.direction == "forward":

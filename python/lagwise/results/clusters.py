@@ -61,7 +61,9 @@ def clusterings(fit: RegressionPosterior) -> Iterator[Clusters]:
     design, model = fit.design, fit.model
     units = np.arange(design.rows.used) if design.strata is None else design.strata
     found = [Clusters(UNEVEN, units, are_rows=True)]
-    if design.is_time_series:
+    if fit.family.has_risk_sets and design.groups is not None:
+        found = []  # people are the units, and a step's shock cancels from its risk set
+    elif design.is_time_series:
         times, places = np.unique(design.moments, return_inverse=True)
         found.append(
             Times("are related over time", places * min(len(times), _MOST_TIMES) // len(times))

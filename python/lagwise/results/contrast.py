@@ -20,9 +20,9 @@ from lagwise.results.likelihood import Likelihood
 from lagwise.results.posterior import Posterior
 from lagwise.results.prediction import (
     COLUMNS,
-    NO_BASELINE,
     by_row,
     new_design,
+    no_baseline,
     with_formula,
     within_time_spans,
 )
@@ -48,7 +48,7 @@ def contrast(
     """
     has_strata = (fit := with_formula(fit)).design.strata is not None
     if has_strata and (total or not ratio):
-        raise ValueError(NO_BASELINE)
+        raise no_baseline(fit)
     frame, other = as_frame(table), as_frame(baseline)
     if not frame.index.equals(other.index):
         raise DataError("the two scenarios must have the same rows, with the same index")

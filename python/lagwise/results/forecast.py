@@ -22,7 +22,7 @@ from lagwise.results.fitted_rows import with_rows
 from lagwise.results.intervals import tail_shares
 from lagwise.results.likelihood import Likelihood, Quantity
 from lagwise.results.posterior import Posterior, RegressionPosterior
-from lagwise.results.prediction import COLUMNS, as_fitted, outside, within_time_spans
+from lagwise.results.prediction import COLUMNS, as_fitted, no_baseline, outside, within_time_spans
 from lagwise.results.wandering import Wandering
 from lagwise.tables.calendar import Calendar
 from lagwise.tables.rows import OUTSIDE_SUBSET, Rows
@@ -55,7 +55,7 @@ def forecast(
     """
     fit, tails = with_rows(fit, "forecast"), tail_shares(level)
     if fit.design.strata is not None:
-        raise ValueError("strata= conditions the baseline out, so this fit cannot forecast()")
+        raise no_baseline(fit, "forecast()")
     frame, reach = as_frame(future), reach_of(fit.recipe, fit.terms)
     joined = Continuation.of(fit, Table(frame), table, reach)
     observed = np.full(len(joined.is_future), np.nan)

@@ -21,10 +21,6 @@ from lagwise.terms.scaled_covariates import scale_covariates
 from lagwise.terms.term import Term
 
 COLUMNS = ["mean", "lower", "upper"]
-NO_BASELINE = (
-    "strata= conditions the baseline out, so this fit can only give ratios row by row: "
-    "use contrast(table, baseline, ratio=True)"
-)
 
 
 def predict(
@@ -48,7 +44,7 @@ def predict(
     if interval not in ("mean", "observation"):
         raise ValueError(f"interval must be 'mean' or 'observation', not {interval!r}")
     if (fit := with_formula(fit)).design.strata is not None:
-        raise ValueError(NO_BASELINE)
+        raise no_baseline(fit)
     frame = as_frame(table)
     design = within_time_spans(new_design(fit, frame, with_weights=interval == "observation"))
     model = Likelihood(fit, design, fit.adjusted)
@@ -64,6 +60,13 @@ def predict(
         return table.assign(mean=means.mean(axis=1))
 
     return by_row(frame, model.predictor, estimates, level)
+
+
+def no_baseline(fit: RegressionPosterior, asked: str = "") -> ValueError:
+    cause = f"family={fit.model.family!r}" if fit.family.has_risk_sets else "strata="
+    limit = "can only give ratios row by row: use contrast(table, baseline, ratio=True)"
+    limit = f"cannot {asked}" if asked else limit
+    return ValueError(f"{cause} conditions the baseline out, so this fit {limit}")
 
 
 def with_formula(fit: Posterior) -> RegressionPosterior:

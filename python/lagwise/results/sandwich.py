@@ -89,7 +89,8 @@ def _effects(fit: RegressionPosterior) -> tuple[list[str], Floats, int]:
     (others if fit.lag_terms else headlines).extend(_covariates(fit))
     kept = [(name, each) for name, each in (*headlines, *others) if np.ptp(each) > 0]
     centred = np.array([(each - each.mean()) / np.ptp(each) for _, each in kept]).T
-    return [name for name, _ in kept], centred / np.linalg.norm(centred, axis=0), len(headlines)
+    count = sum(bool(np.ptp(each) > 0) for _, each in headlines)
+    return [name for name, _ in kept], centred / np.linalg.norm(centred, axis=0), count
 
 
 def _covariates(fit: RegressionPosterior) -> Iterator[tuple[str, Floats]]:

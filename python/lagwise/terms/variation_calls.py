@@ -107,7 +107,7 @@ class LevelsReader:
     def covariates(self) -> tuple[str, ...]:
         """Without its own intercept, a level's curve would absorb that."""
         model, table = self._reading.evaluator.recipe.specification, self._reading.evaluator.table
-        keys = [f"C({alias(each)})" for each in (model.group, *model.strata) if each in table.names]
+        keys = [f"C({alias(each)})" for each in model.stratifiers if each in table.names]
         return (self._factor,) * self._reading.needs_intercepts(self._factor, keys)
 
     def term(
