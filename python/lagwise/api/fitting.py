@@ -26,6 +26,7 @@ def fit(
     family: str = "gaussian",
     time: str | None = None,
     group: str | None = None,
+    exposures: Any = None,
     subset: Any = None,
     step: str | float | None = None,
     ar: int | None = None,
@@ -50,6 +51,8 @@ def fit(
         time: The column of dates or step numbers. Without it, rows are taken as consecutive.
         group: The column that tells stacked series apart. Each gets its own intercept. Under cox it
             names people, and adds none.
+        exposures: A second table, from which lagged columns come. It is matched by `time`, and by
+            `group` if it has that column. The rows of `table` may then repeat a time.
         subset: The outcome rows to use, as booleans or an expression. The rest still supply lags.
         step: The time between rows, such as ``"week"``. By default it is found from `time`.
         ar: The order of the errors' autoregression. It is 1 for a continuous time series, 6 for
@@ -78,7 +81,8 @@ def fit(
     specification = Specification(*model, missing, extremes, feedback, background, robust)
     caller = sys._getframe(1)
     scope = ChainMap(caller.f_locals, caller.f_globals)
-    return Fit(fit_specification(specification, table, options, scope=scope, subset=subset))
+    rows = {"subset": subset, "exposures": exposures}
+    return Fit(fit_specification(specification, table, options, scope=scope, **rows))
 
 
 def fit_series(
@@ -119,11 +123,12 @@ def fit_specification(
     *,
     scope: Mapping[str, Any],
     subset: Any = None,
+    exposures: Any = None,
 ) -> RegressionPosterior:
     """`fit`, with the model's arguments gathered and the formula's scope given."""
     model.check()
     sampling, recipe = Sampling.of(options, choice.warmups(model)), Recipe(model)
-    design = build_design(recipe, table, scope=scope, subset=subset)
+    design = build_design(recipe, table, scope=scope, subset=subset, exposures=exposures)
     data = fit_design(design, recipe, sampling)
     warn_unless_converged(data)
     return data

@@ -8,7 +8,7 @@ import numpy as np
 
 from lagwise.checks.formula_text import restated, with_options
 from lagwise.formula.specification import Specification
-from lagwise.results.posterior import PlainPosterior, Posterior
+from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior
 
 _FROM_FIT_SERIES = re.compile(r"y ~ dl\(x, (max_lag=-?\d+, )?min_lag=-?\d+, prior='[^~]*\)")
 _SERIES_ARGUMENTS = {"formula", "family", "ar", "extremes", "background", "robust"}
@@ -29,6 +29,8 @@ def call(fit: Posterior, subset: str | None = None, **changes: Any) -> str:
     settings = _given(model)
     arguments = [repr(settings.pop("formula")), _table_name(fit)]
     arguments += [f"{key}={value!r}" for key, value in settings.items()]
+    if isinstance(fit, RegressionPosterior) and fit.design.series is not None:
+        arguments.append("exposures=exposures")
     if subset or fit.rows.has_subset:
         arguments.append(f"subset={subset or 'subset'}")
     return f"lw.fit({', '.join(arguments)})"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lagwise.cli.options import Sampler, names_listed, option
+from lagwise.cli.options import FileOptions, Sampler, names_listed, option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,6 +51,10 @@ class Model:
     ] = None
     group: Annotated[
         str | None, _option("COLUMN", "Tells stacked series apart. Each gets its own intercept.")
+    ] = None
+    exposures: Annotated[
+        Path | None,
+        _option("FILE", "Lagged columns come from here, matched by --time and any --group it has."),
     ] = None
     subset: Annotated[
         str | None,
@@ -99,7 +103,7 @@ class Model:
         from lagwise.formula.specification import Specification
 
         settings = asdict(self)
-        del settings["subset"], settings["neighbours"]
+        del settings["subset"], settings["neighbours"], settings["exposures"]
         if settings.pop("clusters") is not None:
             if self.robust is False:
                 raise ValueError("--clusters needs the robust step, so it takes no --no-robust")
@@ -114,12 +118,19 @@ class Model:
 
         return {"neighbours": read_table(self.neighbours)} if self.neighbours else {}
 
-    def fit(self, formula: str, table: "pd.DataFrame", sampler: Sampler) -> "Fit":
+    def fit(
+        self, formula: str, table: "pd.DataFrame", sampler: Sampler, reading: FileOptions
+    ) -> "Fit":
         from lagwise.api.fit import Fit
         from lagwise.api.fitting import fit_specification
 
         specification = self.specification(formula, table.columns)
         data = fit_specification(
-            specification, table, sampler.options, scope=self.scope(), subset=self.subset
+            specification,
+            table,
+            sampler.options,
+            scope=self.scope(),
+            subset=self.subset,
+            exposures=reading.companion(self.exposures),
         )
         return Fit(data)

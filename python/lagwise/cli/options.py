@@ -1,7 +1,7 @@
 """The commands' arguments and options. Each dataclass is a group of options."""
 
 from collections.abc import Callable, Container, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -91,6 +91,11 @@ class FileOptions:
 
         return read_table(file, **self.options)
 
+    def companion(self, file: Path | None) -> "pd.DataFrame | None":
+        from lagwise.files.reading import read_companion
+
+        return None if file is None else read_companion(file, self.options)
+
 
 @dataclass(frozen=True)
 class Sampler:
@@ -159,9 +164,6 @@ class Pooling:
     ] = None
 
     def options(self, reading: FileOptions) -> dict[str, Any]:
-        """The keyword arguments of `pool`. The predictors are another file, so only the options
-        that describe its source's habits carry over."""
-        habits = FileOptions(
-            decimal=reading.decimal, encoding=reading.encoding, missing_code=reading.missing_code
-        )
-        return asdict(self) | {"predictors": self.predictors and habits.read(self.predictors)}
+        """The keyword arguments of `pool`."""
+        predictors = replace(reading, date_format=None).companion(self.predictors)
+        return asdict(self) | {"predictors": predictors}

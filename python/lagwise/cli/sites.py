@@ -57,6 +57,7 @@ def run_sites(
                 sampler.options,
                 by=asked.by,
                 subset=model.subset,
+                exposures=reading.companion(model.exposures),
                 reading=reading.options,
                 scope=model.scope(),
                 executor=executor,

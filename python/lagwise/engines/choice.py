@@ -99,6 +99,9 @@ def _plan(
     """Fills in the defaults for the treatment of time."""
     is_serial = model.ar is None and design.is_time_series and design.strata is None
     is_serial &= not has_feedback  # a lagged outcome already carries the dependence
+    is_serial &= not design.repeats_times  # the background and the robust step take its place
+    if model.ar and design.repeats_times:
+        raise ValueError("ar= needs one outcome for each time and group, and these rows have more")
     order = int(model.ar or (is_serial and model.distribution.is_additive))
     if is_serial and model.has_exact_sampler and design.rows.filled:
         order = _ORDER_AFTER_FILLING

@@ -3,7 +3,9 @@
 import gzip
 import os
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -86,3 +88,9 @@ def _read_parquet(data: bytes) -> pd.DataFrame:
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise DataError(f"it cannot be read as Parquet ({error})") from None
     return frame
+
+
+def read_companion(path: str | os.PathLike[str], options: Mapping[str, Any]) -> pd.DataFrame:
+    """A second file, to which only the options that describe a source's habits carry over."""
+    habits = ("decimal", "date_format", "encoding", "missing")
+    return read_table(path, **{name: options[name] for name in habits if name in options})

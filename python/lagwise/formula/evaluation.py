@@ -17,12 +17,13 @@ from lagwise.base.arrays import Flags, Floats
 from lagwise.base.errors import DataError
 from lagwise.formula.allowed import require_allowed
 from lagwise.formula.functions import BUILTINS, Functions
-from lagwise.formula.parsing import display
+from lagwise.formula.parsing import argument, display
 from lagwise.formula.recipe import Recipe, Unsaved, is_plain
 from lagwise.formula.splines import Spline
 from lagwise.formula.syntax import free_names, is_label_in, name_called, with_operands
 from lagwise.tables.calendar import Calendar
 from lagwise.tables.columns import formula_column, from_outside
+from lagwise.tables.joining import JoinedCalendar, about_exposures
 from lagwise.tables.levels import Categories
 from lagwise.tables.table import MissingColumn
 
@@ -55,6 +56,12 @@ class _Value:
     unknown: Flags | None = None  # rows that are missing, although `data` does not show it
     owner: Any = None  # the column whose method this is
 
+    @staticmethod
+    def of_column(values: Any) -> "_Value":
+        if values.dtype != "boolean":
+            return _Value(values, True)
+        return _Value(values.fillna(False).astype(bool), True, _any([is_missing(values)]))
+
     def masked(self) -> Any:
         if self.unknown is None or np.shape(self.data) != self.unknown.shape:
             return self.data
@@ -80,11 +87,27 @@ class Evaluator:
         self._blanked = blanked
         self.numbers_read: dict[str, Floats] = {}  # the columns that serve as amounts, not as keys
         self.matched: set[float] = set()  # the numbers in tests such as `x == -999`
+        self.series: Evaluator | None = None  # of `exposures=`
+        self._joined_names: list[str] = []
+        if isinstance(calendar, JoinedCalendar):
+            self.series = Evaluator(calendar.series, recipe, scope, blanked)
+            keys = recipe.specification.time, recipe.specification.group
+            self._joined_names = [name for name in self.series.table.names if name not in keys]
+        self.names = [*self.table.names, *self._joined_names]
+
+    @property
+    def columns_read(self) -> list[str]:
+        return sorted({name for name, _ in self._columns})
+
+    def lagging(self, node: ast.expr) -> "Evaluator":
+        """The one whose rows give an expression its lags."""
+        is_joined = any(display(name) in self._joined_names for name in free_names(node))
+        return self.series if self.series and is_joined else self
 
     def with_recipe(self, recipe: Recipe) -> "Evaluator":
         """One that remembers its constants elsewhere, and shares all else."""
         other = copy(self)
-        other.recipe = recipe
+        other.recipe, other.series = recipe, self.series and self.series.with_recipe(recipe)
         return other
 
     def value(self, expression: str, function: Callable[..., Any] | None = None) -> Any:
@@ -143,9 +166,13 @@ class Evaluator:
         if isinstance(node, ast.Name):
             if node.id in self.functions.by_name:
                 return _Value(self.functions.by_name[node.id])
-            if node.id in BUILTINS and node.id not in self.table.names:
+            if node.id in BUILTINS and node.id not in self.names:
                 return _Value(BUILTINS[node.id])
             return self._column(display(node.id), is_label)
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("lag", "rolling"):
+            lagging = self.lagging(argument(source, "values", 0))
+            if lagging is not self:
+                return self._matched(lambda: lagging._run(node, guarded=guarded))
         result = self._operate(node, source, guarded or name_called(node) in _GUARDS)
         if result.from_table and not self.recipe.is_complete:
             self._remember_summary(source, result.data)
@@ -260,9 +287,7 @@ class Evaluator:
         if isinstance(node, ast.Name) and node.id in self.functions.by_name:
             return node.id in self._scope and is_plain(self._scope[node.id])  # as in dl(x, lag)
         return bool(names) and all(
-            name in self._scope
-            and name not in self.functions.by_name
-            and name not in self.table.names
+            name in self._scope and name not in self.functions.by_name and name not in self.names
             for name in names
         )
 
@@ -275,6 +300,8 @@ class Evaluator:
         return _Value(arranged if is_label else self.amounts(display(source), arranged), True)
 
     def _column(self, name: str, is_label: bool) -> _Value:
+        if (series := self.series) and name in self._joined_names and name not in self.table.names:
+            return self._matched(lambda: series._column(name, is_label))
         if (name, is_label) not in self._columns:
             if name == self.recipe.specification.time and self.calendar.times is not None:
                 values = self.calendar.times
@@ -282,11 +309,15 @@ class Evaluator:
                 values = self.table.column(name)
             else:
                 values = self.amounts(name, formula_column(self.table, name))
-            unknown = None
-            if values.dtype == "boolean":
-                values, unknown = values.fillna(False).astype(bool), _any([is_missing(values)])
-            self._columns[name, is_label] = _Value(values, True, unknown)
+            self._columns[name, is_label] = _Value.of_column(values)
         return self._columns[name, is_label]
+
+    def _matched(self, in_series: Callable[[], _Value]) -> _Value:
+        assert isinstance(self.calendar, JoinedCalendar)
+        with about_exposures():
+            if np.ndim(values := in_series().masked()) != 1:
+                raise DataError("a column must have one value in each row")
+        return _Value.of_column(self.calendar.matched(values))
 
     def _remember_summary(self, source: str, data: Any) -> None:
         if isinstance(data, pd.Series | np.ndarray) and data.ndim:

@@ -38,7 +38,7 @@ _SUMMARIES = ("len", "max", "mean", "median", "min", "quantile", "std", "sum", "
 
 def refuse_misreadings(formula: str, side_formula: str | None, evaluator: Evaluator) -> None:
     """The formulas have their awkward names hidden. The second is that of `zero=` or `scale=`."""
-    columns = evaluator.table.names
+    columns = evaluator.names
     for text in filter(None, [formula, side_formula]):
         _require_backticks(text, columns)
         try:

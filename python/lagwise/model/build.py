@@ -1,8 +1,9 @@
 """Builds a design: sorts the rows, evaluates the formulas, drops incomplete rows, encodes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,12 +28,14 @@ from lagwise.formula.parsing import (
 from lagwise.formula.recipe import Recipe
 from lagwise.formula.time_spans import past_time_span
 from lagwise.model.design import Design
+from lagwise.model.kept_series import KeptSeries
 from lagwise.model.outcomes import check_outcome, drop_silent_strata
 from lagwise.model.recent import Recent, last_in_groups, reach_of, with_filled
 from lagwise.model.risk_sets import risk_sets
 from lagwise.model.unused import UnusedRows
-from lagwise.tables.calendar import Calendar, build_calendar
+from lagwise.tables.calendar import Calendar, RepeatedTime, build_calendar
 from lagwise.tables.columns import from_outside
+from lagwise.tables.joining import NO_MATCH, JoinedCalendar, about_exposures, join, read_series
 from lagwise.tables.levels import as_levels
 from lagwise.tables.missing_codes import find_codes, refuse_codes
 from lagwise.tables.rows import OUTSIDE_SUBSET, RowFilter
@@ -47,32 +50,53 @@ def build_design(
     *,
     scope: Mapping[str, Any],
     subset: Any = None,
+    exposures: object = None,
     with_outcome: bool = True,
     with_weights: bool = False,
 ) -> Design:
     """`scope` supplies the formula's names that are not columns. Weights come with the outcome."""
     whole = Table(as_frame(table))
-    builder = _Builder(recipe, whole, scope)
+    calendar = calendar_of(recipe, whole, exposures)
+    builder = _Builder(recipe, whole, scope, calendar)
     try:
         design = builder.build(subset, with_outcome, with_weights or with_outcome)
     except DataError:  # a code is the likelier cause of a negative count, or an undefined log
-        for name, values, codes in builder.suspects():
-            refuse_codes(builder.table, name, values, codes)
+        for _, _, refuse in builder.suspects():
+            refuse()
         raise
-    for name, values, codes in builder.suspects():
-        blanked = _Builder(Recipe(recipe.specification), whole, scope, {name: codes})
+    for name, codes, refuse in builder.suspects():
+        blanked = _Builder(Recipe(recipe.specification), whole, scope, calendar, {name: codes})
         with suppress(DataError):
             if _usage(blanked.build(subset, True, True)) == _usage(design):
                 continue  # the subset or the formula keeps the code from the model
-        refuse_codes(builder.table, name, values, codes)
+        refuse()
+    series = builder.kept_series()
     recipe.is_complete = True
-    recent = builder.recent(design) if with_outcome and design.strata is None else None
-    return replace(design, recent=recent, labels=Table(whole.frame.iloc[:, :0]))
+    can_forecast = with_outcome and design.strata is None and series is None
+    recent = builder.recent(design) if can_forecast else None
+    return replace(design, recent=recent, series=series, labels=Table(whole.frame.iloc[:, :0]))
+
+
+def calendar_of(recipe: Recipe, table: Table, exposures: object) -> Calendar:
+    """`exposures` is None, a table, or what a fit kept of one."""
+    spec, step = recipe.specification, recipe.step
+    if step is None and spec.step is not None:
+        step = Step.parse(spec.step)
+    if isinstance(exposures, KeptSeries):
+        return join(table, exposures.calendar(recipe), str(spec.time), spec.group)
+    if exposures is not None:
+        series = read_series(exposures, spec.time, spec.group, step)
+        return join(table, series, str(spec.time), spec.group)
+    try:
+        return build_calendar(table, spec.time, spec.group, step)
+    except RepeatedTime as error:
+        hint = "; if several outcomes share a time, give the series as a second table in exposures="
+        raise DataError(f"{error}{hint * (not recipe.is_complete)}") from None
 
 
 def design_at(recipe: Recipe, calendar: Calendar, wanted: Flags) -> Design:
     """For new observations in the wanted rows of a calendar. The others only supply lags."""
-    builder = _Builder(recipe, calendar.table, {}, calendar=calendar)
+    builder = _Builder(recipe, calendar.table, {}, calendar)
     builder.rows.drop(~wanted, OUTSIDE_SUBSET)
     return builder.build(None, False, True)
 
@@ -87,14 +111,11 @@ class _Builder:
         recipe: Recipe,
         table: Table,
         scope: Mapping[str, Any],
+        calendar: Calendar,
         blanked: Mapping[str, Floats] = {},
-        calendar: Calendar | None = None,
     ) -> None:
         self.recipe, self.spec = recipe, recipe.specification
-        if recipe.step is None and self.spec.step is not None:
-            recipe.step = Step.parse(self.spec.step)
-        time, group = self.spec.time, self.spec.group
-        self.calendar = calendar or build_calendar(table, time, group, recipe.step)
+        time, group, self.calendar = self.spec.time, self.spec.group, calendar
         recipe.step, self.table = self.calendar.step, self.calendar.table
         self.evaluator = Evaluator(self.calendar, recipe, scope, blanked)
         placing = " or ".join(filter(None, [time, group]))
@@ -109,6 +130,8 @@ class _Builder:
         reading = Reading(self.evaluator, self.rows, formula.outcome if with_outcome else None)
         outcome = self._numbers(reading.outcome) if reading.outcome else None
         has_outcome = self.rows.kept.copy()
+        if isinstance(joined := self.calendar, JoinedCalendar):  # before= may serve early rows
+            self.rows.drop((joined.matches < 0) & ~joined.is_early, NO_MATCH)
 
         calls = [CALLS[str(called_function(text))](text, reading) for text in texts]
         if outcome is not None and spec.time is not None:
@@ -160,6 +183,7 @@ class _Builder:
         terms.sort(key=lambda pair: pair[0].is_sparse)
         filled = dict(pair for call in calls for pair in call.filled(used).items())
         has_own = spec.is_conditional or self._gives_intercepts(formula, spec.group, reading)
+        has_own = has_own or self._groups_only_match(used)
         has_histories = any(getattr(term, "is_history", False) for term, _ in terms)
         is_time_series = spec.time is not None or any(call.has_lags for call in calls)
         is_time_series |= bool(spec.ar or spec.background) and not has_histories
@@ -210,14 +234,49 @@ class _Builder:
         recent = Recent.of(calendar, lasts, ends, reach, columns)
         return recent if recent.can_be_saved else None
 
-    def suspects(self) -> Iterator[tuple[str, Floats, Floats]]:
-        """The columns read so far that seem to have missing codes. A scenario may hold anything."""
+    def kept_series(self) -> KeptSeries | None:
+        if not isinstance(own := self.calendar, JoinedCalendar) or not self.evaluator.series:
+            return None
+        keys, table = (self.spec.time, self.spec.group), own.series.table
+        names = [name for name in self.evaluator.series.columns_read if name not in keys]
+        if not names:
+            raise DataError(
+                f"the model uses no column of exposures=, which has {', '.join(table.names[:30])}"
+            )
+        for name in (name for name in names if name in self.table.names):
+            given = self.table.column(name)
+            mine, theirs = (
+                pd.to_numeric(each.astype(object), errors="coerce").to_numpy(float)
+                for each in (given, own.matched(table.column(name)))
+            )
+            is_same = np.isclose(mine, theirs, rtol=1e-6) | np.isnan(mine + theirs)
+            cause = "exposures= has another value then, and supplies the lags; drop or rename one"
+            self.table.require(name, is_same, given, cause)
+        return KeptSeries.of(own.series, names)
+
+    def suspects(self) -> Iterator[tuple[str, Floats, Callable[[], None]]]:
+        """The columns read so far that seem to have missing codes, each with those and its refusal.
+        A scenario may hold anything."""
         if self.recipe.is_complete or self.spec.extremes == "keep":
             return
-        for name, values in self.evaluator.numbers_read.items():
-            codes = np.setdiff1d(find_codes(values), [*self.evaluator.matched])
-            if codes.size and name not in (self.spec.group, self.spec.robust, *self.spec.strata):
-                yield name, values, codes
+        for each in filter(None, [self.evaluator, self.evaluator.series]):
+            refuse = refuse_codes if each is self.evaluator else about_exposures()(refuse_codes)
+            for name, values in each.numbers_read.items():
+                codes = np.setdiff1d(find_codes(values), [*each.matched])
+                if codes.size and name not in (
+                    self.spec.group,
+                    self.spec.robust,
+                    *self.spec.strata,
+                ):
+                    yield name, codes, partial(refuse, each.table, name, values, codes)
+
+    def _groups_only_match(self, used: Integers) -> bool:
+        """People with one row each, and their own exposures, cannot have an intercept each."""
+        if self.evaluator.series is None or self.spec.group is None:
+            return False
+        if self.recipe.is_complete:
+            return "group=" not in self.recipe.levels
+        return bool(np.diff(self.calendar.groups[used]).all())
 
     def _formulas(self) -> tuple[list[str], Formula, Formula | None]:
         """The calls that make terms, the rest of the formula, and that of `zero=` or `scale=`."""
@@ -243,7 +302,7 @@ class _Builder:
     def _hide(self, formula: str) -> str:
         """A later table may lack a column, such as the outcome, and must not change the reading."""
         if formula not in self.recipe.aliased:
-            hidden = hide_awkward_names(formula, self.table.names, FUNCTION_NAMES)
+            hidden = hide_awkward_names(formula, self.evaluator.names, FUNCTION_NAMES)
             self.recipe.aliased[formula] = hidden
         return self.recipe.aliased[formula]
 
@@ -251,7 +310,7 @@ class _Builder:
         if isinstance(subset, str):
             # With its own recipe, what picks the rows stays out of the fit and its file.
             evaluator = self.evaluator.with_recipe(Recipe(self.spec))
-            chosen = evaluator.numbers(hide_awkward_names(subset, self.table.names, FUNCTION_NAMES))
+            chosen = evaluator.numbers(hide_awkward_names(subset, evaluator.names, FUNCTION_NAMES))
         else:
             chosen = self.table.numbers("subset", self.table.align("subset", subset))
         valid = np.isnan(chosen) | (chosen == 0) | (chosen == 1)

@@ -12,6 +12,7 @@ from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.records import saved
 from lagwise.formula.covariates import Covariates
 from lagwise.formula.splines import as_days
+from lagwise.model.kept_series import KeptSeries
 from lagwise.model.recent import Recent
 from lagwise.model.unused import UnusedRows
 from lagwise.tables.levels import Level
@@ -28,7 +29,7 @@ _BY_ROW = (
 @saved(
     "data",
     f"{_BY_ROW} rows is_time_series outcome_name terms windows time_zone group_names events stride "
-    "recent unused",
+    "recent unused series",
 )
 @dataclass(frozen=True)
 class Design:
@@ -58,6 +59,7 @@ class Design:
     past_ends: Mapping[str, Flags] = field(default_factory=dict)  # by curve of time, in prediction
     recent: Recent | None = None  # for forecasts
     unused: UnusedRows | None = None  # for attributable numbers
+    series: KeptSeries | None = None  # of `exposures=`
     labels: Table | None = None  # the caller's index
 
     @property
@@ -69,7 +71,12 @@ class Design:
     def continues(self) -> Flags:
         """Whether each row's outcome is the next after that of the row before, with no gap."""
         gaps = np.diff(self.keys, prepend=self.keys[:1])
-        return np.asarray((gaps > 0) & (2 * gaps <= 3 * self.stride))
+        return np.asarray((gaps > 0) & (2 * gaps <= 3 * self.stride) & (not self.repeats_times))
+
+    @cached_property
+    def repeats_times(self) -> bool:
+        """Within a group, as `exposures=` allows. Then no row is the next after another."""
+        return self.series is not None and not np.diff(self.keys).all()
 
     @property
     def has_dates(self) -> bool:

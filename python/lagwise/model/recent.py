@@ -45,7 +45,7 @@ class Recent:
         rows = np.repeat(ends + 1 - sizes.cumsum(), sizes) + np.arange(sizes.sum())
         names = calendar.group_names
         return Recent(
-            {name: _plain(values.take(rows)) for name, values in columns.items()},
+            {name: plain_column(values.take(rows)) for name, values in columns.items()},
             calendar.places(rows)["times"],
             np.repeat(np.arange(len(lasts)), sizes),
             tuple(names[group] for group in groups) if names else (),
@@ -87,7 +87,7 @@ def last_in_groups(calendar: Calendar, rows: Flags) -> Integers:
     return np.where(np.diff(ends, prepend=0) > 0, places[ends - 1], -1)
 
 
-def _plain(values: "pd.Series[Any]") -> Any:
+def plain_column(values: "pd.Series[Any]") -> Any:
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufM":
         return values.to_numpy()
     return values.astype(object).where(values.notna(), None).tolist()

@@ -40,11 +40,14 @@ def contrast(
     *,
     total: bool = False,
     feedback: bool | None = None,
+    exposures: Any = None,
+    baseline_exposures: Any = None,
 ) -> pd.DataFrame:
     """The expected outcome under `table` less that under `baseline`, or with `ratio` over it.
 
     The tables are two scenarios for the same rows. `total` compares their sums over the rows. With
     a lagged outcome, each row's difference is passed on to later rows, unless `feedback=False`.
+    For a fit that was given `exposures=`, each scenario may have its own, or else has the fit's.
     """
     has_strata = (fit := with_formula(fit)).design.strata is not None
     if has_strata and (total or not ratio):
@@ -54,7 +57,7 @@ def contrast(
         raise DataError("the two scenarios must have the same rows, with the same index")
     link = fit.family.link
     is_log_ratio = ratio and not total and (link == "log" or has_strata)
-    designs = _paired(new_design(fit, frame), new_design(fit, other))
+    designs = _paired(new_design(fit, frame, exposures), new_design(fit, other, baseline_exposures))
     cancels = _same_times(*designs) & (is_log_ratio or (link == "identity" and not ratio))
     designs = _paired(*(within_time_spans(design, cancels) for design in designs))
     first, second = (Likelihood(fit, design, fit.adjusted) for design in designs)

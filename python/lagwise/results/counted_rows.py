@@ -106,6 +106,8 @@ class CountedRows:
             is_valid = np.isfinite(people) & (people > 0)
             table.require(population, is_valid, people, "a population must be a positive number")
             return people
+        if self.frame["key"].duplicated().any():
+            raise DataError("rows share a time, so population= must name a column with each row's")
         if group and isinstance(population, Mapping | pd.Series):
             given = {str(as_levels([name])[0]): size for name, size in population.items()}
             if lacking := [name for name in groups.unique() if str(name) not in given]:

@@ -27,6 +27,7 @@ class Exposures:
     values: Floats
     rows: Integers  # the keys of the fitted rows
     elapsed: Integers | None = None  # as in their windows
+    is_joined: bool = False  # the keys are those of `exposures=`
 
     def windows(self, term: LagTerm, active: Flags | None) -> Windows:
         """A row that lacks one of the term's lags starts at -1."""
@@ -35,6 +36,7 @@ class Exposures:
         ends = np.searchsorted(self.keys, self.rows - term.min_lag, side="right")
         starts = np.where(ends - starts == width, starts, -1)
         windows = Windows(self.values, starts, width, active, elapsed=self.elapsed)
+        windows = replace(windows, keys=self.rows if self.is_joined else None)
         if term.before is None or self.elapsed is None:
             return windows
         return padded(windows, self.keys, self.rows, term.max_lag, term.before)[0]
@@ -45,14 +47,18 @@ def exposures_of(
 ) -> dict[str, Exposures]:
     """The values that the fitted rows saw, and any others in the table."""
     design = fit.design
-    if table is None:
-        return {
-            term.name: seen_exposures(term, design.windows_of(term), design.keys) for term in terms
-        }
-    calendar, rows = find_rows(fit, table, np.arange(design.rows.used))
+    given = None if table is None else find_rows(fit, table, np.arange(design.rows.used))
     found = {}
     for term in terms:
-        seen = seen_exposures(term, design.windows_of(term), calendar.keys[rows])
+        windows = design.windows_of(term)
+        seen = seen_exposures(term, windows, given[0].keys[given[1]] if given else design.keys)
+        if design.series is not None and windows.keys is not None:
+            calendar = design.series.calendar(fit.recipe)
+        elif given:
+            calendar = given[0]
+        else:
+            found[term.name] = seen
+            continue
         values = read_exposure(fit, term, calendar)
         keys, values = calendar.keys[np.isfinite(values)], values[np.isfinite(values)]
         _, old, new = np.intersect1d(seen.keys, keys, return_indices=True)
@@ -71,13 +77,15 @@ def read_exposure(fit: RegressionPosterior, term: LagTerm, calendar: Calendar) -
 
 
 def seen_exposures(term: LagTerm, windows: Windows, rows: Integers) -> Exposures:
+    """`rows` are the keys of the rows, unless the windows have their own."""
+    rows = rows if windows.keys is None else windows.keys
     places = np.flatnonzero(covered(windows.starts, windows.width, len(windows.series)))
     by_start = np.argsort(windows.starts, kind="stable")
     viewers = by_start[np.searchsorted(windows.starts[by_start], places, side="right") - 1]
     lags = term.max_lag - places + windows.starts[viewers]
-    is_real = (
-        np.ones(len(lags), bool) if windows.elapsed is None else lags <= windows.elapsed[viewers]
-    )
+    is_real = lags <= (term.max_lag if windows.elapsed is None else windows.elapsed[viewers])
     keys, places = (rows[viewers] - lags)[is_real], places[is_real]
     order = np.argsort(keys, kind="stable")  # a table may have its groups in another order
-    return Exposures(keys[order], windows.series[places[order]], rows, windows.elapsed)
+    return Exposures(
+        keys[order], windows.series[places[order]], rows, windows.elapsed, windows.keys is not None
+    )

@@ -7,9 +7,10 @@ import pandas as pd
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.base.errors import DataError
+from lagwise.model.build import calendar_of
 from lagwise.model.unused import UnusedRows
 from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior
-from lagwise.tables.calendar import Calendar, build_calendar
+from lagwise.tables.calendar import Calendar
 from lagwise.tables.table import Table, as_frame
 
 
@@ -33,8 +34,9 @@ def find_rows(
     """The table's calendar, and the places in it of these rows of the design, or of `among`. They
     are matched by group and time, or else by position."""
     model, design = fit.model, among or fit.design
-    calendar = build_calendar(Table(as_frame(table)), model.time, model.group, fit.recipe.step)
-    if is_by_position := model.time is None or design.times is None:
+    calendar = calendar_of(fit.recipe, Table(as_frame(table)), fit.design.series)
+    repeats = not (np.diff(calendar.keys).all() and np.diff(design.keys).all())
+    if is_by_position := model.time is None or design.times is None or repeats:
         found = pd.Index(calendar.positions).get_indexer(pd.Index(design.positions[rows]))
     else:
         places = calendar.places(np.arange(len(calendar.keys)))
@@ -53,9 +55,7 @@ def _require_same_outcomes(fit: RegressionPosterior, table: Table, fitted: Float
     name = fit.design.outcome_name
     if name in table.names and (given := table.column(name)).dtype.kind in "iufb":
         is_same = np.isclose(table.numbers(name, given), fitted, rtol=1e-6, atol=0)
-        cause = (
-            "the fit had another outcome there; without times, table= must be in the fitted order"
-        )
+        cause = "the fit had another outcome there; table= must be in the fitted order"
         table.require(name, is_same, given, cause)
 
 

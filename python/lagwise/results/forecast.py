@@ -56,6 +56,8 @@ def forecast(
     fit, tails = with_rows(fit, "forecast"), tail_shares(level)
     if fit.design.strata is not None:
         raise no_baseline(fit, "forecast()")
+    if fit.design.series is not None:
+        raise ValueError("a fit with exposures= cannot forecast(); use predict(table, exposures=)")
     frame, reach = as_frame(future), reach_of(fit.recipe, fit.terms)
     joined = Continuation.of(fit, Table(frame), table, reach)
     observed = np.full(len(joined.is_future), np.nan)

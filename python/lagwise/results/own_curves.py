@@ -36,7 +36,8 @@ class OwnCurves:
         found = np.zeros(len(rows.windows.starts), np.int64)
         if not self.has_new_rows:
             middles = (design.keys[1:] + design.keys[:-1]) / 2
-            found[frame["window"]] = np.searchsorted(middles, frame["key"])
+            nearest = np.searchsorted(middles, frame["key"])
+            found[frame["window"]] = np.where(frame.index < design.rows.used, frame.index, nearest)
             return found
         own, groups = design.windows_of(variation), series_of(rows.fit, placed(design))
         values = pd.Series(own.levels if own.modifier is None else own.modifier)

@@ -16,7 +16,8 @@ from lagwise.results.intervals import summarise, tail_shares
 from lagwise.results.likelihood import Likelihood
 from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.predictor import Predictor
-from lagwise.tables.table import as_frame
+from lagwise.tables.joining import about_exposures
+from lagwise.tables.table import Table, as_frame
 from lagwise.terms.scaled_covariates import scale_covariates
 from lagwise.terms.term import Term
 
@@ -30,6 +31,7 @@ def predict(
     *,
     interval: Literal["mean", "observation"] = "mean",
     seed: int | None = None,
+    exposures: Any = None,
 ) -> pd.DataFrame:
     """The expected outcome in each row of `table`, on the table's own index.
 
@@ -40,13 +42,14 @@ def predict(
     Args:
         interval: Whether `lower` and `upper` bound the `"mean"` or a new `"observation"`.
         seed: For the new observations. By default it is the fit's.
+        exposures: For a fit that was given `exposures=`, another such table. By default its own.
     """
     if interval not in ("mean", "observation"):
         raise ValueError(f"interval must be 'mean' or 'observation', not {interval!r}")
     if (fit := with_formula(fit)).design.strata is not None:
         raise no_baseline(fit)
     frame = as_frame(table)
-    design = within_time_spans(new_design(fit, frame, with_weights=interval == "observation"))
+    design = within_time_spans(new_design(fit, frame, exposures, interval == "observation"))
     model = Likelihood(fit, design, fit.adjusted)
     random = np.random.default_rng(fit.sampling.seed if seed is None else seed)
 
@@ -75,9 +78,25 @@ def with_formula(fit: Posterior) -> RegressionPosterior:
     return fit
 
 
-def new_design(fit: RegressionPosterior, frame: pd.DataFrame, with_weights: bool = False) -> Design:
+def new_design(
+    fit: RegressionPosterior, frame: pd.DataFrame, exposures: Any = None, with_weights: bool = False
+) -> Design:
+    if exposures is None:
+        exposures = fit.design.series
+    elif (kept := fit.design.series) is None:
+        raise ValueError("this fit had no exposures=, so the table itself must hold its exposures")
+    else:
+        with about_exposures():
+            given = Table(exposures := as_frame(exposures))
+            for name in kept.columns:
+                given.column(name)
     design = build_design(
-        fit.recipe, frame, scope={}, with_outcome=False, with_weights=with_weights
+        fit.recipe,
+        frame,
+        scope={},
+        exposures=exposures,
+        with_outcome=False,
+        with_weights=with_weights,
     )
     return as_fitted(fit, design)
 

@@ -22,6 +22,7 @@ from lagwise.tables.table import Table, as_frame
 from lagwise.terms.lags import LagTerm
 
 _LEAP_DAY = 59  # counting from 0
+_NO_KEY = -(2**62)
 
 
 @dataclass(frozen=True)
@@ -68,14 +69,20 @@ def project(
     lags = replace(term, min_lag=0, max_lag=0) if is_forward else term
     measures = [name for name in ("events", "risk") if name in observed.frame]
     means = observed.frame[measures].set_axis(_cells(observed)).groupby(level=[0, 1]).mean()
+    if exposure is not None and fit.design.repeats_times:  # one new row stands for all of a time
+        keys = observed.frame["key"].set_axis(_cells(observed)).groupby(level=[0, 1])
+        means["events"] *= keys.size() / keys.nunique()
 
     def counted(rows: CountedRows, exposures: Exposures, shift: float) -> CountedRows:
         baseline = means.reindex(_cells(rows)).set_axis(rows.frame.index)
         frame = rows.frame.assign(**{name: baseline[name] for name in measures})
         frame = frame[frame["events"].notna()]
-        own = pd.Series(exposures.values, exposures.keys).reindex(frame["key"]).to_numpy()
+        keys = frame["key"].to_numpy()
+        if exposures.is_joined:
+            keys = np.append(exposures.rows, _NO_KEY)[frame["window"]]
+        own = pd.Series(exposures.values, exposures.keys).reindex(keys).to_numpy()
         frame = frame.assign(exposure=own + shift)
-        windows = replace(exposures, rows=frame["key"].to_numpy(), elapsed=None).windows(lags, None)
+        windows = replace(exposures, rows=keys, elapsed=None).windows(lags, None)
         is_known = (windows.starts >= 0) & frame[measures].notna().all(axis=1).to_numpy()
         frame = frame.assign(window=np.where(is_known, is_known.cumsum() - 1, -1))
         windows = replace(windows, series=windows.series + shift, starts=windows.starts[is_known])

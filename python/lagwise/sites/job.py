@@ -19,7 +19,7 @@ from lagwise.model.build import build_design
 from lagwise.pooling.names import site_seed
 from lagwise.pooling.summaries import SiteSummary
 from lagwise.sites.folder import Folder
-from lagwise.sites.sources import Source
+from lagwise.sites.sources import Joined, Source
 from lagwise.storage.encoding import Writer
 from lagwise.tables.levels import Level
 
@@ -57,17 +57,19 @@ class Job:
 
         table, subset, seed = source.read(), source.subset, site_seed(self.sampling.seed, site)
         scope = {name: pickle.loads(value) for name, value in self.scope.items()}
+        exposures = source.exposures if isinstance(source, Joined) else None
+        inputs: Any = {"scope": scope, "subset": subset, "exposures": exposures}
         fingerprint = ""
         if self.folder:
             self.folder.require_visible()
-            fingerprint = self._fingerprint(table, scope, subset)
+            fingerprint = self._fingerprint(table, inputs)
             if summary := self.folder.finished(site, fingerprint):
                 return Finished(summary, is_reused=True)
 
         # The caller gets one warning for all the sites that did not converge.
         quiet: Any = {"threads": self.sampling.threads, "progress": False, "check": False}
         options: Any = {**self.options, **quiet, "seed": seed}
-        fit = fit_specification(self.specification, table, options, scope=scope, subset=subset)
+        fit = fit_specification(self.specification, table, options, **inputs)
         fit = replace(fit, sampling=replace(fit.sampling, check=self.sampling.check))
         summary = SiteSummary.of(fit, fingerprint)
         if self.folder is None:
@@ -75,11 +77,11 @@ class Job:
         self.folder.write(site, fit, summary)
         return Finished(summary)
 
-    def _fingerprint(self, table: Any, scope: Mapping[str, Any], subset: Any) -> str:
+    def _fingerprint(self, table: Any, inputs: Mapping[str, Any]) -> str:
         """Of the numbers that the model sees. So a change to a function that the formula calls
         counts, and a change to an unused column does not."""
         recipe, writer = Recipe(self.specification), Writer()
-        design = build_design(recipe, table, scope=scope, subset=subset)
+        design = build_design(recipe, table, **inputs)
         sampling = replace(self.sampling, threads=1, progress=None)
         settings = writer.encode([__version__, self.specification, recipe.step, sampling, design])
         digest = hashlib.sha256(json.dumps(settings).encode())

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from lagwise.base.errors import ConvergenceWarning, DataError
 from lagwise.engines import choice
+from lagwise.files.reading import read_companion
 from lagwise.formula.specification import Specification
 from lagwise.mcmc.sampling import Sampling
 from lagwise.pooling.names import listed
@@ -23,9 +24,17 @@ from lagwise.sites.destination import Destination, locked
 from lagwise.sites.job import Job
 from lagwise.sites.model_record import model_record
 from lagwise.sites.reads import Reads, find_reads
-from lagwise.sites.sources import Source, first_table, open_input, search_folder, split_table
+from lagwise.sites.sources import (
+    Source,
+    first_table,
+    open_input,
+    search_folder,
+    split_table,
+    with_exposures,
+)
+from lagwise.tables.joining import about_exposures
 from lagwise.tables.levels import Level
-from lagwise.tables.table import MissingColumn, Table
+from lagwise.tables.table import MissingColumn, Table, as_frame
 
 
 def fit_many(
@@ -37,6 +46,7 @@ def fit_many(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     subset: Any = None,
+    exposures: Any = None,
     reading: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Sites:
@@ -52,6 +62,7 @@ def fit_many(
             missing or changed. Without it, all the fits stay in memory.
         overwrite: Replace the results of another model in `out`, which is otherwise refused.
         subset: As for `fit`.
+        exposures: As for `fit`, or its file. With the column `by`, each site gets its own rows.
         reading: Options of `read_table`, for files that are ambiguous.
         **options: Those of `fit`. `threads` is the number of local cores to use, or with an
             `executor` the threads of each site (1).
@@ -62,6 +73,8 @@ def fit_many(
     model["strata"] = (strata,) if isinstance(strata, str) else tuple(strata or ())
     caller = sys._getframe(1)
     opened = open_input(table, reading := reading or {})
+    if isinstance(exposures, str | os.PathLike):
+        exposures = read_companion(exposures, reading)
     with locked(out, overwrite) as destination:
         sites = fit_sites(
             Specification(formula, **model),
@@ -69,6 +82,7 @@ def fit_many(
             options,
             by=by,
             subset=subset,
+            exposures=exposures,
             reading=reading,
             scope=ChainMap(caller.f_locals, caller.f_globals),
             executor=executor,
@@ -89,6 +103,7 @@ def fit_sites(
     *,
     by: str,
     subset: Any,
+    exposures: Any,
     reading: Mapping[str, Any],
     scope: Mapping[str, Any],
     executor: Any,
@@ -99,7 +114,12 @@ def fit_sites(
     if not isinstance(by, str):
         raise ValueError(f"by= must name a column, not {by!r}")
     executor = None if executor is None else running.as_executor(executor)
-    sources, reads = _find_sites(specification, table, by, subset, reading, scope)
+    with about_exposures():
+        exposures = None if exposures is None else as_frame(exposures)
+    joined = [] if exposures is None else Table(exposures).names
+    sources, reads = _find_sites(specification, table, joined, by, subset, reading, scope)
+    if exposures is not None:
+        sources = with_exposures(sources, exposures, by, reads.columns or joined)
     packed = reads.packed_variables()
     if destination and options.get("seed") is None:
         options = {**options, "seed": destination.folder.last_seed()}
@@ -135,6 +155,7 @@ def fit_sites(
 def _find_sites(
     specification: Specification,
     table: pd.DataFrame | Path,
+    joined: list[str],
     by: str,
     subset: Any,
     reading: Mapping[str, Any],
@@ -144,9 +165,10 @@ def _find_sites(
         sources = search_folder(table, by, subset, reading)
         if not scope:
             return sources, Reads()
-        return sources, find_reads(specification, subset, Table(first_table(sources)).names, scope)
+        names = [*Table(first_table(sources)).names, *joined]
+        return sources, find_reads(specification, subset, names, scope)
     whole = Table(table)
-    reads = find_reads(specification, subset, whole.names, scope)
+    reads = find_reads(specification, subset, [*whole.names, *joined], scope)
     try:  # a worker lacks the other columns, and so could not suggest one
         for name in filter(None, [specification.time, specification.group, *reads.unknown]):
             whole.column(name)

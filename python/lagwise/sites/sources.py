@@ -19,6 +19,7 @@ from lagwise.base.errors import DataError
 from lagwise.files.missing import MissingCodes
 from lagwise.files.reading import read_table
 from lagwise.tables.date_text import MONTHS
+from lagwise.tables.joining import about_exposures
 from lagwise.tables.levels import Level, as_levels
 from lagwise.tables.table import Table, as_frame
 
@@ -67,7 +68,37 @@ class InFiles:
         return table
 
 
-Source = InTable | InFiles
+@dataclass(frozen=True)
+class Joined:
+    """A site's rows with its exposures, or None if that table has only other sites'."""
+
+    rows: InTable | InFiles
+    exposures: pd.DataFrame | None
+
+    @property
+    def subset(self) -> Any:
+        return self.rows.subset
+
+    def read(self) -> pd.DataFrame:
+        if self.exposures is None:
+            raise DataError("exposures= has no row for this site")
+        return self.rows.read()
+
+
+Source = InTable | InFiles | Joined
+
+
+def with_exposures(
+    sources: Mapping[Level, Any], exposures: pd.DataFrame, by: str, columns: Collection[str]
+) -> dict[Level, Source]:
+    """Each site gets its own rows of `columns`, or all of them if the table names no site."""
+    if by not in Table(exposures).names:
+        shared = exposures.loc[:, [str(name) in columns for name in exposures.columns]]
+        return {site: Joined(source, shared) for site, source in sources.items()}
+    with about_exposures():
+        parts = split_table(exposures, by, None, columns, has_time=True)
+    own = {str(site): part.read() for site, part in parts.items()}
+    return {site: Joined(source, own.get(str(site))) for site, source in sources.items()}
 
 
 def _holds_data(index: "pd.Index[Any]") -> bool:

@@ -18,6 +18,10 @@ from lagwise.tables.steps import Step
 from lagwise.tables.table import Table
 
 
+class RepeatedTime(DataError):
+    """Two rows of a series are in the same step."""
+
+
 @dataclass(frozen=True)
 class Calendar:
     """The rows that have a time and a group, sorted by group and then by time.
@@ -60,7 +64,7 @@ class Calendar:
     def stride(self, rows: Integers) -> int:
         """The median number of steps between these rows."""
         gaps = np.diff(self.keys[rows])
-        gaps = gaps[gaps <= limits.LAG]
+        gaps = gaps[(gaps > 0) & (gaps <= limits.LAG)]
         return int(np.quantile(gaps, 0.5, method="lower")) if gaps.size else 1
 
     def rows_at(self, lag: int) -> Integers:
@@ -133,15 +137,20 @@ class Calendar:
 
 
 def build_calendar(
-    table: Table, time: str | None, group: str | None, step: Step | None
+    table: Table,
+    time: str | None,
+    group: str | None,
+    step: Step | None,
+    counted: "tuple[pd.Series[Any], Integers] | None" = None,
 ) -> Calendar:
-    """Without `time`, the rows of each group are consecutive in the order given."""
+    """Without `time`, the rows of each group are consecutive in the order given. `counted` has
+    times that are already read, and their steps, which may repeat."""
     if time is None and group is None:
         return Calendar(table, np.arange(len(table)), np.zeros(1, np.int64), Step(1, "row"), None)
     groups, is_step_found = np.zeros(len(table), np.int64), time is not None and step is None
     if group is not None:
         groups = (levels := as_levels(table.column(group))).codes.astype(np.int64)
-    times = None if time is None else read_times(table, time)
+    times = None if time is None else counted[0] if counted else read_times(table, time)
     placed = np.flatnonzero((groups >= 0) & (True if times is None else times.notna().to_numpy()))
     if placed.size == 0:
         raise DataError(
@@ -154,6 +163,8 @@ def build_calendar(
         # A row with no group could belong to any, so no lag may reach across it.
         ticks = pd.Series(groups).groupby(groups).cumcount().to_numpy() + unplaced_before
         step = Step(1, "row")
+    elif counted and step:
+        ticks = counted[1][placed]
     else:
         ticks, step = count_steps(table, str(time), times, groups, step)
 
@@ -165,7 +176,7 @@ def build_calendar(
     group_starts = np.append(0, np.flatnonzero(groups[1:] != groups[:-1]) + 1)
     names = [] if group is None else levels.categories[groups[group_starts]].tolist()
     calendar = Calendar(table, keys, group_starts, step, times, is_step_found, names)
-    if time is not None:
+    if time is not None and not counted:
         _check_spacing(calendar, time, group)
     return calendar
 
@@ -185,7 +196,7 @@ def _check_spacing(calendar: Calendar, time: str, group: str | None) -> None:
         if calendar.step.unit == "second" and not isinstance(dtype, pd.DatetimeTZDtype):
             hint += "; if the clocks went back, give the times a time zone or UTC offsets"
         cause = f"{table.label(row - 1)} has the same time{where}, at steps of one {calendar.step}"
-        table.refuse(time, repeated, table.column(time), cause + hint)
+        table.refuse(time, repeated, table.column(time), cause + hint, RepeatedTime)
     if (far := gaps > limits.GAP_STEPS).any():
         cause = f"that is over {limits.GAP_STEPS:,} steps ({calendar.step}) after the time before"
         table.refuse(time, far, table.column(time), cause)

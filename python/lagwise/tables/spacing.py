@@ -94,6 +94,43 @@ def calendar_days(times: "pd.Series[Any]") -> Integers:
     return _bins(_microseconds(times, local=True), _DAY)
 
 
+def on_one_scale(
+    name: str, series: "pd.Series[Any]", times: "pd.Series[Any]", groups: Integers, step: Step
+) -> tuple[Numbers, Numbers, float]:
+    """The sorted times of a series with its groups, other times, and the length of its step."""
+    kinds = ["numbers" if each.dtype.kind in "iuf" else "dates" for each in (times, series)]
+    if kinds[0] != kinds[1]:
+        raise DataError(f"{name!r} holds {kinds[0]} in the table, and {kinds[1]} in exposures=")
+    zone, other_zone = (getattr(each.dtype, "tz", None) for each in (series, times))
+    if kinds[0] == "numbers":
+        known, wanted, slack = series.to_numpy(float), times.to_numpy(float), _NUMBER_SLACK
+        size = step.count // 12 if step.unit == "month" else step.count
+    elif step.unit == "second":
+        if (zone is None) != (other_zone is None):
+            raise DataError(f"{name!r} must have a time zone in both tables, or in neither")
+        known, wanted, slack = _microseconds(series), _microseconds(times), _CLOCK_SLACK
+        size = round(step.count * _SECOND)
+    else:
+        days = _microseconds(
+            times.dt.tz_convert(zone) if zone and other_zone else times, local=True
+        )
+        (known, size), (wanted, _) = (
+            _day_units(each, step) for each in (calendar_days(series), days // _DAY)
+        )
+        return known, wanted, size
+    is_exact = not (np.diff(known) % size)[np.diff(groups) == 0].any()
+    return known, wanted if is_exact else wanted + slack * size, size
+
+
+def _day_units(days: Integers, step: Step) -> tuple[Integers, float]:
+    """A month is the same whichever of its days dates it. A day off goes with the day before."""
+    if step.unit == "month":
+        return _months(days) // int(step.count), 1
+    if step.unit == "business day":
+        days = np.asarray(np.busday_count("1970-01-01", (days + 1).astype("M8[D]"), step.weekdays))
+    return days, step.count
+
+
 def _short_gap(gaps: Numbers) -> float:
     """A gap that is one step even if most times are missing, and despite a few stray times."""
     positive = gaps[gaps > 0]

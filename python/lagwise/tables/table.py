@@ -158,13 +158,15 @@ class Table:
         rows = np.flatnonzero(flags)
         return int(rows[0] if self.positions is None else rows[self.positions[rows].argmin()])
 
-    def refuse(self, name: str, faulty: Flags, values: Any, cause: str) -> NoReturn:
+    def refuse(
+        self, name: str, faulty: Flags, values: Any, cause: str, kind: type[DataError] = DataError
+    ) -> NoReturn:
         row = self.first(faulty)
         value = pd.Series(values).iloc[row]
         shown = repr(value) if isinstance(value, str) else str(value)
         others = int(faulty.sum()) - 1
         more = f" (and in {others:,} more)" if others else ""
-        raise DataError(f"{name!r} is {shown} in {self.label(row)}{more}: {cause}")
+        raise kind(f"{name!r} is {shown} in {self.label(row)}{more}: {cause}")
 
     def require(self, name: str, valid: Flags, values: Any, cause: str) -> None:
         if not valid.all():

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,9 +13,11 @@ from lagwise.base import limits
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.errors import DataError, is_finite_number, whole_number
 from lagwise.formula.covariates import CovariateEncoder
-from lagwise.formula.parsing import argument, display, without_map
+from lagwise.formula.evaluation import Evaluator
+from lagwise.formula.parsing import alias, argument, display, without_map
 from lagwise.priors.adaptive import default_knots
 from lagwise.tables.filling import fill_gaps
+from lagwise.tables.joining import NO_MATCH, JoinedCalendar, about_exposures
 from lagwise.tables.levels import as_levels
 from lagwise.terms.lags import LagTerm
 from lagwise.terms.modifier_basis import DEFAULT_DF, MOST_DF
@@ -68,13 +71,27 @@ def dl(
     return Arguments(x, by, modifier, df, vary, max_lag, term)
 
 
-def _arguments(reading: Reading, text: str) -> Arguments:
-    """The area stands for a map, which only the fitted table needs."""
+def _arguments(reading: Reading, text: str) -> tuple[Arguments, Evaluator]:
+    """With the evaluator of the table that has the exposure. The area stands for a map, which only
+    the fitted table needs."""
     call: Any = ast.parse(text, mode="eval").body
+    own, node = reading.evaluator, argument(text, "x", 0)
+    source = own.lagging(node)
     for each in call.keywords:
         each.value = without_map(each.value) if each.arg == "vary" else each.value
-    found: Arguments = reading.evaluator.value(ast.unparse(call), dl)
-    return found
+    if source is not own:
+        call.args = [ast.Constant(None), *call.args[1:]]
+        call.keywords = [each for each in call.keywords if each.arg != "x"]
+    found: Arguments = own.value(ast.unparse(call), dl)
+    if isinstance(found.exposure, str):
+        source = own.lagging(node := ast.Name(alias(found.exposure)))
+    if source is not own:
+        with about_exposures():
+            values = source.value(ast.unparse(node))
+            if np.shape(values) != (len(source.table),):
+                raise DataError(f"{display(ast.unparse(node))} must be a series, not a history")
+        found = found if isinstance(found.exposure, str) else found._replace(exposure=values)
+    return found, source
 
 
 class LagCall(Call):
@@ -82,8 +99,11 @@ class LagCall(Call):
 
     def __init__(self, text: str, reading: Reading) -> None:
         super().__init__(text, reading)
-        exposure, by, modifier, df, vary, self._max_lag, asked = _arguments(reading, text)
-        name, self._values = self._numbers(exposure)
+        arguments, self._source = _arguments(reading, text)
+        exposure, by, modifier, df, vary, self._max_lag, asked = arguments
+        self._is_joined = self._source is not reading.evaluator
+        with about_exposures() if self._is_joined else nullcontext():
+            name, self._values = self._numbers(exposure)
         name, self.has_lags = reading.unique(asked.name or name), self._values.ndim == 1
         self._term: LagTerm = replace(
             asked, name=name, text=text, variable=name, is_history=not self.has_lags
@@ -99,7 +119,7 @@ class LagCall(Call):
 
     def _numbers(self, exposure: Any) -> tuple[str, Floats]:
         """The exposure's name, and a series, or a history with lag 0 first."""
-        evaluator, table = self.reading.evaluator, self.reading.evaluator.table
+        evaluator, table = self._source, self._source.table
 
         def numbers(name: str, values: Any) -> Floats:
             if isinstance(values, str):
@@ -124,6 +144,8 @@ class LagCall(Call):
 
     @property
     def blank(self) -> Flags:
+        if self._is_joined:
+            return super().blank
         missing = np.isnan(self._values)
         return missing if self.has_lags else np.asarray(missing.all(axis=1))
 
@@ -155,7 +177,7 @@ class LagCall(Call):
 
     def _of_series(self) -> Windows:
         """A row that lacks one of its lags starts at -1."""
-        reading, calendar, first = self.reading, self.reading.evaluator.calendar, self._term.min_lag
+        reading, calendar, first = self.reading, self._source.calendar, self._term.min_lag
         last = max(self._default_max_lag(), first) if self._max_lag is None else self._max_lag
         if ast.unparse(argument(self.text, "x", 0)) == reading.outcome and first <= 0 <= last:
             raise DataError("lag 0 of the outcome is the outcome itself; give dl() min_lag=1")
@@ -167,19 +189,26 @@ class LagCall(Call):
             positions[np.searchsorted(keys, calendar.keys)] = calendar.positions
         starts = calendar.window_starts(first, last, keys)
         windows = Windows(series, starts, last - first + 1, None, positions)
-        if (before := self._term.before) is not None:
-            windows = replace(windows, elapsed=calendar.elapsed)
-            windows, added = padded(windows, keys, calendar.keys, last, before)
+        before, own = self._term.before, reading.evaluator.calendar
+        is_near_end = calendar.near_ends(first, last if before is None else 0)
+        rows, elapsed = calendar.keys, None if before is None else calendar.elapsed
+        if self._is_joined and isinstance(own, JoinedCalendar):
+            is_matched, rows = own.matches >= 0, own.origins + own.since_origin
+            reading.rows.drop(~is_matched & (before is None), NO_MATCH)
+            starts = np.where(is_matched, starts[own.matches], -1)
+            windows = replace(windows, starts=starts, positions=None, keys=rows)
+            is_near_end, elapsed = is_matched & is_near_end[own.matches], own.since_origin
+        if before is not None:
+            windows, added = padded(replace(windows, elapsed=elapsed), keys, rows, last, before)
             if self._is_filled is not None:
                 self._is_filled = np.insert(self._is_filled, added, False)
-        is_near_end = calendar.near_ends(first, last if before is None else 0)
         reading.rows.drop(is_near_end, "without enough history")
         hint = " (step='trading day' skips holidays)" * (calendar.step.unit == "business day")
         reading.rows.drop(windows.starts < 0, f"with a missing date among their lags{hint}")
         return windows
 
     def _default_max_lag(self) -> int:
-        evaluator = self.reading.evaluator
+        evaluator = self._source
         if (lag := evaluator.recipe.default_max_lag) is None:
             present = ~evaluator.functions.blank
             stretch = evaluator.calendar.longest_stretch(_LONGEST_DEFAULT_LAG, present)

@@ -8,10 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.records import saved
 
-_BY_ROW = ("starts", "active", "levels", "modifier", "elapsed")
+_BY_ROW = ("starts", "active", "levels", "modifier", "elapsed", "keys")
 
 
-@saved("windows", "series starts width active positions levels modifier elapsed")
+@saved("windows", "series starts width active positions levels modifier elapsed keys")
 @dataclass(frozen=True)
 class Windows:
     """Row t sees series[starts[t] : starts[t] + width], longest lag first, in the user's units.
@@ -27,6 +27,7 @@ class Windows:
     levels: Integers | None = None  # each row's, for a term with coefficients by level
     modifier: Floats | None = None  # each row's, for a curve that changes with it
     elapsed: Integers | None = None  # each row's steps since its series began, with `before=`
+    keys: Integers | None = None  # each row's on the calendar of `exposures=`, if it is from there
 
     def histories(self, rows: slice = slice(None)) -> Floats:
         """The series at each lag, shortest first along the last axis, for each of `rows`."""

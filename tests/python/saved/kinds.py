@@ -51,6 +51,7 @@ MODELS = {
     ),
     "modified": ("n ~ dl(x, 3, shape='spline', modifier=date)", {"family": "poisson", "ar": 0}),
     "varying": ("y ~ dl(x, 3, modifier=z, vary=spatial(dow, WEEK))", {}),
+    "joined": ("n ~ dl(x, 3, before=0)", {"family": "poisson", "ar": 0}),
     "unidentified": ("y ~ dl(x, 3) + rolling(x, 0, 3)", {}),
 }
 POOLED = {"pooled": "y ~ dl(x, 3) + z", "pooled_surface": "y ~ dl(x, 2, shape='spline')"}
@@ -77,6 +78,8 @@ def table():
 
 
 def rows_of(kind):
+    if kind == "joined":
+        return table()[["date", "n"]][::3]
     return table() if kind in ("panel", "background") else table()[:DAYS]
 
 
@@ -90,6 +93,7 @@ def fit(kind):
     if kind in POOLED:
         return fit_sites(POOLED[kind]).pool(PREDICTORS if kind == "pooled" else None, **SHORT)
     formula, options = MODELS[kind]
+    options = options | {"exposures": table()[:DAYS]} if kind == "joined" else options
     return lw.fit(formula, rows_of(kind), **{"time": "date", **SHORT, **options})
 
 

@@ -45,7 +45,7 @@ def command(
 
         return run_sites(sites, pooling, file, formula, model, effects, folder, sampler, reading)
     folder.claim()
-    fit = model.fit(formula, reading.read(file), sampler)
+    fit = model.fit(formula, reading.read(file), sampler, reading)
     try:
         effects.show(fit)
     finally:  # a closed pipe must not cost the saved results
