@@ -6,15 +6,17 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 import xarray as xr
 
+from lagwise.api.drawing import Drawing
 from lagwise.base.errors import ConvergenceWarning
 from lagwise.base.notes import worded
 from lagwise.checks.chains import convergence_problems
 from lagwise.checks.verdict import Diagnostics
 from lagwise.pooling.sharing import shared
+from lagwise.report.notebook import as_html
 from lagwise.report.sensitivity import sensitivity
 from lagwise.report.text import describe
 from lagwise.results import (
@@ -112,6 +114,7 @@ class Fit:
     sensitivity = method(sensitivity)
     to_arviz = method(to_arviz)
     __repr__ = method(describe)
+    _repr_html_ = method(as_html)
 
     def thin(self, every: int = 1, *, drop: int = 0) -> Self:
         """A fit that drops the first `drop` draws of each chain, then keeps one in `every`."""
@@ -145,23 +148,30 @@ class Fit:
         at: Any = None,
         reference: surfaces.Exposure = None,
         given: Any = None,
+        **drawing: Unpack[Drawing],
     ) -> "Figure":
         """Each linear term's curve and its running sum, with intervals. A non-linear term gets its
         response, its curves at the exposures `at`, and a heat map. A term without lags is drawn if
-        it is named, or the fit has no other kind. Without terms, histograms."""
+        it is named, or the fit has no other kind. Without terms, histograms.
+
+        The panels are `"curve"` and `"cumulative"`, or `"response"`, `"curve"` and `"surface"`.
+        More than three terms make a grid of their first panels.
+        """
         from lagwise.plots.curves import plot_curves
         from lagwise.plots.effects import plot_effects
 
         others = self.data.other_terms
         if not (self.terms or others) and term is None:
-            return self.plot_posterior(level=level)
+            return self.plot_posterior(level=level, **drawing)
         if term is not None:
             named = estimates.named_term(self.data, term)
             others = () if isinstance(named, LagTerm) else (named,)
         if others and (term or not self.terms):
-            return plot_effects(self.data, others, level, ratio, at, reference)
+            return plot_effects(self.data, others, level, ratio, at, reference).figure(**drawing)
         draw = taking_given(plot_curves)
-        return draw(self.data, term, per, level, ratio, at, reference, given=given)
+        return draw(self.data, term, per, level, ratio, at, reference, given=given).figure(
+            **drawing
+        )
 
     def plot_totals(
         self,
@@ -173,71 +183,94 @@ class Fit:
         given: Any = None,
         at: Any = None,
         reference: surfaces.Exposure = None,
+        **drawing: Unpack[Drawing],
     ) -> "Figure":
         """For each curve that varies: the total against its modifier, or the levels' totals in
         order, beside the curves at the values or levels in `given`. By default those are the 10th,
-        50th and 90th percentiles, or the lowest and the highest level."""
+        50th and 90th percentiles, or the lowest and the highest level. The panels are `"totals"`
+        and `"curve"`."""
         from lagwise.plots.variations import plot_totals
 
-        return plot_totals(self.data, term, per, level, ratio, given, at, reference)
+        return plot_totals(self.data, term, per, level, ratio, given, at, reference).figure(
+            **drawing
+        )
 
-    def plot_smoothness(self, term: str | None = None, level: float = 0.95) -> "Figure":
-        """The curve, above how freely the model lets it bend at each lag."""
+    def plot_smoothness(
+        self, term: str | None = None, level: float = 0.95, **drawing: Unpack[Drawing]
+    ) -> "Figure":
+        """The curve, above how freely the model lets it bend at each lag: the panels `"curve"` and
+        `"smoothness"`."""
         from lagwise.plots.smoothness import plot_smoothness
 
-        return plot_smoothness(self.data, term, level)
+        return plot_smoothness(self.data, term, level).figure(**drawing)
 
     def plot_trace(
-        self, parameters: str | Sequence[str] | None = None, warmup: bool = True
+        self,
+        parameters: str | Sequence[str] | None = None,
+        warmup: bool = True,
+        **drawing: Unpack[Drawing],
     ) -> "Figure":
         """Each chain's draws in order, after the burn-in if `keep_warmup=True` was given."""
         from lagwise.plots.chains import plot_trace
 
-        return plot_trace(self.data, parameters, warmup)
+        return plot_trace(self.data, parameters, warmup).figure(**drawing)
 
     def plot_autocorrelation(
-        self, parameters: str | Sequence[str] | None = None, max_lag: int = 50
+        self,
+        parameters: str | Sequence[str] | None = None,
+        max_lag: int = 50,
+        **drawing: Unpack[Drawing],
     ) -> "Figure":
         """Each chain's autocorrelation."""
         from lagwise.plots.chains import plot_autocorrelation
 
-        return plot_autocorrelation(self.data, parameters, max_lag)
+        return plot_autocorrelation(self.data, parameters, max_lag).figure(**drawing)
 
-    def plot_ranks(self, parameters: str | Sequence[str] | None = None) -> "Figure":
+    def plot_ranks(
+        self, parameters: str | Sequence[str] | None = None, **drawing: Unpack[Drawing]
+    ) -> "Figure":
         """Each chain's ranks among all draws, which are level when the chains agree."""
         from lagwise.plots.chains import plot_ranks
 
-        return plot_ranks(self.data, parameters)
+        return plot_ranks(self.data, parameters).figure(**drawing)
 
     def plot_posterior(
-        self, parameters: str | Sequence[str] | None = None, level: float = 0.95
+        self,
+        parameters: str | Sequence[str] | None = None,
+        level: float = 0.95,
+        **drawing: Unpack[Drawing],
     ) -> "Figure":
         """Histograms, with means and equal-tailed intervals."""
         from lagwise.plots.chains import plot_posterior
 
-        return plot_posterior(self.data, parameters, level)
+        return plot_posterior(self.data, parameters, level).figure(**drawing)
 
-    def plot_counts(self, level: float = 0.95) -> "Figure":
+    def plot_counts(self, level: float = 0.95, **drawing: Unpack[Drawing]) -> "Figure":
         """How often each count was observed, against how often the model predicts it."""
         from lagwise.plots.counts import plot_counts
 
-        return plot_counts(self.data, level)
+        return plot_counts(self.data, level).figure(**drawing)
 
     def plot_fitted(
-        self, level: float = 0.95, *, groups: Any = None, given_past: bool = False
+        self,
+        level: float = 0.95,
+        *,
+        groups: Any = None,
+        given_past: bool = False,
+        **drawing: Unpack[Drawing],
     ) -> "Figure":
         """The outcome and its fitted values over time, for up to six groups or those in `groups`.
         Rows that are no series are drawn against their fitted values."""
         from lagwise.plots.residuals import plot_fitted
 
-        return plot_fitted(self.data, level, groups, given_past)
+        return plot_fitted(self.data, level, groups, given_past).figure(**drawing)
 
-    def plot_residuals(self) -> "Figure":
+    def plot_residuals(self, **drawing: Unpack[Drawing]) -> "Figure":
         """Quantile residuals against the fitted values, normal quantiles and time, and their
-        autocorrelation."""
+        autocorrelation: the panels `"fitted"`, `"quantiles"`, `"time"` and `"autocorrelation"`."""
         from lagwise.plots.residuals import plot_residuals
 
-        return plot_residuals(self.data)
+        return plot_residuals(self.data).figure(**drawing)
 
     def plot_sensitivity(
         self,
@@ -250,8 +283,9 @@ class Fit:
         """The table of `sensitivity`, whose arguments it takes."""
         from lagwise.plots.sensitivity import plot_sensitivity
 
+        drawing = {name: options.pop(name) for name in Drawing.__annotations__ if name in options}
         table = self.sensitivity(term, per, level, ratio, **options)
-        return plot_sensitivity(self.data, table, level, ratio)
+        return plot_sensitivity(self.data, table, level, ratio).figure(**drawing)
 
     def report(
         self,

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
+from lagwise.api.drawing import Drawing
 from lagwise.api.fit import Fit, method
 from lagwise.pooling import burden, spread, totals
 from lagwise.pooling.posterior import PooledPosterior
@@ -64,13 +65,14 @@ class Pooled(Fit):
         *,
         at: Exposure = None,
         reference: Exposure = None,
+        **drawing: Unpack[Drawing],
     ) -> "Figure":
         """Each site's total alone and improved, above the pooled total and that of a new site."""
         from lagwise.plots.forest import plot_forest
 
         found = self.term(term)
         question = Question(found.name, amount(self.data, found, per), level, ratio, at, reference)
-        return plot_forest(self.data, compare_sites(self.data, [question])[0])
+        return plot_forest(self.data, compare_sites(self.data, [question])[0]).figure(**drawing)
 
     def report(
         self,

@@ -27,3 +27,10 @@ def require_lag_coefficients(count: int, most: int = LAG_COEFFICIENTS) -> None:
         raise DataError(
             f"the lag terms have at least {count:,} coefficients, and the limit is {most:,}"
         )
+
+
+def require_storable(count: int, what: str, remedy: str) -> None:
+    if count > STORED_NUMBERS:
+        raise ValueError(
+            f"{what} would have {count:,} numbers, and the limit is {STORED_NUMBERS:,}; {remedy}"
+        )

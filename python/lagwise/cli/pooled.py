@@ -32,7 +32,9 @@ def present(
             pooled.save(scratch[FIT])
             for name, table in tables.items():
                 write_csv(table, scratch[name])
-            write_png(plot_forest(pooled.data, comparisons[0]), scratch["forest.png"], dpi=150)
+            write_png(
+                plot_forest(pooled.data, comparisons[0]).figure(), scratch["forest.png"], dpi=150
+            )
             effects.report(pooled, scratch[REPORT], burdens)
             for name in {*POOLED_FILES} - {*scratch}:
                 (out / name).unlink(missing_ok=True)  # it belongs to the fit being replaced

@@ -1,17 +1,18 @@
 """The draws themselves: traces, autocorrelations, ranks and histograms."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.checks.tables import autocorrelations, hyperparameters, watched_draws
 from lagwise.mcmc.variables import flatten, parameter_names, shown
-from lagwise.plots.style import COLOUR, literal, new_figure
+from lagwise.plots.sheet import Panel, Sheet
+from lagwise.plots.style import COLOUR, literal
 from lagwise.results.intervals import tail_shares
 from lagwise.results.posterior import Posterior
 
@@ -19,42 +20,44 @@ Names = str | Sequence[str] | None
 
 _DEFAULT_PANELS = 6
 _MOST_PANELS = 64
-_MOST_IN_LEGEND = 8
 _MOST_POINTS = 4000  # in one chain's trace
 _RANK_BINS = 20
 
 
-def plot_trace(fit: Posterior, parameters: Names, warmup: bool) -> Figure:
+def plot_trace(fit: Posterior, parameters: Names, warmup: bool) -> Sheet:
     kept = fit.warmup_posterior if warmup else None
     burn_in = dict(zip(*flatten(kept), strict=True)) if kept else {}
-    figure, panels = _panels(fit, parameters, "Draw", "")
-    for name, draws, axes in panels:
+
+    def draw(name: str, draws: Floats, axes: Axes) -> None:
         before = burn_in.get(name, draws[:, :0])
         if length := before.shape[1]:
             axes.axvspan(-length, 0, color="0.9", lw=0, label="burn-in")
         for chain, values in enumerate(np.hstack([before, draws])):
             shown = _extremes(values)
             axes.plot(shown - length, values[shown], lw=0.5, alpha=0.7, label=f"chain {chain}")
-    return _with_legend(figure)
+        axes.set_xlabel("Draw")
+
+    return _sheet(fit, parameters, draw)
 
 
-def plot_autocorrelation(fit: Posterior, parameters: Names, max_lag: int) -> Figure:
-    figure, panels = _panels(fit, parameters, "Draws apart", "Autocorrelation")
-    for _, draws, axes in panels:
+def plot_autocorrelation(fit: Posterior, parameters: Names, max_lag: int) -> Sheet:
+    def draw(_: str, draws: Floats, axes: Axes) -> None:
+        axes.set(xlabel="Draws apart", ylabel="Autocorrelation")
         noise = 1.96 / np.sqrt(draws.shape[1])
         axes.axhspan(-noise, noise, color="0.88", lw=0, label="independent draws (95%)")
         for chain, values in enumerate(autocorrelations(draws[None], max_lag)[0]):
             axes.plot(values, lw=1.2, label=f"chain {chain}")
         axes.set_ylim(min(axes.get_ylim()[0], -0.1), 1.05)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return _with_legend(figure)
+
+    return _sheet(fit, parameters, draw)
 
 
-def plot_ranks(fit: Posterior, parameters: Names) -> Figure:
+def plot_ranks(fit: Posterior, parameters: Names) -> Sheet:
     from scipy.stats import binom, rankdata  # slow to import, and the report needs none of it
 
-    figure, panels = _panels(fit, parameters, "Rank among all chains' draws", "Draws in the bin")
-    for _, draws, axes in panels:
+    def draw(_: str, draws: Floats, axes: Axes) -> None:
+        axes.set(xlabel="Rank among all chains' draws", ylabel="Draws in the bin")
         band = binom.interval(0.95, draws.shape[1], 1 / _RANK_BINS)
         axes.axhspan(*map(float, band), color="0.88", lw=0, label="independent draws (95%)")
         edges = np.linspace(0.5, draws.size + 0.5, _RANK_BINS + 1)
@@ -62,13 +65,15 @@ def plot_ranks(fit: Posterior, parameters: Names) -> Figure:
             heights = np.histogram(ranks, edges)[0]
             axes.stairs(heights, edges, baseline=None, lw=1.2, label=f"chain {chain}")
         axes.set_ylim(0, 1.15 * axes.get_ylim()[1])
-    return _with_legend(figure)
+
+    return _sheet(fit, parameters, draw)
 
 
-def plot_posterior(fit: Posterior, parameters: Names, level: float) -> Figure:
+def plot_posterior(fit: Posterior, parameters: Names, level: float) -> Sheet:
     shares = tail_shares(level)
-    figure, panels = _panels(replace(fit, posterior=fit.adjusted), parameters, "", "Draws")
-    for _, draws, axes in panels:
+
+    def draw(_: str, draws: Floats, axes: Axes) -> None:
+        axes.set_ylabel("Draws")
         mean, (lower, upper) = draws.mean(), np.quantile(draws, shares)
         axes.axvspan(lower, upper, color=COLOUR, alpha=0.12, lw=0)
         bins = int(np.clip(np.sqrt(draws.size) / 1.5, 1, 60))
@@ -83,7 +88,8 @@ def plot_posterior(fit: Posterior, parameters: Names, level: float) -> Figure:
             f"{lower:.{digits}g} to {upper:.{digits}g}"
         )
         axes.xaxis.set_major_locator(MaxNLocator(5))
-    return figure
+
+    return _sheet(replace(fit, posterior=fit.adjusted), parameters, draw)
 
 
 def _extremes(values: Floats) -> Integers:
@@ -94,20 +100,17 @@ def _extremes(values: Floats) -> Integers:
     return np.union1d(firsts + stretches.argmin(axis=1), firsts + stretches.argmax(axis=1))
 
 
-def _panels(
-    fit: Posterior, parameters: Names, across: str, up: str
-) -> tuple[Figure, list[tuple[str, Floats, Axes]]]:
+def _sheet(fit: Posterior, parameters: Names, draw: Callable[[str, Floats, Axes], None]) -> Sheet:
     draws = dict(zip(*watched_draws(fit), strict=True))
     names = _default_parameters(fit) if parameters is None else _expand(fit, parameters, [*draws])
-    columns = min(len(names), 2 if len(names) <= 8 else 4)
-    figure, grid = new_figure(-(-len(names) // columns), columns, 2.5 if len(names) > 2 else 3.4)
-    for axes in grid.flat[len(names) :]:
-        axes.remove()
-    panels = [(name, draws[name], axes) for name, axes in zip(names, grid.flat, strict=False)]
-    for name, _, axes in panels:
+
+    def titled(name: str, axes: Axes) -> None:
+        draw(name, draws[name], axes)
         axes.set_title(literal(name), loc="left")
-        axes.set(xlabel=across, ylabel=up)
-    return figure, panels
+
+    columns = min(len(names), 2 if len(names) <= 8 else 4)
+    panels = [Panel("parameter", partial(titled, name)) for name in names]
+    return Sheet(panels, columns, (4.8, 2.5 if 2 < len(names) <= 8 else 3.4), shares_legend=True)
 
 
 def _default_parameters(fit: Posterior) -> list[str]:
@@ -140,15 +143,3 @@ def _expand(fit: Posterior, parameters: str | Sequence[str], known: list[str]) -
     if not 0 < len(names) <= _MOST_PANELS:
         raise ValueError(f"a figure holds from 1 to {_MOST_PANELS} parameters, not {len(names):,}")
     return names
-
-
-def _with_legend(figure: Figure) -> Figure:
-    handles, labels = figure.axes[0].get_legend_handles_labels()
-    if len(labels) <= _MOST_IN_LEGEND:
-        columns = 5 if len(figure.axes) > 1 else 2
-        legend = figure.legend(
-            handles, labels, loc="outside lower center", ncols=columns, frameon=False
-        )
-        for line in legend.get_lines():
-            line.set_linewidth(2)
-    return figure

@@ -1,16 +1,19 @@
 """Each term's figure: a row of panels."""
 
+from functools import partial
 from typing import Any
 
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from lagwise.plots.ratios import drawable, measure_name
-from lagwise.plots.style import draw_band, draw_no_effect, literal, new_figure
-from lagwise.plots.surfaces import PANELS, draw_surface
+from lagwise.plots.sheet import Panel, Sheet
+from lagwise.plots.style import draw_band, draw_no_effect, literal
+from lagwise.plots.surfaces import surface_panels
 from lagwise.results.amounts import Per, amount
 from lagwise.results.curves import cumulative, curve
 from lagwise.results.posterior import Posterior
+from lagwise.terms.lags import LagTerm
 
 
 def lag_label(fit: Posterior) -> str:
@@ -27,24 +30,25 @@ def plot_curves(
     at: Any = None,
     reference: Any = None,
     label: str | None = None,
-) -> Figure:
+) -> Sheet:
     """`label` is what the axis calls `per`, such as "1%"."""
     terms = fit.lag_terms if term is None and fit.lag_terms else [fit.term(term)]
-    lag = lag_label(fit)
-    figure, grid = new_figure(len(terms), PANELS if any(each.basis for each in terms) else 2)
-    for each, row in zip(terms, grid, strict=True):
+
+    def draw(name: str, size: float, is_cumulative: bool, axes: Axes) -> None:
+        table = (cumulative if is_cumulative else curve)(fit, name, size, level, ratio)
+        draw_band(axes, drawable(table, ratio))
+        draw_no_effect(axes, ratio)
+        title = "cumulative" if is_cumulative else "effect at each lag"
+        axes.set_title(f"{literal(name)}: {title}", loc="left")
+        measure = f"{measure_name(fit, ratio)} per {label or f'{size:.4g}'}"
+        axes.set(xlabel=lag_label(fit), ylabel=f"{measure}, {level * 100:g}% interval")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+    def panels(each: LagTerm) -> list[Panel]:
         if each.basis is not None:
-            draw_surface(row, fit, each.name, at, reference, level, ratio, lag)
-            continue
+            return surface_panels(fit, each.name, at, reference, level, ratio, lag_label(fit))
         size = amount(fit, each, per)
-        tables = {"effect at each lag": curve, "cumulative": cumulative}
-        for axes, (title, table) in zip(row, tables.items(), strict=False):
-            draw_band(axes, drawable(table(fit, each.name, size, level, ratio), ratio))
-            draw_no_effect(axes, ratio)
-            axes.set_title(f"{literal(each.name)}: {title}", loc="left")
-            measure = f"{measure_name(fit, ratio)} per {label or f'{size:.4g}'}"
-            axes.set(xlabel=lag, ylabel=f"{measure}, {level * 100:g}% interval")
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        for axes in row[len(tables) :]:
-            axes.remove()
-    return figure
+        kinds = {"curve": False, "cumulative": True}
+        return [Panel(kind, partial(draw, each.name, size, sums)) for kind, sums in kinds.items()]
+
+    return Sheet.of_rows([*map(panels, terms)])

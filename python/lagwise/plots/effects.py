@@ -1,17 +1,18 @@
 """A panel for each term without lags."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
-from matplotlib.figure import Figure
 
 from lagwise.base.arrays import evenly
 from lagwise.plots.ratios import drawable, measure_name
-from lagwise.plots.style import COLOUR, draw_band, draw_no_effect, literal, new_figure
+from lagwise.plots.sheet import Panel, Sheet
+from lagwise.plots.style import COLOUR, draw_band, draw_no_effect, literal
 from lagwise.results.estimates import effect
 from lagwise.results.posterior import Posterior
 from lagwise.terms.term import Term
@@ -26,9 +27,8 @@ def plot_effects(
     ratio: bool,
     at: Any = None,
     reference: Any = None,
-) -> Figure:
-    figure, grid = new_figure(len(terms), 1)
-    for term, axes in zip(terms, grid.flat, strict=True):
+) -> Sheet:
+    def draw(term: Term, axes: Axes) -> None:
         table = drawable(effect(fit, term.name, at, reference, ratio, level), ratio)
         (_draw_curves if term.is_curve else draw_levels)(axes, table)
         draw_no_effect(axes, ratio)
@@ -36,7 +36,8 @@ def plot_effects(
         axes.set_title(literal(term.name), loc="left")
         measure = f"{measure_name(fit, ratio)}, {level * 100:g}% interval"
         axes.set(xlabel=literal(term.variable) + ", in order" * (not term.is_curve), ylabel=measure)
-    return figure
+
+    return Sheet([Panel("effect", partial(draw, term)) for term in terms])
 
 
 def label_dates(axes: Axes, index: "pd.Index[Any]") -> None:

@@ -1,18 +1,19 @@
 """The outcome beside its fitted values, and the residuals in four ways."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
 from lagwise.base.arrays import Floats, evenly
 from lagwise.engines.observations import predecessors
 from lagwise.model.design import Design
-from lagwise.plots.style import COLOUR, literal, new_figure
+from lagwise.plots.sheet import Panel, Sheet
+from lagwise.plots.style import COLOUR, literal
 from lagwise.results.fitted_rows import with_rows
 from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.residuals import fitted, residuals
@@ -20,21 +21,19 @@ from lagwise.results.residuals import fitted, residuals
 _MOST_GROUPS, _MOST_POINTS, _MOST_LAGS = 6, 10_000, 30
 
 
-def plot_fitted(fit: Posterior, level: float, groups: Any, given_past: bool) -> Figure:
+def plot_fitted(fit: Posterior, level: float, groups: Any, given_past: bool) -> Sheet:
     fit = with_rows(fit, "plot_fitted")
     design, name = fit.design, literal(fit.outcome_name)
     series = _series(design, groups)
     means = fitted(fit, level, given_past=given_past).iloc[design.positions]
-    if not design.is_time_series:
+
+    def against_fitted(axes: Axes) -> None:
         rows = np.concatenate([*series.values()]) if groups is not None else slice(None)
-        figure, grid = new_figure(1, 1, 4)
-        _scatter(grid[0, 0], means["mean"].to_numpy()[rows], design.observed[rows])
-        grid[0, 0].axline((means["mean"].mean(),) * 2, slope=1, color=COLOUR)
-        grid[0, 0].set(xlabel="Fitted", ylabel=name)
-        return figure
-    figure, grid = new_figure(len(series), 1, 3.4 if len(series) == 1 else 2)
-    figure.set_figwidth(9.6)
-    for (group, rows), axes in zip(series.items(), grid.flat, strict=True):
+        _scatter(axes, means["mean"].to_numpy()[rows], design.observed[rows])
+        axes.axline((means["mean"].mean(),) * 2, slope=1, color=COLOUR)
+        axes.set(xlabel="Fitted", ylabel=name)
+
+    def over_time(group: str, rows: Any, axes: Axes) -> None:
         times = _times(design)[rows]
         _scatter(axes, times, design.observed[rows], label="Observed")
         gaps = np.flatnonzero(~design.continues[rows])[1:]  # no line may cross one
@@ -47,34 +46,43 @@ def plot_fitted(fit: Posterior, level: float, groups: Any, given_past: bool) -> 
         axes.set_title(literal(group), loc="left", fontsize="medium")
         axes.set_ylabel(name)
         _label_time(axes, fit)
-    if groups is None and (count := len(design.group_names)) > len(series):
-        grid[0, 0].set_title(f"{len(series)} of {count:,} groups", loc="right", fontsize="small")
-    entries = grid[0, 0].get_legend_handles_labels()
-    figure.legend(*entries, loc="outside upper right", ncols=2, frameon=False)
-    return figure
+        count = len(design.group_names)
+        if groups is None and count > len(series) and group == next(iter(series)):
+            axes.set_title(f"{len(series)} of {count:,} groups", loc="right", fontsize="small")
+
+    if not design.is_time_series:
+        return Sheet([Panel("fitted", against_fitted)], size=(4.8, 4))
+    panels = [Panel("fitted", partial(over_time, *each)) for each in series.items()]
+    return Sheet(panels, 1, (9.6, 3.4 if len(series) == 1 else 2), shares_legend=True)
 
 
-def plot_residuals(fit: Posterior) -> Figure:
+def plot_residuals(fit: Posterior) -> Sheet:
     fit = with_rows(fit, "plot_residuals")
     design = fit.design
     scores = np.asarray(residuals(fit, "quantile"), np.float64)[design.positions]
-    means = design.observed - residuals(fit, given_past=True).to_numpy()[design.positions]
-    figure, grid = new_figure(1 + design.is_time_series, 2, 3)
-    by_mean, by_rank = grid[0]
-    _scatter(by_mean, means, scores)
-    by_mean.axhline(0, color=COLOUR)
-    by_mean.set(xlabel="Fitted", ylabel="Quantile residual")
-    _scatter(by_rank, ndtri((np.arange(len(scores)) + 0.5) / len(scores)), np.sort(scores))
-    by_rank.axline((0, 0), slope=1, color=COLOUR)
-    by_rank.set(xlabel="Normal quantile", ylabel="Quantile residual")
+
+    def by_mean(axes: Axes) -> None:
+        errors = residuals(fit, given_past=True).to_numpy()[design.positions]
+        _scatter(axes, design.observed - errors, scores)
+        axes.axhline(0, color=COLOUR)
+        axes.set(xlabel="Fitted", ylabel="Quantile residual")
+
+    def by_rank(axes: Axes) -> None:
+        _scatter(axes, ndtri((np.arange(len(scores)) + 0.5) / len(scores)), np.sort(scores))
+        axes.axline((0, 0), slope=1, color=COLOUR)
+        axes.set(xlabel="Normal quantile", ylabel="Quantile residual")
+
+    def by_time(axes: Axes) -> None:
+        _scatter(axes, _times(design), scores)
+        axes.axhline(0, color=COLOUR)
+        axes.set_ylabel("Quantile residual")
+        _label_time(axes, fit)
+
+    panels = [Panel("fitted", by_mean), Panel("quantiles", by_rank)]
     if design.is_time_series:
-        by_time, by_lag = grid[1]
-        _scatter(by_time, _times(design), scores)
-        by_time.axhline(0, color=COLOUR)
-        by_time.set_ylabel("Quantile residual")
-        _label_time(by_time, fit)
-        _draw_autocorrelation(by_lag, design, scores)
-    return figure
+        by_lag = partial(_draw_autocorrelation, design, scores)
+        panels += [Panel("time", by_time), Panel("autocorrelation", by_lag)]
+    return Sheet(panels, 2, (4.8, 3))
 
 
 def _series(design: Design, wanted: Any) -> dict[str, Any]:
@@ -109,7 +117,7 @@ def _scatter(axes: Axes, x: Any, y: Floats, label: str | None = None) -> None:
     axes.plot(x[shown], y[shown], "o", color="0.45", alpha=0.6, ms=size, mew=0, label=label)
 
 
-def _draw_autocorrelation(axes: Axes, design: Design, scores: Floats) -> None:
+def _draw_autocorrelation(design: Design, scores: Floats, axes: Axes) -> None:
     """Of pairs within unbroken runs. The band holds 95% of those of independent residuals."""
     before, centred = predecessors(design.continues), scores - scores.mean()
     lags = np.arange(1, min(_MOST_LAGS, before.max(), len(scores) // 4) + 1)

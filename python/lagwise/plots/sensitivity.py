@@ -1,20 +1,20 @@
 """The total under each choice, as intervals one below another."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 from lagwise.plots.ratios import drawable, label_ratios, measure_name
-from lagwise.plots.style import COLOUR, literal, new_figure
+from lagwise.plots.sheet import Panel, Sheet
+from lagwise.plots.style import COLOUR, literal
 from lagwise.results.alternatives import PLACEBO, by_change
 from lagwise.results.posterior import Posterior
 
 
-def plot_sensitivity(fit: Posterior, table: pd.DataFrame, level: float, ratio: bool) -> Figure:
-    parts = [*by_change(table)]
-    figure, grid = new_figure(len(parts), 1, 1.2 + 0.28 * max(len(part) for _, part in parts))
-    figure.set_figwidth(6.4)
-    for (words, part), axes in zip(parts, grid.flat, strict=True):
+def plot_sensitivity(fit: Posterior, table: pd.DataFrame, level: float, ratio: bool) -> Sheet:
+    def draw(words: str, part: pd.DataFrame, axes: Axes) -> None:
         part, places = drawable(part, ratio), np.arange(len(part))
         if ratio:
             axes.set_xscale("log")
@@ -28,4 +28,7 @@ def plot_sensitivity(fit: Posterior, table: pd.DataFrame, level: float, ratio: b
         axes.set_ylim(len(part) - 0.4, -0.6)
         axes.set_title(literal(f"For {words}"), loc="left", fontsize="medium")
         axes.set_xlabel(f"{measure_name(fit, ratio)} over all lags, {100 * level:g}% interval")
-    return figure
+
+    parts = [*by_change(table)]
+    size = 6.4, 1.2 + 0.28 * max(len(part) for _, part in parts)
+    return Sheet([Panel("sensitivity", partial(draw, *each)) for each in parts], 1, size)

@@ -1,11 +1,12 @@
 """Where along the lags the model lets the curve bend."""
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from lagwise.mcmc.variables import pooled
-from lagwise.plots.style import COLOUR, draw_band, draw_no_effect, literal, new_figure
+from lagwise.plots.sheet import Panel, Sheet
+from lagwise.plots.style import COLOUR, draw_band, draw_no_effect, literal
 from lagwise.results.curves import curve
 from lagwise.results.estimates import require_own_smoothness
 from lagwise.results.intervals import tail_shares
@@ -14,7 +15,7 @@ from lagwise.results.posterior import Posterior
 _DECADES = 4  # shown below the largest bend; any smaller one is as good as none
 
 
-def plot_smoothness(fit: Posterior, term: str | None, level: float) -> Figure:
+def plot_smoothness(fit: Posterior, term: str | None, level: float) -> Sheet:
     require_own_smoothness(fit, "plot_smoothness")
     chosen, (low, high) = fit.term(term), tail_shares(level)
     bends = fit.smoothness.get(f"{chosen.name}_bend_sd")
@@ -28,21 +29,25 @@ def plot_smoothness(fit: Posterior, term: str | None, level: float) -> Figure:
     shown = inside[np.argsort(places[inside])]  # leads are stored after the lags
     places, draws = places[shown], pooled(bends)[:, shown]
 
-    figure, ((effects,), (smoothness,)) = new_figure(2, 1, height=2.8)
-    figure.set_figwidth(7)
-    draw_band(effects, curve(fit, chosen.name, level=level))
-    draw_no_effect(effects, ratio=False)
-    effects.set_title(f"{literal(chosen.name)}: effect at each lag", loc="left")
-    effects.set_ylabel(f"Effect, {level * 100:g}% interval")
+    def draw_curve(axes: Axes) -> None:
+        draw_band(axes, curve(fit, chosen.name, level=level))
+        draw_no_effect(axes, ratio=False)
+        finish(axes, f"{literal(chosen.name)}: effect at each lag")
+        axes.set_ylabel(f"Effect, {level * 100:g}% interval")
 
-    # Medians, because the draws are skewed over many orders of magnitude.
-    lower, median, upper = np.quantile(draws, [low, 0.5, high], axis=0)
-    smoothness.fill_between(places, lower, upper, color=COLOUR, alpha=0.22, lw=0)
-    smoothness.plot(places, median, color=COLOUR, marker="o", ms=3)
-    smoothness.set_title("Freedom to bend (lower is smoother)", loc="left")
-    smoothness.set(xlabel="Lag", ylabel="Prior sd of the bend, median", yscale="log")
-    floor = median.max() / 10**_DECADES
-    smoothness.set_ylim(max(lower.min() / 2, floor), 2 * upper.max())
-    smoothness.sharex(effects)
-    smoothness.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return figure
+    def draw_bends(axes: Axes) -> None:
+        # Medians, because the draws are skewed over many orders of magnitude.
+        lower, median, upper = np.quantile(draws, [low, 0.5, high], axis=0)
+        axes.fill_between(places, lower, upper, color=COLOUR, alpha=0.22, lw=0)
+        axes.plot(places, median, color=COLOUR, marker="o", ms=3)
+        finish(axes, "Freedom to bend (lower is smoother)")
+        axes.set(ylabel="Prior sd of the bend, median", yscale="log")
+        axes.set_ylim(max(lower.min() / 2, median.max() / 10**_DECADES), 2 * upper.max())
+
+    def finish(axes: Axes, title: str) -> None:
+        margin = 0.05 * len(chosen.lags)
+        axes.set_title(title, loc="left")
+        axes.set(xlabel="Lag", xlim=(chosen.min_lag - margin, chosen.max_lag + margin))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+    return Sheet([Panel("curve", draw_curve), Panel("smoothness", draw_bends)], 1, (7, 2.8))

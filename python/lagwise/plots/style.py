@@ -7,11 +7,13 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from lagwise.plots.ratios import label_ratios
 
 COLOUR = "#1f5f8b"
+_COLOURS = (COLOUR, "#b5482a", "#3c7d3a", "#7a4fa0", "#a67c00", "0.3")
 
 _IS_OFF_SCREEN = ContextVar("is_off_screen", default=False)
 
@@ -47,9 +49,12 @@ def literal(text: object) -> str:
 
 
 def draw_band(
-    axes: Axes, table: pd.DataFrame, colour: Any = COLOUR, label: str | None = None
+    axes: Axes, table: pd.DataFrame, colour: Any = None, label: str | None = None
 ) -> None:
     """The mean and the interval of a table with the usual four columns."""
+    if colour is None:
+        bands = sum(isinstance(each, PolyCollection) for each in axes.collections)
+        colour = _COLOURS[bands % len(_COLOURS)]
     if len(table) == 1:
         axes.vlines(table.index, table["lower"], table["upper"], color=colour)
     axes.fill_between(table.index, table["lower"], table["upper"], color=colour, alpha=0.22, lw=0)

@@ -9,52 +9,50 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.ticker import MaxNLocator
 
 from lagwise.plots.ratios import LARGEST_RATIO, drawable, label_ratios, measure_name
+from lagwise.plots.sheet import Panel
 from lagwise.plots.style import draw_band, draw_no_effect, literal
 from lagwise.results.curves import curve
 from lagwise.results.posterior import Posterior
 from lagwise.results.surfaces import Surface, response
 
-PANELS = 3
 
-
-def draw_surface(
-    panels: Any,
-    fit: Posterior,
-    name: str,
-    at: Any,
-    reference: Any,
-    level: float,
-    ratio: bool,
-    lag: str,
-) -> None:
+def surface_panels(
+    fit: Posterior, name: str, at: Any, reference: Any, level: float, ratio: bool, lag: str
+) -> list[Panel]:
     """`lag` is the label of the axes of lags."""
     surface = Surface.of(fit, name)
     base, exposure = surface.reference(reference), literal(surface.term.variable)
+    exposures = np.sort(surface.basis.locate(["1%", "99%"] if at is None else at, "at"))
     measure = f"{measure_name(fit, ratio)} against {base:.3g}"
-    overall, by_lag, whole = panels
 
-    draw_band(overall, drawable(response(fit, name, None, base, ratio, level), ratio))
-    draw_no_effect(overall, ratio)
-    overall.axvline(base, color="0.45", linewidth=0.8, linestyle=":")
-    overall.set_title(f"{literal(name)}: over all lags", loc="left")
-    overall.set(xlabel=exposure, ylabel=f"{measure}, {level * 100:g}% interval")
-    _draw_distribution(overall, surface)
+    def overall(axes: Axes) -> None:
+        is_first = not axes.has_data()
+        draw_band(axes, drawable(response(fit, name, None, base, ratio, level), ratio))
+        draw_no_effect(axes, ratio)
+        axes.axvline(base, color="0.45", linewidth=0.8, linestyle=":")
+        axes.set_title(f"{literal(name)}: over all lags", loc="left")
+        axes.set(xlabel=exposure, ylabel=f"{measure}, {level * 100:g}% interval")
+        if is_first:
+            _draw_distribution(axes, surface)
 
-    exposures = surface.basis.locate(["1%", "99%"] if at is None else at, "at")
-    colours = colormaps["coolwarm"](np.linspace(0, 1, max(len(exposures), 2)))
-    for value, colour in zip(np.sort(exposures), colours * [0.85, 0.85, 0.85, 1], strict=False):
-        table = curve(fit, name, level=level, ratio=ratio, at=value, reference=base)
-        label = f"{value:.3g}" + " (outside the data)" * ("outside" in table)
-        draw_band(by_lag, drawable(table, ratio), colour, label)
-    by_lag.legend(title=exposure, frameon=False)
-    by_lag.set_title("At each lag", loc="left")
-    by_lag.set(xlabel=lag, ylabel=measure)
-    by_lag.xaxis.set_major_locator(MaxNLocator(integer=True))
-    draw_no_effect(by_lag, ratio)
+    def by_lag(axes: Axes) -> None:
+        colours = colormaps["coolwarm"](np.linspace(0, 1, max(len(exposures), 2)))
+        for value, colour in zip(exposures, colours * [0.85, 0.85, 0.85, 1], strict=False):
+            table = curve(fit, name, level=level, ratio=ratio, at=value, reference=base)
+            label = f"{value:.3g}" + " (outside the data)" * ("outside" in table)
+            draw_band(axes, drawable(table, ratio), colour, label)
+        axes.legend(title=exposure, frameon=False)
+        axes.set_title(f"{literal(name)}: at each lag", loc="left")
+        axes.set(xlabel=lag, ylabel=measure)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        draw_no_effect(axes, ratio)
 
-    _draw_heat_map(whole, surface, base, ratio, measure)
-    whole.set_title("Posterior mean surface", loc="left")
-    whole.set(xlabel=exposure, ylabel=lag)
+    def whole(axes: Axes) -> None:
+        _draw_heat_map(axes, surface, base, ratio, measure)
+        axes.set_title(f"{literal(name)}: mean surface", loc="left")
+        axes.set(xlabel=exposure, ylabel=lag)
+
+    return [Panel("response", overall), Panel("curve", by_lag), Panel("surface", whole)]
 
 
 def _draw_distribution(axes: Axes, surface: Surface) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lagwise.plots.curves import lag_label
 from lagwise.plots.effects import draw_levels, label_dates
 from lagwise.plots.ratios import drawable, measure_name
-from lagwise.plots.style import draw_band, draw_no_effect, literal, new_figure
+from lagwise.plots.sheet import Panel, Sheet
+from lagwise.plots.style import draw_band, draw_no_effect, literal
 from lagwise.results.amounts import Per, amount, for_linear
 from lagwise.results.curves import curve
 from lagwise.results.given import chosen, conditioned, label, varying
@@ -34,7 +34,7 @@ def plot_totals(
     given: Any,
     at: Any,
     reference: Any,
-) -> Figure:
+) -> Sheet:
     rows: list[Row] = []
     asked = (
         [(each, None) for each in varying(fit, term)] if given is None else chosen(fit, given, term)
@@ -52,38 +52,42 @@ def plot_totals(
     return draw_rows(fit, rows, level, ratio)
 
 
-def draw_rows(fit: Posterior, rows: Sequence[Row], level: float, ratio: bool) -> Figure:
-    figure, grid = new_figure(len(rows), 2)
-    for row, (left, right) in zip(rows, grid, strict=True):
-        variation, words, change, _ = row
-        _draw(left, right, fit, row, {**change, "level": level, "ratio": ratio})
-        name, variable = literal(variation.curve.name), literal(variation.variable)
-        left.set_title(f"{name}: total {words}", loc="left")
-        right.set_title(f"{name}: at each lag, by {variable}", loc="left")
-        left.set_xlabel(variable + ", in order" * (not variation.is_curve))
-        right.set_xlabel(lag_label(fit))
-        right.xaxis.set_major_locator(MaxNLocator(integer=True))
-        for axes in (left, right):
-            draw_no_effect(axes, ratio)
-            axes.set_ylabel(f"{measure_name(fit, ratio)}, {level * 100:g}% interval")
-    return figure
+def draw_rows(fit: Posterior, rows: Sequence[Row], level: float, ratio: bool) -> Sheet:
+    return Sheet.of_rows([_panels(fit, row, level, ratio) for row in rows])
 
 
-def _draw(left: Axes, right: Axes, fit: Posterior, row: Row, options: dict[str, Any]) -> None:
-    variation, name, values, ratio = row[0], row[0].curve.name, row[3], options["ratio"]
+def _panels(fit: Posterior, row: Row, level: float, ratio: bool) -> list[Panel]:
+    (variation, words, change, values), name = row, row[0].curve.name
+    options = {**change, "level": level, "ratio": ratio}
     table = drawable(totals(fit, name, given={variation.variable: None}, **options), ratio)
-    if variation.is_curve:
-        draw_band(left, table)
-        label_dates(left, table.index)
-        usual = USUAL
-    else:
-        draw_levels(left, table)
-        common = total(fit, name, **options)["mean"].item()
-        left.axhline(common, color="black", linewidth=0.8, linestyle="--")
-        left.set_title("dashed: common", loc="right", fontsize="small")
-        usual = [*table["mean"].sort_values().index[[0, -1]]]
-    shown = variation.places(usual if values is None else values)[0]
-    for place, value in enumerate(shown):
-        own = curve(conditioned(fit, [(variation, value)]), name, **options)
-        draw_band(right, drawable(own, ratio), f"C{place}")
-    right.legend([*right.lines], [literal(label(each)) for each in shown], frameon=False)
+
+    def finish(axes: Axes, title: str, across: str) -> None:
+        draw_no_effect(axes, ratio)
+        axes.set_title(literal(f"{name}: {title}"), loc="left")
+        measure = f"{measure_name(fit, ratio)}, {level * 100:g}% interval"
+        axes.set(xlabel=across, ylabel=measure)
+
+    def draw_totals(axes: Axes) -> None:
+        if variation.is_curve:
+            draw_band(axes, table)
+            label_dates(axes, table.index)
+        else:
+            draw_levels(axes, table)
+            common = total(fit, name, **options)["mean"].item()
+            axes.axhline(common, color="black", linewidth=0.8, linestyle="--")
+            axes.set_title("dashed: common", loc="right", fontsize="small")
+        across = literal(variation.variable) + ", in order" * (not variation.is_curve)
+        finish(axes, f"total {words}", across)
+
+    def draw_curves(axes: Axes) -> None:
+        usual = USUAL if variation.is_curve else [*table["mean"].sort_values().index[[0, -1]]]
+        shown = variation.places(usual if values is None else values)[0]
+        for value in shown:
+            own = curve(conditioned(fit, [(variation, value)]), name, **options)
+            draw_band(axes, drawable(own, ratio))
+        names = [literal(label(each)) for each in shown]
+        axes.legend([*axes.lines][-len(shown) :], names, frameon=False)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        finish(axes, f"at each lag, by {variation.variable}", lag_label(fit))
+
+    return [Panel("totals", draw_totals), Panel("curve", draw_curves)]

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -163,7 +162,7 @@ def _term_section(fit: Posterior, term: LagTerm, scale: Scale) -> _TermSection:
             f"{term.variable} (percentile)", scale, {heading: table.set_axis(labels)}
         )
     picture = Picture.of(
-        lambda: plot_curves(fit, term.name, found[0].per, scale.level, scale.ratio, **place),
+        plot_curves(fit, term.name, found[0].per, scale.level, scale.ratio, **place),
         f"{caption} Bands join the {scale.interval}s of single points.",
     )
     curves = [_curve(fit, each, scale) for each in found]
@@ -187,7 +186,7 @@ def _varying(fit: Posterior, variation: Variation, scale: Scale) -> Iterator[_Te
         row = variation, words, {"per": change.per, **change.place}, None
         yield _TermSection(
             f"{variation.curve.name} by {variation.variable}, {words}",
-            Picture.of(partial(draw_rows, fit, [row], scale.level, scale.ratio), caption),
+            Picture.of(draw_rows(fit, [row], scale.level, scale.ratio), caption),
             Cells.of(variation.variable, scale, {scale.measure: table.rename(index=label)}),
             [],
         )
@@ -202,7 +201,7 @@ def _effect_section(fit: Posterior, term: Term, scale: Scale) -> _TermSection:
         caption += _THINNED
         table = table.sort_values("mean")
     table = some_rows(table, _MOST_LEVELS)
-    picture = Picture.of(lambda: plot_effects(fit, [term], scale.level, scale.ratio), caption)
+    picture = Picture.of(plot_effects(fit, [term], scale.level, scale.ratio), caption)
     return _TermSection(
         term.name, picture, Cells.of(term.variable, scale, {scale.measure: table}), []
     )
@@ -215,7 +214,7 @@ def _choices(fit: Posterior, scale: Scale) -> _Choices:
         "The placebo is the sum over exposures that came after the outcome, and should show no "
         "effect."
     )
-    picture = Picture.of(lambda: plot_sensitivity(fit, table, scale.level, scale.ratio), caption)
+    picture = Picture.of(plot_sensitivity(fit, table, scale.level, scale.ratio), caption)
     parts = [(w, Cells.of("Choice", scale, {scale.measure: part})) for w, part in by_change(table)]
     return _Choices(picture, parts, remarks(table))
 
@@ -246,13 +245,13 @@ def _estimate_pictures(fit: Posterior, scale: Scale) -> list[Picture]:
     if fit.lag_terms or fit.other_terms:
         return []
     caption = f"Posterior draws, with their means and {scale.interval}s."
-    return [Picture.of(lambda: plot_posterior(fit, None, scale.level), caption)]
+    return [Picture.of(plot_posterior(fit, None, scale.level), caption)]
 
 
 def _check_pictures(fit: Posterior, scale: Scale) -> list[Picture]:
     caption = "The chains' draws. They should overlap, with no drift."
-    pictures = [Picture.of(lambda: plot_trace(fit, None, True), caption)]
+    pictures = [Picture.of(plot_trace(fit, None, True), caption)]
     if fit.family.has_frequencies and not isinstance(fit, PooledPosterior):
         caption = "How often each count was seen, and how often the model expects it."
-        pictures.append(Picture.of(lambda: plot_counts(fit, scale.level), caption))
+        pictures.append(Picture.of(plot_counts(fit, scale.level), caption))
     return pictures

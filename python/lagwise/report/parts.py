@@ -1,12 +1,11 @@
 """Figures and tables in the form that the page's template takes."""
 
 import base64
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
-from matplotlib.figure import Figure
 
+from lagwise.plots.sheet import Sheet
 from lagwise.plots.style import off_screen
 from lagwise.report.numbers import plain_texts, ratio_texts
 from lagwise.report.scale import Scale
@@ -25,9 +24,9 @@ class Picture:
     caption: str
 
     @staticmethod
-    def of(draw: Callable[[], Figure], caption: str) -> "Picture":
+    def of(sheet: Sheet, caption: str) -> "Picture":
         with off_screen():
-            encoded = base64.b64encode(as_svg(draw()).encode()).decode()
+            encoded = base64.b64encode(as_svg(sheet.figure()).encode()).decode()
         return Picture(f"data:image/svg+xml;base64,{encoded}", caption)
 
 

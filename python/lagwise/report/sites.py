@@ -57,7 +57,7 @@ def site_sections(pooled: PooledPosterior, scale: Scale) -> Iterator[SiteSection
         )
         tables = {"Improved": improved.set_axis(labels), "Alone": comparison.alone}
         yield SiteSection(
-            Picture.of(partial(plot_forest, pooled, comparison), caption),
+            Picture.of(plot_forest(pooled, comparison), caption),
             Cells.of(pooled.hierarchy.by, scale, tables),
             heterogeneity_in_words(pooled, asked, scale),
             _units(pooled, asked, scale),

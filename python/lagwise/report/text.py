@@ -32,9 +32,20 @@ _MOST_VALUES = 6
 _PERCENTILES = ["1%", "10%", "50%", "90%", "99%"]
 
 
+Parts = list[str | pd.DataFrame]
+
+
 def describe(fit: Posterior) -> str:
+    return "\n".join(
+        part if isinstance(part, str) else part.to_string(float_format="{:.4g}".format)
+        for part in summary_parts(fit)
+    )
+
+
+def summary_parts(fit: Posterior) -> Parts:
+    """The title, and then sentences and tables."""
     sizes = fit.posterior.sizes
-    lines = [
+    lines: Parts = [
         _title(fit),
         str(fit.rows),
         *events_in_words(fit),
@@ -47,7 +58,7 @@ def describe(fit: Posterior) -> str:
             count = len(other.labels["level"])
             lines += ["", f"{other.name} has {count:,} levels; effect({other.name!r}) gives them."]
             continue
-        values = _table(some_rows(effect(fit, other.name), _MOST_VALUES))
+        values = some_rows(effect(fit, other.name), _MOST_VALUES)
         lines += ["", f"{other.name}, against its average, with 95% intervals:", values]
     short = [
         name
@@ -56,7 +67,7 @@ def describe(fit: Posterior) -> str:
     ]
     if short:
         names, draws = flatten(fit.adjusted[short])
-        lines += ["", _table(summarise(draws.reshape(len(names), -1).T, pd.Index(names), 0.95))]
+        lines += ["", summarise(draws.reshape(len(names), -1).T, pd.Index(names), 0.95)]
     lines += ["", *feedback_statement(fit), *quiet_background(fit), *worded(fit.notes)]
     if not fit.sampling.check:
         lines.append("Convergence was not checked; diagnostics() does that.")
@@ -64,7 +75,7 @@ def describe(fit: Posterior) -> str:
         lines += ["THE FIT DID NOT CONVERGE.", *convergence_problems(fit)]
     else:
         lines += ["The chains converged.", *Diagnostics(fit).problems]
-    return "\n".join(lines)
+    return lines
 
 
 def _title(fit: Posterior) -> str:
@@ -98,7 +109,7 @@ def _layout(model: Specification) -> list[tuple[str | None, str]]:
     ]
 
 
-def _describe_term(fit: Posterior, term: LagTerm) -> list[str]:
+def _describe_term(fit: Posterior, term: LagTerm) -> Parts:
     if term.basis is not None:
         return _describe_surface(fit, term)
     by_lag = curve(fit, term.name)
@@ -107,17 +118,15 @@ def _describe_term(fit: Posterior, term: LagTerm) -> list[str]:
     summed = total(fit, term.name).rename(index="total {}".format)
     return [
         f"Effect of one unit of {term.name} {which}, with 95% intervals:",
-        _table(pd.concat([largest, summed])),
+        pd.concat([largest, summed]),
     ]
 
 
-def _describe_variations(fit: Posterior, term: LagTerm) -> list[str]:
+def _describe_variations(fit: Posterior, term: LagTerm) -> Parts:
     if not (which := which_curve(fit, term)):
         return []
-    lines, place = (
-        [f"That is {which}; totals() and given= have the others."],
-        dict[str, Any](at="99%"),
-    )
+    lines: Parts = [f"That is {which}; totals() and given= have the others."]
+    place: dict[str, Any] = {"at": "99%"}
     for each in (each for each in fit.variations(term) if each.is_curve):
         table = totals(
             fit, term.name, given={each.variable: USUAL}, **(place if term.basis else {})
@@ -127,12 +136,12 @@ def _describe_variations(fit: Posterior, term: LagTerm) -> list[str]:
         lines += [
             "",
             f"Total of {term.name}{where}, by {each.variable}:",
-            _table(table.set_axis(labels)),
+            table.set_axis(labels),
         ]
     return lines
 
 
-def _describe_surface(fit: Posterior, term: LagTerm) -> list[str]:
+def _describe_surface(fit: Posterior, term: LagTerm) -> Parts:
     table, least = response(fit, term.name, _PERCENTILES), minimum(fit, term.name)
     labels = [f"{x:.4g} ({share})" for x, share in zip(table.index, _PERCENTILES, strict=True)]
     least_risk = "Exposure of least risk: {mean:.4g}, with 95% interval {lower:.4g} to {upper:.4g}."
@@ -140,10 +149,6 @@ def _describe_surface(fit: Posterior, term: LagTerm) -> list[str]:
     span = "in the long run" if is_long_run else f"over lags {term.min_lag} to {term.max_lag}"
     return [
         f"Effect of {term.name} {span}, with 95% intervals:",
-        _table(table.set_axis(labels)),
+        table.set_axis(labels),
         least.attrs.get("remark") or least_risk.format_map(least.iloc[0]),
     ]
-
-
-def _table(table: pd.DataFrame) -> str:
-    return table.to_string(float_format="{:.4g}".format)

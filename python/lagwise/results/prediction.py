@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from lagwise.base import limits
 from lagwise.base.arrays import Flags, Floats
 from lagwise.base.errors import DataError
 from lagwise.formula.covariates import Covariates
@@ -32,6 +34,7 @@ def predict(
     interval: Literal["mean", "observation"] = "mean",
     seed: int | None = None,
     exposures: Any = None,
+    draws: bool = False,
 ) -> pd.DataFrame:
     """The expected outcome in each row of `table`, on the table's own index.
 
@@ -43,6 +46,7 @@ def predict(
         interval: Whether `lower` and `upper` bound the `"mean"` or a new `"observation"`.
         seed: For the new observations. By default it is the fit's.
         exposures: For a fit that was given `exposures=`, another such table. By default its own.
+        draws: Gives a column for each draw of that, in place of its summary.
     """
     if interval not in ("mean", "observation"):
         raise ValueError(f"interval must be 'mean' or 'observation', not {interval!r}")
@@ -52,6 +56,10 @@ def predict(
     design = within_time_spans(new_design(fit, frame, exposures, interval == "observation"))
     model = Likelihood(fit, design, fit.adjusted)
     random = np.random.default_rng(fit.sampling.seed if seed is None else seed)
+
+    if draws:
+        simulated = partial(model.simulate, rng=random)
+        return _by_draw(frame, model.predictor, model.expected if interval == "mean" else simulated)
 
     def estimates(rows: slice) -> pd.DataFrame:
         means = model.expected(rows)
@@ -70,6 +78,18 @@ def no_baseline(fit: RegressionPosterior, asked: str = "") -> ValueError:
     limit = "can only give ratios row by row: use contrast(table, baseline, ratio=True)"
     limit = f"cannot {asked}" if asked else limit
     return ValueError(f"{cause} conditions the baseline out, so this fit {limit}")
+
+
+def _by_draw(
+    frame: pd.DataFrame, predictor: Predictor, draw: Callable[[slice], Floats]
+) -> pd.DataFrame:
+    limits.require_storable(len(frame) * predictor.draw_count, "the draws", "thin() the fit")
+    values = np.full((len(frame), predictor.draw_count), np.nan)
+    for rows in predictor.blocks():
+        values[predictor.design.positions[rows]] = draw(rows)
+    result = pd.DataFrame(values, frame.index, copy=False).rename_axis(columns="draw")
+    result.attrs["rows"] = predictor.design.rows
+    return result
 
 
 def with_formula(fit: Posterior) -> RegressionPosterior:
