@@ -17,6 +17,7 @@ import agreement
 import calibration
 import check_rates
 import cities
+import cohorts
 import count_intervals
 import cox
 import features
@@ -58,6 +59,8 @@ PARTS = {
     "awkward-varied": honesty.awkward_varied,
     "clean": honesty.clean,
     "placebos": honesty.placebos,
+    "joined": cohorts.joined,
+    "windows": cohorts.windows,
     "forecasts": forecasts.forecasts,
     "count-coverage": count_intervals.count_coverage,
     "family-choice": count_intervals.family_choice,

@@ -164,7 +164,14 @@ def test_out_is_written_once_unless_asked(monkeypatch):
     first = run(*FIT, "--out", "new/results", "--csv").stdout
     folder = Path("new/results")
     written = {path.name: path.read_bytes() for path in folder.iterdir()}
-    assert set(written) == {"report.html", "curve.csv", "cumulative.csv", "summary.csv", "fit.nc"}
+    assert set(written) == {
+        "report.html",
+        "curve.csv",
+        "cumulative.csv",
+        "critical_windows.csv",
+        "summary.csv",
+        "fit.nc",
+    }
     assert (
         written["curve.csv"].decode() == first == run("report", f"{folder}/fit.nc", "--csv").stdout
     )

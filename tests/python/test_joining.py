@@ -280,3 +280,14 @@ def test_the_command_line_takes_a_second_file(tmp_path, monkeypatch):
 def test_refusals(formula, change, model, message):
     with pytest.raises(ValueError, match=message):
         design_of(f"y ~ {formula}", births(weather()), change(weather()), **KEYS | model)
+
+
+def test_a_hazard_is_the_same_from_a_second_table_as_from_each_persons_rows():
+    series, random = weather(30, range(150)), np.random.default_rng(3)
+    events = pd.Series(random.random(len(series)) < 0.02 * np.exp(series["x"] / 2))
+    rows = series.assign(event=1 * events)[events.groupby(series["town"]).cumsum() - events == 0]
+    formula, options = "event ~ dl(x, 3, before=0)", {"family": "cox", **KEYS, **QUICK}
+    own = lw.fit(formula, rows, **options)
+    joined = lw.fit(formula, rows.drop(columns="x"), exposures=series, **options)
+    assert joined.rows == own.rows
+    assert (abs(joined.curve()["mean"] - own.curve()["mean"]) < 0.3 * own.curve()["sd"]).all()

@@ -98,6 +98,7 @@ class Fit:
     minimum = method(taking_given(surfaces.minimum))
     attributable = method(taking_given(attribution.attributable))
     total = method(taking_given(totals.total))
+    windows = method(taking_given(questions.windows))
     peak_lag = method(taking_given(questions.peak_lag))
     duration = method(taking_given(questions.duration))
     displacement = method(taking_given(questions.displacement))

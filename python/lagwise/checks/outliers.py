@@ -7,6 +7,8 @@ import numpy as np
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.model.design import Design
+from lagwise.terms.lags import LagTerm
+from lagwise.terms.term import Term
 from lagwise.terms.variation import Variation
 from lagwise.terms.windows import Windows, covered
 
@@ -59,7 +61,7 @@ def _by_column(design: Design, residuals: Floats) -> Iterator[Outlier | None]:
         if windows.modifier is not None:
             yield _outlier(term.variable, windows.modifier, in_row)
         elif windows.width and not isinstance(term, Variation):
-            yield _in_windows(term.variable, getattr(term, "max_lag", 0), windows, design)
+            yield _in_windows(term, windows, design)
     columns = design.covariates.matrix.tocsc()
     for block, span in design.covariates.spans():
         if block.kind == "numbers":
@@ -69,7 +71,7 @@ def _by_column(design: Design, residuals: Floats) -> Iterator[Outlier | None]:
         yield None if values is None else _outlier(name, values, in_row)
 
 
-def _in_windows(name: str, max_lag: int, windows: Windows, design: Design) -> Outlier | None:
+def _in_windows(term: Term, windows: Windows, design: Design) -> Outlier | None:
     own = np.arange(len(windows.starts))
     own = own if windows.active is None else own[windows.active]
     starts = windows.starts[own]
@@ -80,10 +82,12 @@ def _in_windows(name: str, max_lag: int, windows: Windows, design: Design) -> Ou
         rows = own[(starts <= entry) & (entry < starts + windows.width)]
         if windows.positions is not None and windows.positions[entry] >= 0:
             return f"in {design.row_name(windows.positions[entry])}", rows
-        lag = windows.starts[rows[0]] + max_lag - entry
-        return f"at lag {lag} of {design.row_name(design.positions[rows[0]])}", rows
+        lag = ""
+        if isinstance(term, LagTerm):
+            lag = f"{term.unit} {term.shown_lags[windows.starts[rows[0]] - entry - 1]} of "
+        return f"at {lag}{design.row_name(design.positions[rows[0]])}", rows
 
-    return _outlier(name, windows.series[entries], locate)
+    return _outlier(term.variable, windows.series[entries], locate)
 
 
 def _outlier(

@@ -26,6 +26,7 @@ TABLES = (
     "summary.csv",
     "curve.csv",
     "cumulative.csv",
+    "critical_windows.csv",
     "response.csv",
     "window.csv",
     "totals.csv",
@@ -139,12 +140,12 @@ class Effects:
 
         return type(fit)(as_given(fit.data, self.scale(fit)))
 
-    def curves(self, fit: "Fit", cumulative: bool = False) -> "pd.DataFrame | None":
+    def curves(self, fit: "Fit", kind: str = "curve") -> "pd.DataFrame | None":
         from lagwise.report.changes import changes
 
         scale, described = replace(self.scale(fit), ratio=bool(self.ratio)), self.described(fit)
-        question, tables = described.cumulative if cumulative else described.curve, []
-        for term in fit.terms:
+        question, tables = getattr(described, kind), []
+        for term in (term for term in fit.terms if kind != "windows" or term.max_lag >= 0):
             for change in changes(described.data, term, scale):
                 table = question(term.name, change.per, self.level, scale.ratio, **change.place)
                 if change.is_percent:
@@ -202,7 +203,7 @@ class Effects:
 
     def tables(self, fit: "Fit", burdens: "Burdens" = ()) -> "dict[str, pd.DataFrame]":
         """Those that the fit has, by the names of their files."""
-        curves = self.curves(fit), self.curves(fit, cumulative=True)
+        curves = (self.curves(fit, kind) for kind in ("curve", "cumulative", "windows"))
         parts = (
             fit.summary(self.level),
             *curves,
@@ -313,6 +314,7 @@ def _stacked(
         return None
     names, parts = zip(*tables, strict=True)
     stacked: pd.DataFrame = pd.concat(parts, keys=names, names=[level])
+    stacked = stacked.rename_axis([name or "lag" for name in stacked.index.names])  # mixed units
     return stacked if len(set(names)) > 1 else stacked.droplevel(level)
 
 

@@ -16,7 +16,9 @@ from lagwise.results.posterior import Posterior
 from lagwise.terms.lags import LagTerm
 
 
-def lag_label(fit: Posterior) -> str:
+def lag_label(fit: Posterior, term: LagTerm) -> str:
+    if term.column_labels is not None:
+        return literal(term.unit[0].upper() + term.unit[1:])
     step = fit.recipe.step if fit.model.time else None
     return f"Lag ({step})" if step and step.unit != "number" else "Lag"
 
@@ -38,15 +40,16 @@ def plot_curves(
         table = (cumulative if is_cumulative else curve)(fit, name, size, level, ratio)
         draw_band(axes, drawable(table, ratio))
         draw_no_effect(axes, ratio)
-        title = "cumulative" if is_cumulative else "effect at each lag"
+        drawn = fit.term(name)
+        title = "cumulative" if is_cumulative else f"effect at each {literal(drawn.unit)}"
         axes.set_title(f"{literal(name)}: {title}", loc="left")
         measure = f"{measure_name(fit, ratio)} per {label or f'{size:.4g}'}"
-        axes.set(xlabel=lag_label(fit), ylabel=f"{measure}, {level * 100:g}% interval")
+        axes.set(xlabel=lag_label(fit, drawn), ylabel=f"{measure}, {level * 100:g}% interval")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
     def panels(each: LagTerm) -> list[Panel]:
         if each.basis is not None:
-            return surface_panels(fit, each.name, at, reference, level, ratio, lag_label(fit))
+            return surface_panels(fit, each.name, at, reference, level, ratio, lag_label(fit, each))
         size = amount(fit, each, per)
         kinds = {"curve": False, "cumulative": True}
         return [Panel(kind, partial(draw, each.name, size, sums)) for kind, sums in kinds.items()]

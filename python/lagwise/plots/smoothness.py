@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from lagwise.mcmc.variables import pooled
+from lagwise.plots.curves import lag_label
 from lagwise.plots.sheet import Panel, Sheet
 from lagwise.plots.style import COLOUR, draw_band, draw_no_effect, literal
 from lagwise.results.curves import curve
@@ -27,12 +28,13 @@ def plot_smoothness(fit: Posterior, term: str | None, level: float) -> Sheet:
     places = bends[bends.dims[-1]].values
     inside = np.flatnonzero((chosen.min_lag <= places) & (places <= chosen.max_lag))
     shown = inside[np.argsort(places[inside])]  # leads are stored after the lags
-    places, draws = places[shown], pooled(bends)[:, shown]
+    labels, draws = chosen.shown_lags, pooled(bends)[:, shown]
+    places = np.interp(places[shown], chosen.lags, labels)
 
     def draw_curve(axes: Axes) -> None:
         draw_band(axes, curve(fit, chosen.name, level=level))
         draw_no_effect(axes, ratio=False)
-        finish(axes, f"{literal(chosen.name)}: effect at each lag")
+        finish(axes, f"{literal(chosen.name)}: effect at each {literal(chosen.unit)}")
         axes.set_ylabel(f"Effect, {level * 100:g}% interval")
 
     def draw_bends(axes: Axes) -> None:
@@ -45,9 +47,9 @@ def plot_smoothness(fit: Posterior, term: str | None, level: float) -> Sheet:
         axes.set_ylim(max(lower.min() / 2, median.max() / 10**_DECADES), 2 * upper.max())
 
     def finish(axes: Axes, title: str) -> None:
-        margin = 0.05 * len(chosen.lags)
+        margin = 0.05 * (np.ptp(labels) + 1)
         axes.set_title(title, loc="left")
-        axes.set(xlabel="Lag", xlim=(chosen.min_lag - margin, chosen.max_lag + margin))
+        axes.set(xlabel=lag_label(fit, chosen), xlim=(labels.min() - margin, labels.max() + margin))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
     return Sheet([Panel("curve", draw_curve), Panel("smoothness", draw_bends)], 1, (7, 2.8))

@@ -23,6 +23,7 @@ def surface_panels(
     surface = Surface.of(fit, name)
     base, exposure = surface.reference(reference), literal(surface.term.variable)
     exposures = np.sort(surface.basis.locate(["1%", "99%"] if at is None else at, "at"))
+    unit = literal(surface.term.unit)
     measure = f"{measure_name(fit, ratio)} against {base:.3g}"
 
     def overall(axes: Axes) -> None:
@@ -30,7 +31,7 @@ def surface_panels(
         draw_band(axes, drawable(response(fit, name, None, base, ratio, level), ratio))
         draw_no_effect(axes, ratio)
         axes.axvline(base, color="0.45", linewidth=0.8, linestyle=":")
-        axes.set_title(f"{literal(name)}: over all lags", loc="left")
+        axes.set_title(f"{literal(name)}: over all {unit}s", loc="left")
         axes.set(xlabel=exposure, ylabel=f"{measure}, {level * 100:g}% interval")
         if is_first:
             _draw_distribution(axes, surface)
@@ -42,7 +43,7 @@ def surface_panels(
             label = f"{value:.3g}" + " (outside the data)" * ("outside" in table)
             draw_band(axes, drawable(table, ratio), colour, label)
         axes.legend(title=exposure, frameon=False)
-        axes.set_title(f"{literal(name)}: at each lag", loc="left")
+        axes.set_title(f"{literal(name)}: at each {unit}", loc="left")
         axes.set(xlabel=lag, ylabel=measure)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         draw_no_effect(axes, ratio)
@@ -78,7 +79,7 @@ def _draw_heat_map(axes: Axes, surface: Surface, base: float, ratio: bool, measu
         size = min(size, np.log(LARGEST_RATIO))
         effects, norm = np.exp(effects.clip(-size, size)), LogNorm(np.exp(-size), np.exp(size))
     mesh = axes.pcolormesh(
-        exposures, surface.term.lags, effects, cmap="RdBu_r", norm=norm, rasterized=True
+        exposures, surface.term.shown_lags, effects, cmap="RdBu_r", norm=norm, rasterized=True
     )
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     bar = axes.figure.colorbar(mesh, ax=axes, label=measure)

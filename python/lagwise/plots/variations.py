@@ -88,6 +88,7 @@ def _panels(fit: Posterior, row: Row, level: float, ratio: bool) -> list[Panel]:
         names = [literal(label(each)) for each in shown]
         axes.legend([*axes.lines][-len(shown) :], names, frameon=False)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        finish(axes, f"at each lag, by {variation.variable}", lag_label(fit))
+        term = variation.curve
+        finish(axes, f"at each {term.unit}, by {variation.variable}", lag_label(fit, term))
 
     return [Panel("totals", draw_totals), Panel("curve", draw_curves)]

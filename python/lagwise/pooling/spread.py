@@ -38,7 +38,7 @@ def spread(
         raise ValueError(f"between must be one of {listed(parts)}, not {between!r}")
     variances = sum(parts.values()) if between is None else parts[between]
     effects = _effects(fit, found, amount(fit, found, per), at, reference)
-    index = pd.Index([*found.lags.tolist(), "total"], name="lag")
+    index = pd.Index([*found.shown_lags.tolist(), "total"], name=found.unit)
     return effect_table(fit, np.sqrt(variances @ effects**2), index, level, False)
 
 

@@ -5,11 +5,10 @@ from typing import Any
 
 from lagwise.engines.identification import is_identified
 from lagwise.report.changes import Change, changes
-from lagwise.report.conclusions import clear_signs
 from lagwise.report.scale import Scale
 from lagwise.results.curves import Curve
 from lagwise.results.posterior import Posterior
-from lagwise.results.questions import displacement, duration, peak_lag
+from lagwise.results.questions import displacement, duration, peak_lag, windows
 from lagwise.results.totals import total
 
 _MOSTLY = 0.9
@@ -28,22 +27,31 @@ def answers(
     curve, totals = Curve.of(fit, term.name, **place), {}
     for lags in dict.fromkeys([None, window]):
         table = total(fit, *settings, lags=lags, **place)
-        span = "in the" if curve.is_long_run and lags is None else "over lags"
+        span = "in the" if curve.is_long_run and lags is None else f"over {term.unit}s"
         totals[f"{scale.measure} {span} {table.index[0]}"] = scale.effect(*table[_ESTIMATE].iloc[0])
     yield from totals.items()
-    draws = curve.draws[:, curve.term.lags >= 0]
-    if draws.shape[1] < 2 or not clear_signs(draws, scale.level).any():
+    if sum(curve.term.lags >= 0) < 2 or (runs := windows(fit, *settings, **place)).empty:
         return
-    peak = peak_lag(fit, term.name, level=scale.level, **place)
-    end = duration(fit, term.name, _MOSTLY, scale.level, **place)
-    for question, table in ("Lag of the peak", peak), ("Lag by which it is nine-tenths over", end):
+    for run, row in runs[_ESTIMATE].iterrows() if term.is_history else ():
+        yield f"{scale.measure} in the window of {term.unit}s {run}", scale.effect(*row)
+    unit, is_falling = term.unit.capitalize(), term.shown_lags[0] > term.shown_lags[-1]
+    timing = {f"{unit} of the peak": peak_lag(fit, term.name, level=scale.level, **place)}
+    if not is_falling:  # or "after" would mean before
+        end = duration(fit, term.name, _MOSTLY, scale.level, **place)
+        timing[f"{unit} by which it is nine-tenths over"] = end
+    for question, table in timing.items():
         mean, lower, upper = table[_ESTIMATE].iloc[0]
         middle = f"{mean:.1f}" * bool(lower <= round(mean, 1) <= upper)  # stray draws can pull it
         yield question, scale.with_interval((middle, f"{lower:.0f}", f"{upper:.0f}"))
+    if is_falling:
+        return
     reversal = displacement(fit, *settings, **place)
     later = reversal.table[_ESTIMATE].iloc[1]
-    yield f"{scale.measure} after lag {reversal.split}", scale.effect(*later)
-    yield "Probability that this opposes the earlier lags", _probability(reversal.probability)
+    yield f"{scale.measure} after {term.unit} {reversal.split}", scale.effect(*later)
+    yield (
+        f"Probability that this opposes the earlier {term.unit}s",
+        _probability(reversal.probability),
+    )
 
 
 def joint_answer(fit: Posterior, names: list[str], scale: Scale) -> tuple[str, str]:

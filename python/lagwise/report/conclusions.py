@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from itertools import combinations
-from statistics import NormalDist
 
 import numpy as np
 
-from lagwise.base.arrays import Floats, Integers
+from lagwise.base.arrays import Flags, Floats
 from lagwise.checks.chains import convergence_problems
 from lagwise.checks.verdict import Diagnostics
 from lagwise.engines.identification import is_identified
@@ -16,6 +15,7 @@ from lagwise.report.numbers import plain_texts
 from lagwise.report.scale import Scale
 from lagwise.report.variations import as_given, describe_variations, which_curve
 from lagwise.results.attribution import attributable
+from lagwise.results.bands import clear_signs
 from lagwise.results.curves import Curve
 from lagwise.results.effects import feedback_statement
 from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior
@@ -91,8 +91,9 @@ def _describe_response(fit: Posterior, term: LagTerm, scale: Scale) -> Iterator[
 def _describe_curve(fit: Posterior, change: Change, scale: Scale) -> Iterator[str]:
     curve, cause = Curve.of(fit, change.term.name, change.per, **change.place), change.words
     term, draws, total = curve.term, curve.draws, curve.totals
-    lags, is_lag = term.lags, term.counted
-    span = f"{'Summed over' if is_lag.sum() > 1 else 'At'} {_listed(lags[is_lag])}{_in_steps(fit)}"
+    is_lag = term.counted
+    steps = _in_steps(fit) if term.column_labels is None else ""
+    span = f"{'Summed over' if is_lag.sum() > 1 else 'At'} {_listed(term, is_lag)}{steps}"
     span = "In the long run" if curve.is_long_run else span
     if term.subgroup is not None:
         span = f"In subgroup {term.subgroup}, {span[0].lower()}{span[1:]}"
@@ -109,7 +110,7 @@ def _describe_curve(fit: Posterior, change: Change, scale: Scale) -> Iterator[st
     if change.is_percent and scale.outcome_unit:
         yield _elasticity(total / np.log1p(change.size / 100), scale)
     if is_lag.sum() > 1:
-        yield from _describe_timing(draws[:, is_lag], lags[is_lag], scale)
+        yield from _describe_timing(term, draws, scale)
     if not is_lag.all():
         leads = draws[:, ~is_lag]
         if clear_signs(leads, scale.level).any() or _excludes_zero(leads.sum(axis=1), scale):
@@ -127,28 +128,20 @@ def _elasticity(draws: Floats, scale: Scale) -> str:
     return f"The elasticity is {scale.with_interval(texts)}{meaning}."
 
 
-def clear_signs(draws: Floats, level: float) -> Floats:
-    """Each lag's sign, or 0 where it is unclear. Of many intervals some miss zero by chance, so
-    they share the allowed error. Few draws lie that far out, so a normal tail must agree."""
-    tail, means = (1 - level) / (2 * draws.shape[1]), draws.mean(axis=0)
-    is_clear = (draws * means <= 0).mean(axis=0) <= tail
-    is_clear &= np.abs(means) > -NormalDist().inv_cdf(tail) * draws.std(axis=0)
-    return np.asarray(np.sign(means) * is_clear)
-
-
-def _describe_timing(draws: Floats, lags: Integers, scale: Scale) -> Iterator[str]:
-    signs = clear_signs(draws, scale.level)
+def _describe_timing(term: LagTerm, draws: Floats, scale: Scale) -> Iterator[str]:
+    signs, unit = np.zeros(len(term.lags)), term.unit
+    signs[term.counted] = clear_signs(draws[:, term.counted], scale.level)
     if not signs.any():
-        yield "No single lag stands out clearly."
+        yield f"No single {unit} stands out clearly."
         return
     peak = int(np.argmax(np.abs(signs * draws.mean(axis=0))))
     words, first = {1: "positive", -1: "negative"}, int(signs[peak])
     found = [sign for sign in (first, -first) if sign in signs]
-    parts = [f"{words[sign]} at {_listed(lags[signs == sign])}" for sign in found]
-    rest = "" if signs.all() else "; the other lags, taken singly, are less certain"
+    parts = [f"{words[sign]} at {_listed(term, signs == sign)}" for sign in found]
+    rest = f"; the other {unit}s, taken singly, are less certain" * (0 in signs[term.counted])
     yield f"The change is clearly {', and '.join(parts)}{rest}."
     largest = ", the largest of these," if np.count_nonzero(signs) > 1 else ""
-    yield f"At lag {lags[peak]}{largest} it is {scale.change(draws[:, peak])}."
+    yield f"At {unit} {term.shown_lags[peak]}{largest} it is {scale.change(draws[:, peak])}."
 
 
 def _compare_subgroups(fit: Posterior, scale: Scale) -> Iterator[str]:
@@ -179,10 +172,12 @@ def _plain_counts(fit: Posterior, scale: Scale) -> str:
     )
 
 
-def _listed(lags: Integers) -> str:
-    runs = np.split(lags, np.flatnonzero(np.diff(lags) > 1) + 1)
-    *others, last = [f"{run[0]} to {run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs]
-    return f"lag{'s' * (len(lags) > 1)} {', '.join(others)}{' and ' * bool(others)}{last}"
+def _listed(term: LagTerm, chosen: Flags) -> str:
+    places = np.flatnonzero(chosen)
+    runs = np.split(term.shown_lags[places], np.flatnonzero(np.diff(places) > 1) + 1)
+    *others, last = [f"{min(r)} to {max(r)}" if len(r) > 1 else f"{r[0]}" for r in runs]
+    plural = "s" * (len(places) > 1)
+    return f"{term.unit}{plural} {', '.join(others)}{' and ' * bool(others)}{last}"
 
 
 def _in_steps(fit: Posterior) -> str:

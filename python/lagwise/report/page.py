@@ -225,7 +225,8 @@ def _curve(fit: Posterior, change: Change, scale: Scale) -> _Curve:
         scale.measure: curve(fit, *settings, **change.place),
         "Cumulative": cumulative(fit, *settings, **change.place),
     }
-    return _Curve(change.words, list(answers(fit, change, scale)), Cells.of("Lag", scale, by_lag))
+    cells = Cells.of(change.term.unit.capitalize(), scale, by_lag)
+    return _Curve(change.words, list(answers(fit, change, scale)), cells)
 
 
 def _parameters(fit: Posterior, scale: Scale) -> tuple[Cells, list[str]]:

@@ -20,6 +20,7 @@ from lagwise.results.estimates import effect
 from lagwise.results.given import label
 from lagwise.results.intervals import summarise
 from lagwise.results.posterior import PlainPosterior, Posterior
+from lagwise.results.questions import windows
 from lagwise.results.surfaces import minimum, response
 from lagwise.results.totals import total
 from lagwise.results.varying_totals import totals
@@ -114,12 +115,20 @@ def _describe_term(fit: Posterior, term: LagTerm) -> Parts:
         return _describe_surface(fit, term)
     by_lag = curve(fit, term.name)
     largest = by_lag.loc[by_lag["mean"].abs().nlargest(_MOST_LAGS).index.sort_values()]
-    which = "by lag" if len(largest) == len(by_lag) else "at the lags where it is largest"
+    which = f"at the {term.unit}s where it is largest"
+    which = f"by {term.unit}" if len(largest) == len(by_lag) else which
     summed = total(fit, term.name).rename(index="total {}".format)
     return [
         f"Effect of one unit of {term.name} {which}, with 95% intervals:",
         pd.concat([largest, summed]),
+        *([_windows(fit, term)] if term.is_history and len(by_lag) > 1 else []),
     ]
+
+
+def _windows(fit: Posterior, term: LagTerm) -> str:
+    runs = windows(fit, term.name)["mean"].items()
+    found = [f"{term.unit}s {run} ({'positive' if sum > 0 else 'negative'})" for run, sum in runs]
+    return f"Windows, by a simultaneous 95% band: {', '.join(found) or 'none is clear'}."
 
 
 def _describe_variations(fit: Posterior, term: LagTerm) -> Parts:
@@ -146,7 +155,7 @@ def _describe_surface(fit: Posterior, term: LagTerm) -> Parts:
     labels = [f"{x:.4g} ({share})" for x, share in zip(table.index, _PERCENTILES, strict=True)]
     least_risk = "Exposure of least risk: {mean:.4g}, with 95% interval {lower:.4g} to {upper:.4g}."
     is_long_run = LagEffects.of(fit, term.name, None).is_long_run
-    span = "in the long run" if is_long_run else f"over lags {term.min_lag} to {term.max_lag}"
+    span = "in the long run" if is_long_run else f"over {term.span}"
     return [
         f"Effect of {term.name} {span}, with 95% intervals:",
         table.set_axis(labels),

@@ -10,6 +10,7 @@ import pandas as pd
 
 from lagwise.base.arrays import Floats
 from lagwise.results.amounts import IQR, Per, amount, entry
+from lagwise.results.bands import simultaneous_band
 from lagwise.results.effects import LagEffects, noting, noting_held_outcomes
 from lagwise.results.intervals import summarise_effects
 from lagwise.results.posterior import Posterior
@@ -62,7 +63,7 @@ class Curve:
 
     @property
     def lags(self) -> "pd.Index[Any]":
-        return pd.Index(self.term.lags, name="lag")
+        return pd.Index(self.term.shown_lags, name=self.term.unit)
 
     def table(
         self, draws: Floats, index: "pd.Index[Any]", level: float, ratio: bool
@@ -99,6 +100,7 @@ def curve(
     at: Exposure = None,
     reference: Exposure = None,
     feedback: bool | None = None,
+    simultaneous: bool = False,
 ) -> pd.DataFrame:
     """The effect at each lag of `per` more units of exposure. `ratio` gives relative risks.
 
@@ -108,9 +110,15 @@ def curve(
     number or a percentile such as `"99%"`, and the reference has the default of `response`.
 
     With a lagged outcome it is the impulse response, or with `feedback=False` the coefficients.
+    With `simultaneous`, `lower` and `upper` hold at all lags at once, and apart at all leads.
     """
     found = Curve.of(fit, term, per, at, reference, feedback)
-    return found.table(found.draws, found.lags, level, ratio)
+    table = found.table(found.draws, found.lags, level, ratio)
+    if simultaneous:
+        for lags in (each for each in (found.term.counted, ~found.term.counted) if each.any()):
+            band = np.transpose(simultaneous_band(found.draws[:, lags], level))
+            table.loc[lags, ["lower", "upper"]] = np.exp(band) if ratio else band
+    return table
 
 
 def cumulative(

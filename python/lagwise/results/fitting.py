@@ -10,6 +10,7 @@ from lagwise.model.feedback import find_feedback
 from lagwise.results.background import background_notes
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.results.sandwich import with_robust_step
+from lagwise.terms.history_labels import dropped_columns
 
 
 def fit_design(
@@ -21,5 +22,5 @@ def fit_design(
         design, recipe.specification, sampling, has_feedback, fineness
     )
     fit = RegressionPosterior.of(design, recipe=recipe, plan=plan, **draws.parts(sampling))
-    fit = replace(fit, notes=(*fit.notes, *background_notes(fit)))
+    fit = replace(fit, notes=(*fit.notes, *dropped_columns(fit.terms), *background_notes(fit)))
     return with_robust_step(fit) if plan.is_robust else fit

@@ -12,6 +12,7 @@ import pandas as pd
 from lagwise.base.arrays import Floats, Integers
 from lagwise.base.errors import whole_number
 from lagwise.results.amounts import Per
+from lagwise.results.bands import clear_signs
 from lagwise.results.curves import Curve
 from lagwise.results.effects import noting
 from lagwise.results.given import chosen, conditioned, marked, varied_term
@@ -30,12 +31,37 @@ class Displacement:
     probability: float  # that the two sums have opposite signs
     split: int
     table: pd.DataFrame  # the rows early, later and net
+    unit: str = "lag"
 
     def __repr__(self) -> str:
         return (
-            f"The probability that the lags after {self.split} reverse the early effect is "
-            f"{self.probability:.3f}.\n{self.table}"
+            f"The probability that the {self.unit}s after {self.split} reverse the early effect "
+            f"is {self.probability:.3f}.\n{self.table}"
         )
+
+
+def windows(
+    fit: Posterior,
+    /,
+    term: str | None = None,
+    per: Per = 1,
+    level: float = 0.95,
+    ratio: bool = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """The runs of lags with a clear effect of one sign, each with its summed effect and its `first`
+    and `last` lag. With none, the table is empty.
+
+    A lag is clear if `curve(simultaneous=True)` excludes no effect there. Leads have no part.
+    """
+    lags, draws = _without_leads(curve := Curve.of(fit, term, per, **options))
+    signs = clear_signs(draws, level)
+    runs = np.split(np.arange(len(lags)), np.flatnonzero(np.diff(signs)) + 1)
+    runs = sorted((run for run in runs if signs[run[0]]), key=lambda run: lags[run[0]])
+    firsts, lasts = (np.array([end(lags[run]) for run in runs], int) for end in (min, max))
+    sums = np.reshape([draws[:, run].sum(axis=1) for run in runs], (-1, len(draws))).T
+    index = pd.Index([*map("{} to {}".format, firsts, lasts)], name=f"{curve.term.unit}s")
+    return curve.table(sums, index, level, ratio).assign(first=firsts, last=lasts)
 
 
 def peak_lag(
@@ -45,7 +71,7 @@ def peak_lag(
     lags, draws = _without_leads(curve := Curve.of(fit, term, **options))
     mean = draws.mean(axis=0)
     peaks = (np.sign(mean[np.abs(mean).argmax()]) * draws).argmax(axis=1)
-    return curve.stated(_lag_table(lags[peaks], "peak lag", level))
+    return curve.stated(_lag_table(lags[peaks], f"peak {curve.term.unit}", level))
 
 
 def duration(
@@ -67,7 +93,7 @@ def duration(
     sums = draws.cumsum(axis=1)
     unsettled = np.abs(sums - sums[:, -1:]) > (1 - share) * np.abs(sums).max(axis=1, keepdims=True)
     places = np.where(unsettled, np.arange(1, len(lags) + 1), 0).max(axis=1)
-    return curve.stated(_lag_table(lags[places], "over by lag", level))
+    return curve.stated(_lag_table(lags[places], f"over by {curve.term.unit}", level))
 
 
 def displacement(
@@ -96,11 +122,14 @@ def displacement(
         clear = np.flatnonzero(np.abs(means) > _CLEAR * sums.std(axis=0)[:-1])
         sizes = means * np.sign(means[clear[0] if clear.size else np.abs(means).argmax()])
         split = lags[np.argmax(sizes >= _EARLY_SHARE * sizes.max())]
-    split = whole_number(split, "split", lags[0], lags[-2])
-    early, net = sums[:, split - lags[0]], curve.totals
+    if (split := whole_number(split, "split", lags[:-1].min(), lags[:-1].max())) not in lags:
+        raise ValueError(f"split must be one of the labels of {curve.term.name}, not {split}")
+    early, net = sums[:, np.argmax(lags == split)], curve.totals
     parts, index = np.column_stack([early, net - early, net]), pd.Index(["early", "later", "net"])
     probability = float(np.mean(np.sign(early) * np.sign(net - early) < 0))
-    return Displacement(probability, split, curve.table(parts, index, level, ratio))
+    return Displacement(
+        probability, split, curve.table(parts, index, level, ratio), curve.term.unit
+    )
 
 
 def difference(
@@ -151,7 +180,7 @@ def _without_leads(curve: Curve) -> tuple[Integers, Floats]:
     lags = curve.term.lags
     if lags[-1] < 0:
         raise ValueError("this term has only leads")
-    return lags[lags >= 0], curve.draws[:, lags >= 0]
+    return curve.term.shown_lags[lags >= 0], curve.draws[:, lags >= 0]
 
 
 def _lag_table(draws: Integers, name: str, level: float) -> pd.DataFrame:

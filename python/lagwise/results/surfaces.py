@@ -134,7 +134,7 @@ def response(
     draws = totals @ surface.against(exposures, base).T
     table = summarise_effects(draws, pd.Index(exposures, name=surface.term.variable), level, ratio)
     table = surface.stated(table, exposures, base)
-    return table if lags is None else noting(table, "lags {} to {}".format(*lags))
+    return table if lags is None else noting(table, f"{surface.term.unit}s {lags[0]} to {lags[1]}")
 
 
 def lag_window(term: LagTerm, lags: Lags) -> Flags:
@@ -142,9 +142,12 @@ def lag_window(term: LagTerm, lags: Lags) -> Flags:
         return term.counted
     if np.shape(lags) != (2,) or isinstance(lags, range):
         raise ValueError(f"lags must be a pair (first, last), not {lags!r}")
-    first = whole_number(lags[0], "the first lag", term.min_lag, term.max_lag)
-    last = whole_number(lags[1], "the last lag", first, term.max_lag)
-    return (first <= term.lags) & (term.lags <= last)
+    shown = term.shown_lags
+    first = whole_number(lags[0], f"the first {term.unit}", shown.min(), shown.max())
+    last = whole_number(lags[1], f"the last {term.unit}", first, shown.max())
+    if not (window := (first <= shown) & (shown <= last)).any():
+        raise ValueError(f"{term.name} has no column from {first} to {last}")
+    return window
 
 
 def minimum(fit: Posterior, term: str | None = None, level: float = 0.95) -> pd.DataFrame:

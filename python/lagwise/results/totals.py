@@ -47,9 +47,10 @@ def _summed(curve: Curve, lags: Lags) -> Floats:
 
 
 def _one(curve: Curve, level: float, ratio: bool, lags: Lags) -> pd.DataFrame:
-    first, last = curve.term.lags[lag_window(curve.term, lags)][[0, -1]]
+    first, last = np.sort(curve.term.shown_lags[lag_window(curve.term, lags)])[[0, -1]]
     label = "long run" if curve.is_long_run and lags is None else f"{first} to {last}"
-    return curve.table(_summed(curve, lags)[:, None], pd.Index([label], name="lags"), level, ratio)
+    index = pd.Index([label], name=f"{curve.term.unit}s")
+    return curve.table(_summed(curve, lags)[:, None], index, level, ratio)
 
 
 def _curves(

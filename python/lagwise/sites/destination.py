@@ -19,7 +19,7 @@ from lagwise.tables.levels import Level
 # What the command line writes beside the sites.
 STATUS, STATUS_COLUMNS = "sites.csv", ["status", "rows", "file", "cause"]
 _TABLES = [f"{name}.csv" for name in ("summary", "curve", "cumulative", "response", "totals")]
-_TABLES += ["window.csv", "burden.csv"]
+_TABLES += ["critical_windows.csv", "window.csv", "burden.csv"]
 POOLED_FILES = [*_TABLES, "fit.nc", "forest.png", "report.html"]
 POOLED = [f"pooled/{name}" for name in POOLED_FILES]
 

@@ -19,6 +19,7 @@ from lagwise.priors.adaptive import default_knots
 from lagwise.tables.filling import fill_gaps
 from lagwise.tables.joining import NO_MATCH, JoinedCalendar, about_exposures
 from lagwise.tables.levels import as_levels
+from lagwise.terms.history_labels import check_labels, labelled
 from lagwise.terms.lags import LagTerm
 from lagwise.terms.modifier_basis import DEFAULT_DF, MOST_DF
 from lagwise.terms.padding import padded
@@ -53,6 +54,8 @@ def dl(
     modifier_df: int | None = None,
     vary: Any = None,
     before: float | None = None,
+    labels: Any = None,
+    unit: str | None = None,
     **options: Any,
 ) -> Arguments:
     min_lag = whole_number(min_lag, "min_lag", -limits.LAG, limits.LAG)
@@ -68,7 +71,7 @@ def dl(
         if not is_finite_number(before):
             raise ValueError("before must be one finite number, such as 0")
         term = replace(term, before=float(before))
-    return Arguments(x, by, modifier, df, vary, max_lag, term)
+    return Arguments(x, by, modifier, df, vary, max_lag, labelled(term, labels, unit))
 
 
 def _arguments(reading: Reading, text: str) -> tuple[Arguments, Evaluator]:
@@ -108,6 +111,7 @@ class LagCall(Call):
         self._term: LagTerm = replace(
             asked, name=name, text=text, variable=name, is_history=not self.has_lags
         )
+        check_labels(self._term, self._values.shape[-1], self._max_lag)
         self._is_filled: Flags | None = None
         self._by = () if by is None else (by_factor(text, by),)
         self._is_modified = modifier is not None

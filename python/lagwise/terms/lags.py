@@ -25,7 +25,8 @@ from lagwise.terms.windows import Windows
 
 @saved(
     "lags",
-    "name text variable min_lag max_lag prior shape options is_history subgroup basis iqr before",
+    "name text variable min_lag max_lag prior shape options is_history subgroup basis iqr "
+    "before column_labels unit",
 )
 @dataclass(frozen=True)
 class LagTerm(Term):
@@ -43,10 +44,26 @@ class LagTerm(Term):
         default=None, compare=False
     )  # of the exposure, where no rows are kept
     before: float | None = None  # the exposure before each series starts
+    column_labels: tuple[int, ...] | None = None  # of a history
+    unit: str = "lag"  # what they count
 
     @property
     def lags(self) -> Integers:
         return np.arange(self.min_lag, self.max_lag + 1)
+
+    @property
+    def shown_lags(self) -> Integers:
+        """What the user calls them. Where feedback runs on past the labels, so do these."""
+        if self.column_labels is None:
+            return self.lags
+        labels = np.array(self.column_labels)
+        step = labels[-1] - labels[-2] if len(labels) > 1 else 1
+        return np.append(labels, labels[-1] + step * np.arange(1, len(self.lags) - len(labels) + 1))
+
+    @property
+    def span(self) -> str:
+        """Such as "lags 0 to 20"."""
+        return f"{self.unit}s {self.shown_lags.min()} to {self.shown_lags.max()}"
 
     @property
     def counted(self) -> Flags:
@@ -56,7 +73,7 @@ class LagTerm(Term):
     @property
     def labels(self) -> dict[str, Any]:
         functions = {"function": np.arange(self.basis.size)} if self.basis else {}
-        return {**functions, "lag": self.lags}
+        return {**functions, "lag": self.shown_lags}
 
     def settled(self, windows: Windows) -> Self:
         return self if self.shape == "linear" or self.basis else self.with_basis(windows.seen())
@@ -137,6 +154,6 @@ class LagTerm(Term):
         kind += f"non-linear ({self.shape}) " * (self.basis is not None)
         each = ", estimated separately in each subgroup," * (self.subgroup is not None)
         return (
-            f"The {kind}effect of {self.variable} over lags {self.min_lag} to {self.max_lag}{each} "
+            f"The {kind}effect of {self.variable} over {self.span}{each} "
             f"had {prior_in_words(self.prior)}{f' ({settings})' * bool(settings)}."
         )

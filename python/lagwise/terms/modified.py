@@ -53,7 +53,7 @@ class Modified(Variation):
     @property
     def labels(self) -> dict[str, Any]:
         functions = {"function": self._changing} if self.curve.basis else {}
-        return {**functions, "change": np.arange(self.axis.size), "lag": self.curve.lags}
+        return {**functions, "change": np.arange(self.axis.size), "lag": self.curve.shown_lags}
 
     @cached_property
     def shapes(self) -> Floats:

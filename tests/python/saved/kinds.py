@@ -52,6 +52,7 @@ MODELS = {
     "modified": ("n ~ dl(x, 3, shape='spline', modifier=date)", {"family": "poisson", "ar": 0}),
     "varying": ("y ~ dl(x, 3, modifier=z, vary=spatial(dow, WEEK))", {}),
     "joined": ("n ~ dl(x, 3, before=0)", {"family": "poisson", "ar": 0}),
+    "labelled": ("y ~ dl([x, z, w], labels=[3, 2, 1], unit='week')", {"time": None}),
     "unidentified": ("y ~ dl(x, 3) + rolling(x, 0, 3)", {}),
 }
 POOLED = {"pooled": "y ~ dl(x, 3) + z", "pooled_surface": "y ~ dl(x, 2, shape='spline')"}
