@@ -10,9 +10,16 @@ namespace lagwise {
 /// the numbers stay or count up in long runs, and each run is then one vector operation.
 class Picks {
  public:
+  struct Run {
+    int row, length, number;
+    bool counts_up;
+  };
+
   explicit Picks(Eigen::VectorXi numbers);
 
   const Eigen::VectorXi& numbers() const { return numbers_; }
+  /// None, if they are too short to pay.
+  const std::vector<Run>& runs() const { return runs_; }
 
   /// out += this * values.
   void add_to(VectorIn values, VectorOut out) const;
@@ -22,13 +29,8 @@ class Picks {
   void pull_back(VectorIn scores, VectorOut sums) const;
 
  private:
-  struct Run {
-    int row, length, number;
-    bool counts_up;
-  };
-
   Eigen::VectorXi numbers_;
-  std::vector<Run> runs_;  // none, if they are too short to pay
+  std::vector<Run> runs_;
 };
 
 }  // namespace lagwise

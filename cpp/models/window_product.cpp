@@ -28,7 +28,8 @@ bool windows_overlap(const LagColumns& block) {
   return Extent(block).starts <= kMostWindowsPerRow * block.starts.size();
 }
 
-/// A convolution of each series, from whose sum the rows pick.
+/// A convolution of each series. Long runs of rows, such as people's, each have their own, and
+/// otherwise the rows pick from that of the whole.
 class SlidingWindows final : public WindowProduct {
  public:
   explicit SlidingWindows(std::span<const LagColumns> blocks)
@@ -37,9 +38,17 @@ class SlidingWindows final : public WindowProduct {
     for (Index k = 0; k < series_.cols(); ++k) {
       series_.col(k).head(extent_.length) = blocks[k].series.segment(extent_.first, extent_.length);
     }
-    const Eigen::VectorXi starts = (blocks[0].starts.array() - extent_.first).cast<int>();
-    const int rows = static_cast<int>(starts.size());
-    if (starts != Eigen::VectorXi::LinSpaced(rows, 0, rows - 1)) picks_.emplace(starts);
+    constexpr Index kCostOfRun = 12, kPicksPerWindow = 4;  // in windows
+    Picks picks((blocks[0].starts.array() - extent_.first).cast<int>());
+    const auto slides = [](const Picks::Run& run) { return run.counts_up || run.length == 1; };
+    const Index rows = blocks[0].starts.size(), runs = std::ssize(picks.runs());
+    if (runs > 0 && std::ranges::all_of(picks.runs(), slides) &&
+        rows + kCostOfRun * (runs - 1) <= extent_.starts + rows / kPicksPerWindow) {
+      runs_ = picks.runs();
+    } else {
+      runs_ = {{0, static_cast<int>(extent_.starts), 0, true}};
+      picks_ = std::move(picks);
+    }
   }
 
   Index workspace_size() const override { return picks_ ? extent_.starts : 0; }
@@ -47,23 +56,29 @@ class SlidingWindows final : public WindowProduct {
   void add_to(Curves curves, VectorOut out, VectorOut workspace) const override {
     VectorOut sums = picks_ ? VectorOut(workspace.setZero()) : out;
     for (Index k = 0; k < series_.cols(); ++k) {
-      if (!curves.col(k).isZero(0)) add_sliding_sums(&series_(0, k), curves.col(k), sums);
+      if (curves.col(k).isZero(0)) continue;
+      for (const Picks::Run& run : runs_) {
+        add_sliding_sums(&series_(run.number, k), curves.col(k), sums.segment(run.row, run.length));
+      }
     }
     if (picks_) picks_->add_to(sums, out);
   }
 
   void pull_back(VectorIn scores, Curves sums, VectorOut workspace) const override {
     if (picks_) picks_->pull_back(scores, workspace.setZero());
+    const auto taps = picks_ ? Eigen::Ref<const Vector>(workspace) : scores;
     for (Index k = 0; k < series_.cols(); ++k) {
-      add_sliding_sums(&series_(0, k), picks_ ? Eigen::Ref<const Vector>(workspace) : scores,
-                       sums.col(k));
+      for (const Picks::Run& run : runs_) {
+        add_sliding_sums(&series_(run.number, k), taps.segment(run.row, run.length), sums.col(k));
+      }
     }
   }
 
  private:
   Extent extent_;
   Matrix series_;
-  std::optional<Picks> picks_;  // none, if the rows are the convolution itself
+  std::vector<Picks::Run> runs_;  // of the rows, or with picks the one of all the windows
+  std::optional<Picks> picks_;
 };
 
 /// A surface's series are functions of one exposure, which in a long table repeats its values. So

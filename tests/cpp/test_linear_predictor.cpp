@@ -64,6 +64,14 @@ TEST(windows_may_be_apart_repeated_or_out_of_order) {
   }
 }
 
+TEST(long_runs_of_rows_skip_the_windows_between_them) {
+  Design design = random_design({200, 0, 0, {{11, 4}}}, random);
+  design.lags[0].series = normal_vector(400, random);
+  for (Index row = 0; row < 200; ++row) design.lags[0].starts[row] = 3 + row + 20 * (row / 37);
+  CHECK(make_window_product(design.lags)->workspace_size() == 0);
+  check_against_dense(design, random);
+}
+
 TEST(covariates_may_repeat_their_rows) {
   Design design = random_design({240, 3, 4}, random);
   for (const bool in_runs : {true, false}) {
