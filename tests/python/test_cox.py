@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, signal, special
+from typer.testing import CliRunner
 
 import lagwise as lw
 from designs import QUICK, design
+from lagwise.cli import build_app
 
 HERE = Path(__file__).parent
 CURVE = np.array([0.1, 0.5, 0.3, 0.0])
@@ -115,6 +117,39 @@ def test_people_whose_weeks_start_on_different_days_share_risk_sets(table):
         assert np.array_equal(design(FORMULA, table.assign(step=times), **COX).strata, expected)
 
 
+def test_exposures_may_come_from_a_second_table(fit, table):
+    rows, series = table.drop(columns="x"), table[["person", "step", "x"]]
+    joined = lw.fit(FORMULA, rows[::-1], exposures=series, **COX, **QUICK)
+    assert joined.rows == fit.rows
+    assert joined.curve_draws() == pytest.approx(fit.curve_draws())
+    with pytest.raises(lw.DataError, match="same time"):
+        lw.fit(FORMULA, pd.concat([rows, rows[:1]]), exposures=series, **COX, **QUICK)
+
+
+def test_a_coarser_series_leaves_the_risk_sets_as_they_are(fit, table):
+    series = table[["person", "step", "x"]].set_index(["person", "step"]).unstack(fill_value=0)
+    series = series.stack(future_stack=True).reset_index().query("step % 2 == 0")
+    rows = table.drop(columns="x").sample(frac=1, random_state=0)
+    found = lw.fit(FORMULA, rows, exposures=series, **COX, **QUICK).data.design
+    assert found.rows == fit.rows
+    assert pd.Series(found.times).groupby(found.strata).nunique().max() == 1
+
+
+def test_a_risk_set_too_large_for_every_draw(fit, monkeypatch):
+    monkeypatch.setattr("lagwise.results.likelihood._MOST_NUMBERS", 60_000)
+    with pytest.raises(lw.DataError, match=r"fit.thin\(2\)"):
+        fit.fitted()
+    assert fit.thin(2).fitted()["mean"].sum() > 0
+
+
+def test_on_the_command_line(table, tmp_path):
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    options = "--family cox --time step --group person --chains 2 --draws 400 --seed 1"
+    arguments = ["fit", str(tmp_path / "rows.csv"), FORMULA, "--out", str(tmp_path / "o")]
+    assert CliRunner().invoke(build_app(), [*arguments, *options.split()]).exit_code == 0
+    assert "Hazard ratio over lags" in (tmp_path / "o" / "report.html").read_text()
+
+
 def test_the_lags_are_windows_of_one_series(fit, table):
     (windows,) = fit.data.design.windows
     assert windows.series.size <= len(table) + 3 * table.person.nunique()
@@ -207,6 +242,8 @@ def late_event(table):
         ),
         (lambda rows: rows.assign(x=rows.x.mask(rows.event == 1)), {}, r"none of the \d+ events"),
         (lambda rows: rows.assign(event=rows.step), {}, "person_steps"),
+        (lambda rows: rows.groupby("person").tail(1), {}, "each has only one. lw.person_steps"),
+        (lambda rows: rows[(rows.index % 4 == 0) | (rows.event == 1)], {"step": 1}, "most steps"),
         (lambda rows: rows, {"group": None}, "needs time= and group="),
         (lambda rows: rows, {"time": None, "group": None, "strata": "step"}, "each row's history"),
         (lambda rows: rows, {"background": True}, "neither ar= nor background="),

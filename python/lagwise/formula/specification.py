@@ -83,10 +83,10 @@ class Specification:
             if getattr(self, argument) and argument not in family.arguments:
                 takers = ", ".join(key for key, f in FAMILIES.items() if argument in f.arguments)
                 raise ValueError(f"{argument}= does not apply to {named}, only to {takers}")
-        if family.has_risk_sets and not (self.strata or (self.time and self.group)):
+        if family.has_risk_sets and not (self.group if self.time else self.strata):
             raise ValueError(
-                f"{named} needs time= and group=, for a row for each person and step, or strata=, "
-                "for ready risk sets. lw.person_steps makes those rows from one for each person"
+                f"{named} needs time= and group=, for a row for each person and step, or strata= "
+                "alone, for ready risk sets. lw.person_steps expands a row for each person"
             )
         if family.has_risk_sets and (self.ar or self.background):
             raise ValueError(

@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lagwise.base import limits
 from lagwise.base.arrays import Floats
+from lagwise.base.errors import DataError
 from lagwise.base.native import core
 from lagwise.engines.observations import Observations, Selection, log_scale_offsets
 from lagwise.model.design import Design
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.results.predictor import Predictor
+
+_MOST_NUMBERS = limits.STORED_NUMBERS // 5  # a block is held several times over
 
 
 class Quantity(IntEnum):
@@ -65,6 +69,16 @@ class Likelihood:
         for block in self.predictor.blocks():
             if block.stop > first:
                 yield rows[first : (first := ends[np.searchsorted(ends, block.stop)])]
+
+    def require_room(self) -> "Likelihood":
+        """For a question that takes all the draws of a whole stratum, which may be a cohort."""
+        rows = 1 if self.design.strata is None else int(np.bincount(self.design.strata).max())
+        if (every := -(-rows * self.predictor.draw_count // _MOST_NUMBERS)) > 1:
+            raise DataError(
+                f"a stratum or risk set of {rows:,} rows is too large to hold in every draw; ask "
+                f"fit.thin({every})"
+            )
+        return self
 
     def log_likelihood(self, rows: Selection) -> Floats:
         """With its constants, given the past. With strata, a row for each of them, in order."""

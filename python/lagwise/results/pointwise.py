@@ -30,5 +30,5 @@ def as_regression(fit: Posterior, counts: Floats | None = None) -> RegressionPos
 
 def log_likelihood_blocks(fit: RegressionPosterior) -> Iterator[Floats]:
     """Small (rows, draws) arrays, of the design's rows or its strata."""
-    likelihood = Likelihood(fit)
+    likelihood = Likelihood(fit).require_room()
     return map(likelihood.log_likelihood, likelihood.blocks())

@@ -31,7 +31,7 @@ def fitted(
         table: The fitted table, for its index. A loaded fit otherwise numbers the rows from 0.
     """
     fit = with_rows(fit, "fitted")
-    index, model = _index(fit.design, table), Likelihood(fit, None, fit.adjusted)
+    index, model = _index(fit.design, table), Likelihood(fit, None, fit.adjusted).require_room()
     values = np.full((len(index), len(COLUMNS)), np.nan)
     for rows in model.blocks():
         means = model.expected(rows, given_past=given_past)
@@ -58,7 +58,7 @@ def residuals(
         raise ValueError(f"kind must be 'response', 'standardised' or 'quantile', not {kind!r}")
     fit = with_rows(fit, "residuals")
     design, given_past = fit.design, kind != "response" if given_past is None else given_past
-    index, model = _index(design, table), Likelihood(fit, None, fit.adjusted)
+    index, model = _index(design, table), Likelihood(fit, None, fit.adjusted).require_room()
     values, random = np.full(len(index), np.nan), np.random.default_rng(fit.sampling.seed)
     for rows in model.blocks():
         observed, places = design.observed[rows], design.positions[rows]
