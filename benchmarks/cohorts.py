@@ -59,11 +59,11 @@ def births(
     series = {"town": np.repeat(range(towns), days), "date": np.tile(dates, towns), "x": x.ravel()}
     table = {"town": town, "date": dates[day], "y": y}
     model: Any = {"exposures": series, "time": "date", "group": "town", "family": family}
-    found = []
-    for guards in dict[str, Any](), {"ar": 0}:
-        total = _fit("y ~ dl(x, 14)", table, seed, **model, **guards).total().iloc[0]
-        found += [total["lower"] <= CURVE.sum() <= total["upper"], total["mean"] - CURVE.sum()]
-    return tuple(found)
+    fits = [_fit("y ~ dl(x, 14)", table, seed, **model, ar=ar) for ar in (None, 0)]
+    totals = [fit.total().iloc[0] for fit in fits]
+    covers = [each["lower"] <= CURVE.sum() <= each["upper"] for each in totals]
+    error, sd = totals[0]["mean"] - CURVE.sum(), totals[0]["sd"]
+    return error, sd, not fits[0].convergence_problems, *covers
 
 
 def pregnancies(seed: int, curve: Any) -> tuple[float, ...]:
@@ -92,12 +92,12 @@ def _repeat(options: Namespace, attempt: Callable[[int], tuple[float, ...]]) -> 
 def joined(options: Namespace) -> Table:
     table = Table(
         f"The total, for outcomes joined to a series; {options.series} data sets of each",
-        ["Study", "Coverage", "RMSE", "Coverage with `ar=0`", "RMSE with `ar=0`"],
+        ["Study", "Coverage", "Mean sd over RMSE", "Converged", "Coverage with `ar=0`"],
     )
     for name, settings in matching(JOINED, options.only):
         found = _repeat(options, partial(births, **settings))
-        covers, errors = found[:, ::2].mean(axis=0), np.sqrt((found[:, 1::2] ** 2).mean(axis=0))
-        table.add(name, covers[0], errors[0], covers[1], errors[1])
+        _, sd, converged, covers, unguarded = found.mean(axis=0)
+        table.add(name, covers, sd / np.sqrt(np.mean(found[:, 0] ** 2)), converged, unguarded)
     return table
 
 

@@ -27,6 +27,7 @@ from lagwise.terms.columns import Columns, LagColumns
 from lagwise.terms.windows import Windows
 
 _STEPS_BETWEEN_KNOTS, _MOST_KNOTS = 12, 150
+_FINER = 3
 _HARMONICS = 4
 _ENOUGH_TURNS = 1.9
 _FEWEST_TURNS = 0.7  # of a cycle of the calendar that an exposure follows
@@ -90,6 +91,8 @@ def _candidates(
         yield from [Bends(*ends)] * is_trending
         yield Drift(places := times[evenly(len(times), knots)])
         yield from [Swings(places)] * (not order)  # an autoregression does their job
+        if design.repeats_times:  # many rows to a time reveal what lasts only a few steps
+            yield Swings(times[evenly(len(times), min(_FINER * knots, len(times)))])
     yield from _cycles(design, times, gap, exposures)
     rows, groups = design.rows.used, len(design.group_names)
     curves = sum(each.block.size for each in problem.subgroups)
