@@ -24,8 +24,8 @@ def fit(
     table: Any,
     *,
     family: str = "gaussian",
-    time: str | None = None,
-    group: str | None = None,
+    time: str | Sequence[str] | None = None,
+    group: str | Sequence[str] | None = None,
     exposures: Any = None,
     subset: Any = None,
     step: str | float | None = None,
@@ -49,6 +49,7 @@ def fit(
         table: A pandas or Polars data frame, or a dict of columns.
         family: The outcome's distribution, such as gaussian, poisson, negbin, binomial or cox.
         time: The column of dates or step numbers. Without it, rows are taken as consecutive.
+            It and `group` may be several columns, such as ``["year", "month", "day"]``.
         group: The column that tells stacked series apart. Each gets its own intercept. Under cox it
             names people, and adds none.
         exposures: A second table, from which lagged columns come. It is matched by `time`, and by
@@ -77,7 +78,8 @@ def fit(
             `progress`, `sampler`, `keep_warmup`, and `check=False` to skip the diagnostics.
     """
     strata = (strata,) if isinstance(strata, str) else tuple(strata or ())
-    model = formula, family, time, group, step, ar, zero, scale, strata, trials, weights
+    keys: Any = time, group
+    model = formula, family, keys[0], keys[1], step, ar, zero, scale, strata, trials, weights
     specification = Specification(*model, missing, extremes, feedback, background, robust)
     caller = sys._getframe(1)
     scope = ChainMap(caller.f_locals, caller.f_globals)

@@ -39,7 +39,7 @@ class Model:
     )
     time: Annotated[
         str | None,
-        _option("COLUMN", "Dates or step numbers. Without it, rows are taken as consecutive."),
+        _option("COLUMNS", "Such as date, or year,month,day. Without it, rows are consecutive."),
     ] = None
     step: Annotated[
         str | None,
@@ -50,7 +50,7 @@ class Model:
         ),
     ] = None
     group: Annotated[
-        str | None, _option("COLUMN", "Tells stacked series apart. Each gets its own intercept.")
+        str | None, _option("COLUMNS", "Tells stacked series apart. Each gets its own intercept.")
     ] = None
     exposures: Annotated[
         Path | None,

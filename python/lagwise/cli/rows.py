@@ -10,9 +10,11 @@ if TYPE_CHECKING:
 
 def with_keys(result: "pd.DataFrame", fit: "Fit", table: "pd.DataFrame") -> "pd.DataFrame":
     """After the table's own group and time, so that a spreadsheet can match them."""
+    from lagwise.tables.keys import key_columns
+
     model = fit.data.model
-    for name in (model.time, model.group):
-        if name and name in table:
+    for name in reversed(key_columns(model.group, table) + key_columns(model.time, table)):
+        if name in table:
             result.insert(0, name, table[name], allow_duplicates=True)
     return result.rename_axis(str(table.index.name or "row"))
 

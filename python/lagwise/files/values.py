@@ -14,7 +14,7 @@ from lagwise.tables.table import Table
 
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"}
 MISSING_NUMBERS = _MISSING | {"none", "missing", "n.a.", "#na", ".", "..", "...", "-", "--", "?"}
-MISSING_NUMBERS |= {"-nan", "+nan", "\N{EN DASH}", "\N{EM DASH}"}
+MISSING_NUMBERS |= {"no data", "---", "-nan", "+nan", "\N{EN DASH}", "\N{EM DASH}"}
 
 _EXACT_DIGITS = 15
 _SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"

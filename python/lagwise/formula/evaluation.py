@@ -91,7 +91,9 @@ class Evaluator:
         self._joined_names: list[str] = []
         if isinstance(calendar, JoinedCalendar):
             self.series = Evaluator(calendar.series, recipe, scope, blanked)
-            keys = recipe.specification.time, recipe.specification.group
+            model = recipe.specification
+            keys = *self.table.parts(model.time), *self.table.parts(model.group)
+            keys += (str(model.time),)
             self._joined_names = [name for name in self.series.table.names if name not in keys]
         self.names = [*self.table.names, *self._joined_names]
 

@@ -6,6 +6,7 @@ from lagwise.base import limits
 from lagwise.base.errors import whole_number
 from lagwise.base.records import saved
 from lagwise.families import FAMILIES, Family, family_named
+from lagwise.tables.keys import key_name
 from lagwise.tables.missing_codes import check_extremes
 
 
@@ -34,6 +35,10 @@ class Specification:
     feedback: bool = True
     background: bool | None = None
     robust: bool | str | None = None
+
+    def __post_init__(self) -> None:
+        for key in ("time", "group"):  # a list of columns gets one name
+            object.__setattr__(self, key, key_name(getattr(self, key)))
 
     @property
     def distribution(self) -> Family:

@@ -330,7 +330,7 @@ class _Builder:
 
     def _gives_intercepts(self, formula: Formula, column: str | None, reading: Reading) -> bool:
         """Whether the formula already has the column as a factor, fixed or random."""
-        if any([*map(factor_column, factors)] == [column] for factors in reading.groupings):
+        if reading.has_random_effect(column):
             return True
         names = [t[0] for t in formula.terms if len(t) == 1 and factor_column(t[0]) == column]
         if self.recipe.is_complete:
@@ -346,6 +346,6 @@ class _Builder:
 
     def _stratifier(self, name: str) -> Any:
         """A column, or an expression such as `date.dt.month`."""
-        if name in self.table.names or name.isidentifier():
+        if self.table.has(name) or name.isidentifier():
             return self.table.column(name)
         return self.evaluator.value(f"C({self._hide(name)})").values

@@ -16,7 +16,7 @@ from lagwise.tables.levels import Level
 from lagwise.tables.table import Table
 
 
-@saved("series", "columns keys group_starts group_names times time_zone")
+@saved("series", "columns keys group_starts group_names times time_zone group")
 @dataclass(frozen=True)
 class KeptSeries:
     """The columns that the model reads, on a calendar. `times` are as in a design."""
@@ -27,6 +27,7 @@ class KeptSeries:
     group_names: tuple[Level, ...]
     times: Any
     time_zone: str | None
+    group: str | None = None  # the columns of `group=` that it has
 
     @staticmethod
     def of(series: Calendar, names: Iterable[str]) -> "KeptSeries":
@@ -38,6 +39,7 @@ class KeptSeries:
             tuple(series.group_names),
             places["times"],
             places.get("time_zone"),
+            series.group,
         )
 
     def calendar(self, recipe: Recipe) -> Calendar:
@@ -47,7 +49,14 @@ class KeptSeries:
         table = Table(pd.DataFrame({**self.columns, str(recipe.specification.time): times}))
         assert recipe.step is not None
         return Calendar(
-            table, self.keys, self.group_starts, recipe.step, times, False, self.group_names
+            table,
+            self.keys,
+            self.group_starts,
+            recipe.step,
+            times,
+            False,
+            self.group_names,
+            self.group,
         )
 
 

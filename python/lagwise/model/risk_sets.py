@@ -8,7 +8,7 @@ import pandas as pd
 
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.errors import DataError
-from lagwise.formula.parsing import display, factor_column
+from lagwise.formula.parsing import display
 from lagwise.formula.specification import Specification
 from lagwise.tables.calendar import Calendar, build_calendar
 from lagwise.tables.joining import JoinedCalendar
@@ -121,7 +121,7 @@ def _check_people(
             "an event after their last step of follow-up, in {row}. Give them a row for each step "
             "up to it, or censor them by leaving that row out",
         )
-    has_frailty = any([*map(factor_column, each)] == [model.group] for each in reading.groupings)
+    has_frailty = reading.has_random_effect(model.group)
     if has_frailty or model.robust == model.group:
         return
     before = np.cumsum(is_event) - is_event

@@ -78,7 +78,7 @@ def _rows(fit: Posterior) -> Iterator[str]:
     elif fit.plan.order or has_lags:
         yield "Rows were taken as consecutive steps."
     if isinstance(fit, RegressionPosterior) and (series := fit.design.series):
-        keys = f"{model.time} and {model.group}" if series.group_names else model.time
+        keys = " and ".join(filter(None, [model.time, series.group]))
         yield f"Rows were matched by {keys} to a separate series of {', '.join(series.columns)}."
     for name in histories:
         yield f"Each row held its own history of {name}, with a value for each lag."

@@ -39,7 +39,7 @@ class Continuation:
         rows = np.flatnonzero(np.isin(recent.groups, groups))
         columns = {}
         if model.time is not None:
-            times = read_times(future, model.time)
+            times = read_times(future, model.time, fit.recipe.step)
             future.require(model.time, times.notna().to_numpy(), times, "a forecast needs a time")
             earlier = _like(times, recent.times, fit)
             _require_later(model.time, future, times, earlier[recent.is_last_fitted].take(groups))

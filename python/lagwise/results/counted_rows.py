@@ -96,6 +96,8 @@ class CountedRows:
         if step is None or step.unit in ("row", "number"):
             raise DataError("a rate is per year, so population= needs a fit with dates in time=")
         steps = _IN_A_YEAR.get(step.unit) or 365.25 / 7 * step.weekdays.count("1")
+        if step.cycle:
+            steps = step.count * step.periods * (12 if step.cycle == "month" else 1)
         return self._people(population) * (step.count * self.fit.design.stride / steps)
 
     def _people(self, population: Any) -> Floats:

@@ -194,10 +194,10 @@ def _in_subgroup(observed: CountedRows, term: LagTerm, calendar: Calendar, group
 def _calendar(observed: CountedRows, frame: pd.DataFrame) -> Calendar:
     fit = observed.fit
     time, group = str(fit.model.time), series_column(fit)
-    if time not in Table(frame).names and _is_dated(frame.index, time):
+    if not Table(frame).has(time) and _is_dated(frame.index, time):
         frame = frame.rename_axis(time)
     table = Table(frame)
-    has_groups = group in table.names
+    has_groups = table.has(group)
     keys = pd.DataFrame({name: table.column(name) for name in [time, *[str(group)] * has_groups]})
     cause = "that time is repeated; give one climate model, scenario or site at a time"
     table.require(time, ~(keys.duplicated() & keys[time].notna()).to_numpy(), keys[time], cause)

@@ -14,6 +14,7 @@ from lagwise.formula.parsing import display, hide_awkward_names, parse
 from lagwise.formula.recipe import is_plain
 from lagwise.formula.specification import Specification
 from lagwise.formula.syntax import free_names
+from lagwise.tables.keys import key_columns
 from lagwise.terms.term import CALLS
 
 _Chain = list[ast.Attribute | ast.Subscript]  # the steps of such as `settings["lags"].longest`
@@ -47,7 +48,8 @@ def find_reads(
 ) -> Reads:
     """Names are looked up as `Evaluator` does it."""
     spec = specification
-    named = [spec.time, spec.group, spec.trials, spec.weights, spec.robust, *spec.strata]
+    keys = *key_columns(spec.time, columns), *key_columns(spec.group, columns)
+    named = [*keys, spec.trials, spec.weights, spec.robust, *spec.strata]
     reads = Reads(columns={name for name in named if isinstance(name, str)})
     chains: dict[str, list[_Chain]] = defaultdict(list)
     for tree in _expressions(spec, subset, columns):

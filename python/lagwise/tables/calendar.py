@@ -37,6 +37,7 @@ class Calendar:
     times: "pd.Series[Any] | None"
     is_step_found: bool = False  # from these times, and neither given nor kept from a fit
     group_names: Sequence[Level] = ()
+    group: str | None = None
 
     @property
     def positions(self) -> Integers:
@@ -150,7 +151,7 @@ def build_calendar(
     groups, is_step_found = np.zeros(len(table), np.int64), time is not None and step is None
     if group is not None:
         groups = (levels := as_levels(table.column(group))).codes.astype(np.int64)
-    times = None if time is None else counted[0] if counted else read_times(table, time)
+    times = None if time is None else counted[0] if counted else read_times(table, time, step)
     placed = np.flatnonzero((groups >= 0) & (True if times is None else times.notna().to_numpy()))
     if placed.size == 0:
         raise DataError(
@@ -175,7 +176,7 @@ def build_calendar(
         times = _take(times, order)
     group_starts = np.append(0, np.flatnonzero(groups[1:] != groups[:-1]) + 1)
     names = [] if group is None else levels.categories[groups[group_starts]].tolist()
-    calendar = Calendar(table, keys, group_starts, step, times, is_step_found, names)
+    calendar = Calendar(table, keys, group_starts, step, times, is_step_found, names, group)
     if time is not None and not counted:
         _check_spacing(calendar, time, group)
     return calendar

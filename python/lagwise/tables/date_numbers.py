@@ -9,17 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.tables.date_text import UnreadableDates, from_fields, from_weeks
+from lagwise.tables.date_text import UnreadableDates, from_fields
+from lagwise.tables.weeks import from_weeks
 
 _FIRST_YEAR, _LAST_YEAR = 1500, 2300
 _MOSTLY = 0.9  # with this share of dates, the other numbers are mistakes
 
 
-def decode_dates(numbers: "pd.Series[Any]") -> "pd.Series[Any]":
-    """The dates that the distinct `numbers` spell, or else the numbers."""
+def decode_dates(numbers: "pd.Series[Any]", weeks: str | None = None) -> "pd.Series[Any]":
+    """The dates that the distinct `numbers` spell, or else the numbers. `weeks` is the
+    `week_system` of their step."""
     UnreadableDates.unless(numbers.abs() < np.inf, "a time must be finite")
     is_whole = bool((numbers % 1 == 0).all())
-    for spelling, dates in (_whole_readings if is_whole else _fractional_readings)(numbers):
+    readings = _whole_readings(numbers, weeks) if is_whole else _fractional_readings(numbers)
+    for spelling, dates in readings:
         if dates.notna().mean() >= _MOSTLY:
             UnreadableDates.unless(dates.notna(), f"the others are dates like {spelling}")
             return dates
@@ -32,7 +35,9 @@ def _are_years(years: "pd.Series[Any]") -> bool:
     return bool(years.between(_FIRST_YEAR, _LAST_YEAR).mean() >= _MOSTLY)
 
 
-def _whole_readings(numbers: "pd.Series[Any]") -> Iterator[tuple[str, "pd.Series[Any]"]]:
+def _whole_readings(
+    numbers: "pd.Series[Any]", weeks: str | None
+) -> Iterator[tuple[str, "pd.Series[Any]"]]:
     digits = next((n for n in (1, 2, 3, 4, 6, 8, 10) if _are_years(numbers // 10**n)), 0)
     if not digits:
         return
@@ -41,10 +46,10 @@ def _whole_readings(numbers: "pd.Series[Any]") -> Iterator[tuple[str, "pd.Series
     several_years = year.nunique() > 1
     if digits == 1 and several_years:
         yield "20201, a year and quarter", from_fields(year, 3 * rest - 2, 1)
-    if digits == 2:
+    if digits == 2 and weeks is None:
         yield "202001, a year and month", from_fields(year, rest, 1)
-        if several_years and rest.max() in (52, 53):
-            yield "202001, a year and week", from_weeks(year, rest)
+    if digits == 2 and (weeks is not None or (several_years and rest.max() in (52, 53))):
+        yield "202001, a year and week", from_weeks(year, rest, weeks or "")
     if digits == 3 and several_years:
         dates = from_fields(year, 1, 1) + pd.to_timedelta(rest - 1, unit="D")
         yield "2020031, a year and its day", dates.where(dates.dt.year == year)

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lagwise.tables.weeks import from_weeks
+
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 _MONTH_NAMES = (
@@ -56,15 +58,9 @@ def from_fields(year: "pd.Series[Any]", month: Any, day: Any) -> "pd.Series[Any]
     return pd.Series(dates.astype("M8[us]"), year.index).where(valid)
 
 
-def from_weeks(year: "pd.Series[Any]", week: "pd.Series[Any]") -> "pd.Series[Any]":
-    """The Mondays of ISO weeks."""
-    fourth = from_fields(year, 1, 4)
-    days = 7 * (week.where(week.between(1, 53)) - 1) - fourth.dt.day_of_week
-    mondays: pd.Series[Any] = fourth + days.to_numpy().astype("m8[D]")
-    return mondays.where((mondays + np.timedelta64(3, "D")).dt.year == year)
-
-
-def parse_dates(text: "pd.Series[str]", date_format: str | None = None) -> "pd.Series[Any]":
+def parse_dates(
+    text: "pd.Series[str]", date_format: str | None = None, weeks: str = ""
+) -> "pd.Series[Any]":
     """Read text without gaps. `date_format` is one of `ORDERS`, or a format for `strptime`."""
     if date_format and date_format not in ORDERS:
         dates = pd.to_datetime(text, format=date_format, errors="coerce")
@@ -77,7 +73,7 @@ def parse_dates(text: "pd.Series[str]", date_format: str | None = None) -> "pd.S
     text = text.str.replace("\n", " ")
     days = text.str.replace(f"(?i)[T ,_]+{_CLOCK}", "", regex=True)
     clocks = text.str.replace(r"(?i)^[^:]*[T ,_]", "", regex=True).where(days != text, "0:00")
-    dates = read_each_once(days, lambda distinct: _parse_days(distinct, date_format))
+    dates = read_each_once(days, lambda distinct: _parse_days(distinct, date_format, weeks))
     clock = read_each_once(clocks, _parse_clocks)
     return _with_zone(dates + clock["time"], clock["offset"])
 
@@ -161,17 +157,16 @@ _SHAPES = {
 }
 
 
-def _parse_days(text: "pd.Series[str]", order: str | None) -> "pd.Series[Any]":
+def _parse_days(text: "pd.Series[str]", order: str | None, weeks: str) -> "pd.Series[Any]":
     split = pd.DataFrame([_split(each) for each in text], columns=["shape", 0, 1, 2])
     shape = str(split["shape"].mode()[0])
     if shape not in _SHAPES:
         raise UnreadableDates(text.index[~split["shape"].isin(_SHAPES)], _UNREADABLE)
     UnreadableDates.unless(split["shape"] == shape, _UNREADABLE)
     orders = [order] if order in _SHAPES[shape] else _SHAPES[shape]
-    readings = {each: _assemble(split, each, "Y" in shape) for each in orders}
+    readings = {each: _assemble(split, each, "Y" in shape, weeks) for each in orders}
     best = max(readings.values(), key=lambda dates: dates.count())
-    cause = "ISO weeks have no such week; give dates" if "w" in shape else "there is no such date"
-    UnreadableDates.unless(best.notna(), cause)
+    UnreadableDates.unless(best.notna(), f"there is no such {'week' if 'w' in shape else 'date'}")
     readings = {each: dates for each, dates in readings.items() if dates.notna().all()}
     if "ymd" in readings and len(readings) > 1:
         readings = _without_implausible_years(readings, text)
@@ -182,13 +177,13 @@ def _parse_days(text: "pd.Series[str]", order: str | None) -> "pd.Series[Any]":
     return dates
 
 
-def _assemble(split: pd.DataFrame, order: str, has_century: bool) -> "pd.Series[Any]":
+def _assemble(split: pd.DataFrame, order: str, has_century: bool, weeks: str) -> "pd.Series[Any]":
     fields = {letter: split[place] for place, letter in enumerate(order)}
     year = fields.get("y", pd.Series(2000, split.index))
     if "y" in fields and not has_century:
         year = _with_century(year)
     if "w" in fields:
-        return from_weeks(year, fields["w"])
+        return from_weeks(year, fields["w"], weeks)
     month = 3 * fields["q"] - 2 if "q" in fields else fields["m"]
     return from_fields(year, month, fields.get("d", 1))
 

@@ -12,6 +12,7 @@ from lagwise.base.arrays import Flags, Integers
 from lagwise.base.errors import DataError
 from lagwise.tables.calendar import Calendar, build_calendar
 from lagwise.tables.dates import read_times
+from lagwise.tables.keys import key_name
 from lagwise.tables.levels import as_levels
 from lagwise.tables.spacing import on_one_scale
 from lagwise.tables.steps import Step
@@ -71,14 +72,15 @@ def read_series(exposures: Any, time: str | None, group: str | None, step: Step 
         raise ValueError("exposures= needs time=, the column by which the tables are matched")
     with about_exposures():
         table = Table(as_frame(exposures))
-        return build_calendar(table, time, group if group in table.names else None, step)
+        shared = key_name([name for name in table.parts(group) if name in table.names])
+        return build_calendar(table, time, shared, step)
 
 
 def join(table: Table, series: Calendar, time: str, group: str | None) -> JoinedCalendar:
     """A time counts in the step of the series that holds it."""
-    times, groups = read_times(table, time), np.zeros(len(table), np.int64)
-    if series.group_names:
-        levels = as_levels(table.column(str(group)))
+    times, groups = read_times(table, time, series.step), np.zeros(len(table), np.int64)
+    if series.group is not None:
+        levels = as_levels(table.column(series.group))
         known = pd.Index([*map(str, series.group_names)])
         groups = np.append(known.get_indexer(levels.categories.map(str)), -1)[levels.codes]
     rows = np.flatnonzero(times.notna())

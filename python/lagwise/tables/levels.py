@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lagwise.tables.keys import Level as Level
+from lagwise.tables.keys import plain_level
 from lagwise.tables.table import Table
-
-Level = str | int | float | bool
 
 
 @dataclass(frozen=True)
@@ -21,16 +20,6 @@ class Categories:
     contrasts: Any = None
 
 
-def _plain(value: object) -> Level:
-    if isinstance(value, np.number | np.bool_):
-        value = value.item()
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    if isinstance(value, datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return value if isinstance(value, Level) else str(value)
-
-
 def _categorical(codes: Any, levels: Sequence[Level]) -> "pd.Categorical[Any]":
     return pd.Categorical.from_codes(codes, pd.Index(list(levels), dtype=object))
 
@@ -38,7 +27,7 @@ def _categorical(codes: Any, levels: Sequence[Level]) -> "pd.Categorical[Any]":
 def as_levels(values: Any) -> "pd.Categorical[Any]":
     """The levels that occur: sorted, unless the values are already categorical."""
     codes, found = pd.factorize(pd.Series(values, copy=False), sort=True)
-    levels = [_plain(level) for level in found.tolist()]
+    levels = [plain_level(level) for level in found.tolist()]
     if len(spelt := {str(level): level for level in levels}) < len(levels):  # such as 1 and "1"
         places = {text: place for place, text in enumerate(spelt)}
         codes = np.array([*(places[str(level)] for level in levels), -1])[codes]
@@ -53,7 +42,7 @@ def known_levels(
     cause: str = "the fit did not see that level",
 ) -> "pd.Categorical[Any]":
     """The values as members of `levels`. Any other value is refused."""
-    found, levels = as_levels(values), [_plain(level) for level in levels]
+    found, levels = as_levels(values), [plain_level(level) for level in levels]
     places = {key: place for place, level in enumerate(levels) for key in (level, str(level))}
     known = [places.get(level, places.get(str(level), -1)) for level in found.categories]
     codes = np.array([*known, -1])[found.codes]

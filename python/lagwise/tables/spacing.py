@@ -3,7 +3,7 @@
 Only gaps within a group count, so one group's weeks may start on Monday and another's on Sunday.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from lagwise.base import limits
 from lagwise.base.arrays import Flags, Integers
 from lagwise.base.errors import DataError
+from lagwise.tables.periods import count_periods, find_periods
 from lagwise.tables.steps import DAY_SECONDS, Step
 from lagwise.tables.table import Table
+from lagwise.tables.weeks import FIRST_DAYS
 
 _SECOND = 1_000_000  # times are counted in microseconds
 _DAY = DAY_SECONDS * _SECOND
@@ -114,6 +116,11 @@ def on_one_scale(
         days = _microseconds(
             times.dt.tz_convert(zone) if zone and other_zone else times, local=True
         )
+        if step.cycle:  # the periods that hold the days, unless two dates are in one
+            both = np.r_[calendar_days(series), days // _DAY]
+            periods = count_periods(both, replace(step, given=True), np.diff(both) > 0)[0]
+            if (np.diff(periods[: len(series)]) | np.diff(groups)).all():
+                return periods[: len(series)], periods[len(series) :], 1
         (known, size), (wanted, _) = (
             _day_units(each, step) for each in (calendar_days(series), days // _DAY)
         )
@@ -216,10 +223,23 @@ def _date_gaps(
     if unit == "month":
         return _whole_gaps(series, _months(days), unit, step)
     if unit == "day":
-        return _whole_gaps(series, days + _EPOCH_WEEKDAY, unit, step)  # weeks start on Monday
+        return _day_gaps(series, days, step)
     step = step or Step(1, unit)
     units = _trading_days(days) if unit == "trading day" else _business_days(series, days, step)
     return _whole_gaps(series, units, unit, step)
+
+
+def _day_gaps(series: _Series, days: Integers, step: Step | None) -> tuple[Numbers, Step]:
+    if step is None and not _common_divisor(series.gaps(days)):
+        step = find_periods(days)
+    if step and step.cycle:
+        periods, step = count_periods(days, step, series.continues)
+        return series.gaps(periods), step
+    gaps, step = _whole_gaps(series, days + _EPOCH_WEEKDAY, "day", step)  # weeks start on Monday
+    for system, weekday in FIRST_DAYS.items() if step.week_system == "" else ():
+        if ((days + _EPOCH_WEEKDAY) % 7 == weekday).all():  # a later table must be read alike
+            step = replace(step, weeks=system)
+    return gaps, step
 
 
 def _is_daily_or_longer(series: _Series, local: Integers) -> bool:

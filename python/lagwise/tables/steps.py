@@ -2,10 +2,11 @@
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 
 from lagwise.base.records import saved
+from lagwise.tables.weeks import FROM_JANUARY, ISO, MMWR
 
 DAY_SECONDS = 86_400
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -47,9 +48,12 @@ _SPELLINGS = {
     **dict.fromkeys(["halfhour", "halfhourly"], (1800, "second")),
     "decade": (120, "month"),
 }
+_RESTARTS = {"month": "from the 1st", "year": "from 1 January"}
+_PERIODS = {"dekad": 10, "dekadal": 10, "halfmonth": 15, "semimonthly": 15}
+_WEEKS = {"isoweek": ISO, "mmwrweek": MMWR, "mmwr": MMWR, "epiweek": MMWR, "usweek": MMWR}
 
 
-@saved("step", "count unit weekdays given")
+@saved("step", "count unit weekdays given cycle periods weeks")
 @dataclass(frozen=True)
 class Step:
     """`count` of a unit: row, number, second, day, business day, trading day or month.
@@ -58,14 +62,30 @@ class Step:
         weekdays: Which days from Monday to Sunday are business days.
         given: The user chose the step, so each time counts in the step in which it falls.
             With a step that was found, the times must be evenly spaced.
+        cycle: "month" or "year", if the count of days starts again with each.
+        periods: How many steps a cycle has, once a table has shown that.
+        weeks: The system in which numbered weeks are read, once it is known.
     """
 
     count: float
     unit: str
     weekdays: str = _MONDAY_TO_FRIDAY
     given: bool = field(default=False, compare=False)
+    cycle: str = ""
+    periods: int = field(default=0, compare=False)
+    weeks: str = field(default="", compare=False)
+
+    @property
+    def week_system(self) -> str | None:
+        """None unless the step is in weeks, and empty if their system is not known."""
+        if self.unit != "day" or self.count % 7 or self.cycle == "month":
+            return None
+        return FROM_JANUARY if self.cycle else self.weeks
 
     def __str__(self) -> str:
+        if self.cycle:
+            text = f"{Step(self.count, self.unit)} {_RESTARTS[self.cycle]}"
+            return "dekad" if (self.count, self.cycle) == (10, "month") else text
         if self.unit == "number":
             return f"{self.count:.12g}"
         for name, (size, unit) in _NAMES.items():
@@ -78,11 +98,16 @@ class Step:
         """From a number, or text such as "weekly", "2 weeks", "15min" or "Mon-Sat"."""
         step = None
         if isinstance(text, str | Real) and not isinstance(text, bool):
-            step = _parse_working_week(str(text)) or _parse_multiple(str(text))
+            step = (
+                _parse_working_week(str(text))
+                or _parse_calendar(str(text))
+                or _parse_multiple(str(text))
+            )
         if step is None:
             raise ValueError(
                 "step must be a positive number or text such as 'hour', 'day', 'business day', "
-                f"'trading day', '2 weeks', 'month', 'quarter' or 'year', not {text!r}"
+                "'trading day', '2 weeks', 'MMWR week', 'dekad', '8 days from 1 January', 'month', "
+                f"'quarter' or 'year', not {text!r}"
             )
         return step
 
@@ -94,6 +119,20 @@ def _parse_working_week(text: str) -> Step | None:
     first, last = map(_WEEKDAYS.index, ends)
     weekdays = "".join(str(int((day - first) % 7 <= (last - first) % 7)) for day in range(7))
     return Step(1, "business day", weekdays, given=True)
+
+
+def _parse_calendar(text: str) -> Step | None:
+    word = re.sub(r"[ _-]", "", text.lower()).removesuffix("s")
+    if word in _WEEKS:
+        return Step(7, "day", given=True, weeks=_WEEKS[word])
+    if word in _PERIODS:
+        return Step(_PERIODS[word], "day", given=True, cycle="month")
+    for (cycle, words), longest in zip(_RESTARTS.items(), (15, 183), strict=True):
+        length, is_found, rest = text.lower().partition(words.lower())
+        step = _parse_multiple(length) if is_found and not rest else None
+        if step and step.unit == "day" and 1 < step.count <= longest:
+            return replace(step, cycle=cycle)
+    return None
 
 
 def _parse_multiple(text: str) -> Step | None:

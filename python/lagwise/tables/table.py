@@ -15,6 +15,7 @@ import pandas as pd
 from lagwise.base import limits
 from lagwise.base.arrays import Flags, Floats, Integers
 from lagwise.base.errors import DataError
+from lagwise.tables.keys import joint_labels, key_columns
 
 
 class MissingColumn(DataError):
@@ -109,8 +110,18 @@ class Table:
         """The caller's labels."""
         return self.frame.index if self.positions is None else self.frame.index[self.positions]
 
+    def parts(self, key: str | None) -> list[str]:
+        """The columns that a key names."""
+        return key_columns(key, self.names)
+
+    def has(self, key: str | None) -> bool:
+        return key is not None and all(name in self.names for name in self.parts(key))
+
     def column(self, name: str) -> "pd.Series[Any]":
+        """For a key in several columns, their combinations as labels."""
         names = self.names
+        if len(parts := self.parts(name)) > 1:
+            return joint_labels(name, [*map(self.column, parts)])
         if name not in names:
             if name == "index" and self.frame.index.names == [None]:
                 return self.arrange(self.frame.index)

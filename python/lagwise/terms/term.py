@@ -119,6 +119,10 @@ class Reading:
                 return False
         return True
 
+    def has_random_effect(self, key: str | None) -> bool:
+        columns = sorted(self.evaluator.table.parts(key))
+        return any(sorted(map(factor_column, each)) == columns for each in self.groupings)
+
     def unique(self, wanted: str) -> str:
         repeats = (f"{wanted}_{number}" for number in range(2, len(self.names) + 2))
         self.names.add(name := next(n for n in (wanted, *repeats) if n not in self.names))
