@@ -22,6 +22,7 @@ SHORT = {"chains": 1, "warmup": 60, "draws": 80, "check": False, "robust": False
 QUIET = {"threads": 1, "progress": False}
 SETTINGS: dict[str, tuple[int, dict[str, Any]]] = {
     "as given": (20, {}),
+    "as given, with default fits": (3, {"sampling": {}}),
     "10 large cities, a straighter cold arm": (10, {"count": 10, "mean": 150, "power": 1.5}),
     "12 small cities, a more curved cold arm": (10, {"count": 12, "mean": 20, "power": 2.5}),
 }
@@ -47,10 +48,12 @@ def judged(study: Study, sites: Mapping[str, lw.Fit], pooled: Any) -> pd.DataFra
     return pd.concat(tables)[["mean", "lower", "upper", "truth"]]
 
 
-def replicate(seed: int, **settings: Any) -> tuple[pd.DataFrame, float]:
+def replicate(
+    seed: int, sampling: Mapping[str, Any] = SHORT, **settings: Any
+) -> tuple[pd.DataFrame, float]:
     """Also gives the CPU seconds of the pooling, which has the default chains."""
     study = cities(seed, **settings)
-    sites = lw.fit_many(study.formula, study.table, seed=seed, **study.options, **SHORT, **QUIET)
+    sites = lw.fit_many(study.formula, study.table, seed=seed, **study.options, **sampling, **QUIET)
     start = time.process_time()
     with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
         pooled = sites.pool(**QUIET)

@@ -55,7 +55,7 @@ def city(random, years, warmth, deaths):
 
 def cities(random):
     tables = [
-        city(random, 8, warmth, deaths).assign(city=name, country=country)
+        city(random, 6, warmth, deaths).assign(city=name, country=country)
         for name, (country, warmth, deaths) in CITIES.items()
     ]
     return pd.concat(tables)[["city", "country", "date", "tmean", "deaths"]]

@@ -52,8 +52,9 @@ def pool(
         levels: A column of the predictors, or of the table of estimates, with the larger units
             that the sites lie in.
         by: The column that names the sites in those tables.
-        percentiles, extremes: As for `Sites.pool`.
-        estimate, variance, se: The columns of a table of estimates, unless they have usual names.
+        percentiles: As for `Sites.pool`, and so is `extremes`.
+        estimate: The column of a table's estimates, unless it has a usual name. `variance` or `se`
+            names the other.
         **options: Those of `fit` for sampling.
     """
     if (paths := shared_files(sites)) is None:

@@ -71,4 +71,6 @@ def _intervals(
 
 
 def _shortened(name: str) -> str:
-    return literal(name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…")
+    return literal(
+        name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 11]}…{name[-10:]}"
+    )

@@ -1,5 +1,6 @@
 """A plot is a sheet of named panels, which are drawn together or singly, on any axes."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,10 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lagwise.plots.style import new_figure
+from lagwise.plots.style import literal, new_figure
 
 _MOST_IN_LEGEND = 8
 _MOST_ROWS = 3
+_LETTERS_PER_INCH, _NARROWEST = 12.5, 30
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Sheet:
         for each, axes in zip(filter(None, panels), places, strict=True):
             earlier = len(axes.lines)
             each.draw(axes)
+            _wrap_long_names(axes)
             if self.shares_legend and ax is not None:
                 _add_legend(axes, axes, fontsize="small")
             if label is not None and len(axes.lines) > earlier:
@@ -104,6 +107,20 @@ class Sheet:
         for axes in {*grid.flat} - {*places}:
             axes.remove()
         return figure, places
+
+
+def _wrap_long_names(axes: Axes) -> None:
+    """Matplotlib wraps only at spaces, and only at the figure's edge."""
+    inches = np.array(axes.get_position().size) * _root(axes).get_size_inches()
+    across, up = np.maximum(inches * _LETTERS_PER_INCH, _NARROWEST).astype(int)
+
+    def wrapped(text: str, width: int) -> str:
+        lines = text.replace(r"\$", "$").splitlines()
+        return literal("\n".join(textwrap.fill(line, width) for line in lines))
+
+    if len(title := axes.get_title("left")) > across:
+        axes.set_title(wrapped(title, across), loc="left", fontsize="medium")
+    axes.set(xlabel=wrapped(axes.get_xlabel(), across + 10), ylabel=wrapped(axes.get_ylabel(), up))
 
 
 def _given_axes(ax: Any) -> list[Axes]:

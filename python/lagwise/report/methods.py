@@ -187,7 +187,7 @@ def _sampler(fit: Posterior) -> str:
     if isinstance(fit, PlainPosterior):
         return _PLAIN_SAMPLERS[name]
     if isinstance(fit, PooledPosterior):
-        return "the No-U-Turn sampler, with the curves integrated out and then drawn exactly"
+        return "Hamiltonian Monte Carlo, with the curves integrated out and then drawn exactly"
     if name == "gibbs":
         return "Gibbs sampling with Metropolis-Hastings steps for the smoothness"
     if name == "joint_nuts":
@@ -195,7 +195,7 @@ def _sampler(fit: Posterior) -> str:
     if not fit.model.has_exact_sampler:
         return "Hamiltonian Monte Carlo on the exact likelihood"
     is_smoothed = any("hyperparameter" in each.attrs for each in fit.smoothness.values())
-    smoothness = ", the No-U-Turn sampler for the smoothness" * is_smoothed
+    smoothness = ", Hamiltonian Monte Carlo for the smoothness" * is_smoothed
     return f"slice sampling for the errors{smoothness} and exact draws of the coefficients"
 
 
