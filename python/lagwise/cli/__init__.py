@@ -1,5 +1,7 @@
 """The command line. No heavy library is imported until a command runs."""
 
+import atexit
+import gc
 import os
 from typing import Annotated
 
@@ -48,4 +50,7 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     os.environ["MPLBACKEND"] = "agg"  # figures go to files, so no window system is needed
+    # Collecting among the libraries' long-lived objects would take a fifth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     build_app()(prog_name="lagwise")
