@@ -46,7 +46,8 @@ def by_name(given: list[str], name: str, read: Callable[[str], float | str] = fl
 
 
 TableFile = Annotated[
-    Path, typer.Argument(metavar="FILE", help="A CSV, TSV, Parquet or Excel file.")
+    Path,
+    typer.Argument(metavar="FILE", help="A CSV, TSV, Parquet, Excel, Stata, SPSS, SAS or R file."),
 ]
 FitFile = Annotated[
     Path, typer.Argument(metavar="FIT", help="A saved fit, such as results/fit.nc.")

@@ -1,7 +1,7 @@
 """CSV, TSV and their kin."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import Any
 
 import chardet
@@ -13,6 +13,7 @@ from pyarrow import csv
 
 from lagwise.base.arrays import Integers
 from lagwise.base.errors import DataError
+from lagwise.files.cells import NUMBER_OR_DATE
 from lagwise.files.grid import Grid, check_size
 
 # With further candidates, even cp949, short Western files are taken for them.
@@ -20,6 +21,7 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932", "euc_kr")
 _SEPARATORS = "\t;|,"  # in a tie the comma loses, since it may be the decimal mark
 _STAND_IN = "\x1f"  # for a separator beyond ASCII, which Arrow does not take
 _SAMPLE_CHARACTERS = 200_000
+_PROSE = re.compile(r"[^\W\d][,;:]? [^\W\d]+[,;:]? [^\W\d]")  # three words in a row
 _LONGEST_QUOTE = 131_072  # characters
 
 
@@ -30,6 +32,9 @@ def read_delimited(data: bytes, separator: str | None, encoding: str | None) -> 
         separator = _find_separator(text)
     elif len(separator) != 1 or separator in '"\r\n':
         raise ValueError(f"the separator must be one character, or 'tab', not {separator!r}")
+    # A spreadsheet that saves the file with another separator pads its lines with that one.
+    for other in (each for each in ",;" if each != separator and separator + each in text):
+        text = re.sub(f"(?m)(?<={re.escape(separator)}){other}+$", "", text)
     if separator.isascii():
         return _read(text, separator)
     grid = _read(text.replace(separator, _STAND_IN), _STAND_IN)
@@ -50,19 +55,40 @@ def decode(data: bytes, encoding: str | None) -> str:
 
 
 def _find_separator(text: str) -> str:
-    """The one that splits the most rows into the same number of cells."""
-    scores = {separator: _usual_width(text, separator)[1] for separator in _SEPARATORS}
-    if not (best := max(scores.values())):
-        return " " if _usual_width(text, " ")[1] else ","
+    """The one that splits the most rows into the same number of cells. Notes have separators too,
+    so rows with a number count, if there are any."""
+    found = {separator: _usual_width(text, separator)[1:] for separator in _SEPARATORS + " "}
+    has_numbers = any(numeric for numeric, _ in found.values())
+    scores = {separator: each[not has_numbers] for separator, each in found.items()}
+    spaced = scores.pop(" ")
+    if not (best := max(scores.values())) or (has_numbers and spaced > 2 * best):
+        return " " if spaced else ","
     return next(separator for separator, rows in scores.items() if rows >= 0.8 * best)
 
 
-def _usual_width(text: str, separator: str) -> tuple[int, int]:
-    """The commonest number of cells near the start, and how many rows are split into so many."""
+def _usual_width(text: str, separator: str) -> tuple[int, int, int]:
+    """The commonest number of cells near the start and the middle. Then, of the rows that are split
+    into so many, how many have a number, and how many there are."""
     blank_line = r"(?m)^\s*\n" if separator == " " else r"(?m)^\n"
-    sample = _unpadded(re.sub(blank_line, "", text[:_SAMPLE_CHARACTERS] + "\n"), separator)
-    width, rows = Counter(_parse(sample, separator, 1)[1].tolist()).most_common(1)[0]
-    return width, rows if width > 1 else 0
+    middle = text.find("\n", max(len(text) // 2, _SAMPLE_CHARACTERS))
+    sample = text[:_SAMPLE_CHARACTERS] + text[middle:][:_SAMPLE_CHARACTERS] * (middle > 0)
+    sample = _unpadded(re.sub(blank_line, "", sample + "\n"), separator)
+    unsplit, _, rows = _parse(sample, separator, 1)
+    rows[1], mark = unsplit.column(0).to_pylist(), f"\\x{{{ord(separator):x}}}"
+    number = f'(^|{mark})[ "]*{NUMBER_OR_DATE}[ "]*({mark}|$)'
+    if separator == " ":  # which splits any sentence
+        rows = {width: [row * _is_plain(row) for row in each] for width, each in rows.items()}
+    counts = {
+        width: (pc.match_substring_regex(pa.array(each, pa.string()), number).true_count, len(each))
+        for width, each in rows.items()
+    }
+    width = max(counts, key=counts.__getitem__)
+    return (width, *counts[width]) if width > 1 else (1, 0, 0)
+
+
+def _is_plain(line: str) -> bool:
+    """As opposed to a sentence. Quotes may hold one in a row of data."""
+    return '"' in line or not _PROSE.search(line)
 
 
 def _unpadded(text: str, separator: str) -> str:
@@ -76,6 +102,11 @@ def _unpadded(text: str, separator: str) -> str:
 
 def _read(text: str, separator: str) -> Grid:
     text, width = _unpadded(text, separator), _usual_width(text, separator)[0]
+    if separator == " ":  # a note stays one cell, as under any other separator
+        text = "\n".join(
+            line if line.count(" ") + 1 == width or _is_plain(line) else f'"{line}"'
+            for line in text.split("\n")
+        )
     line_ends = np.flatnonzero(np.frombuffer(f"{text}\n".encode(), np.uint8) == ord("\n"))
     check_size(len(line_ends), width)
     usual, lengths, misfits = _parse(text, separator, width)

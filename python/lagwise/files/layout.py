@@ -1,20 +1,15 @@
 """Finds the table among a file's titles, units, notes and totals."""
 
-import re
-import warnings
-
 import numpy as np
 import pandas as pd
 
 from lagwise.base.arrays import Flags, Integers
 from lagwise.base.errors import DataError
-from lagwise.files.grid import TEXT, Grid
+from lagwise.files.cells import EDGE_ROWS, are_words, matches, mention, numeric_columns
+from lagwise.files.footer import footer
+from lagwise.files.grid import Grid
+from lagwise.files.header import find_header, told_apart, unit_rows
 from lagwise.files.missing import MissingCodes
-from lagwise.files.values import MISSING_NUMBERS
-
-_EDGE_ROWS = 500  # the header and the footer lie this close to the file's ends
-_NUMBER_OR_DATE = r"[-+−(]?[.,]?\d[\d\s.,:/+\-TZeEQ)%]*"  # noqa: RUF001
-_TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt|totale|totaal|mean|average)\b.{0,20}"
 
 
 def find_table(
@@ -32,26 +27,29 @@ def find_table(
         raise DataError("it has no rows of data")
     if header is not None and header not in cells.index:
         raise DataError(f"{cells.index.name} {header} is empty, so it cannot be the header")
-    place = (
-        _find_header(cells.head(_EDGE_ROWS)) if header is None else cells.index.searchsorted(header)
+    place = find_header(cells, lengths) if header is None else int(cells.index.searchsorted(header))
+    names, width = cells.iloc[place], int(lengths[place])
+    has_heading = (
+        place and cells.index[place - 1] == cells.index[place] - 1 and lengths[place - 1] == width
     )
-    names = cells.iloc[place]
-    body, lengths = cells.iloc[place + 1 :], lengths[place:]
+    heading = (
+        cells.iloc[place - bool(has_heading) : place].replace("", None).ffill(axis=1).fillna("")
+    )
+    body, lengths = cells.iloc[place + 1 :], lengths[place + 1 :]
     is_header = np.all([body[key].eq(name).to_numpy(bool) for key, name in names.items()], axis=0)
     body = codes.blank_text(body)
-    kept = ~(_units(body) | _footer(body, lengths[1:] < lengths[0]) | is_header)
+    is_units = unit_rows(body)
+    mention(body[is_units], "units")
+    around = pd.concat([body[is_units & (lengths == width)], heading])
+    kept = ~(is_units | footer(body, lengths - width) | is_header)
     body = body[kept]
     if body.empty:
         raise DataError("it has no rows of data")
-    _check_lengths(body, lengths[1:][kept], names, int(lengths[0]))
+    _check_lengths(body, lengths[kept], names, width)
     used = [place for place, name in enumerate(names) if name or (body[place] != "").any()]
-    tidy = [" ".join(name.split()) for name in names.str.normalize("NFC")]
+    distinct = pd.Series(told_apart([*names], around)).str.normalize("NFC")
+    tidy = [" ".join(name.split()) for name in distinct]
     return body[used].rename(columns=lambda place: tidy[place] or f"column_{place + 1}"), used
-
-
-def _matches(cells: pd.DataFrame, pattern: str) -> Flags:
-    flat = pd.Series(cells.to_numpy().ravel(), dtype=TEXT)
-    return flat.str.fullmatch(pattern).to_numpy(bool).reshape(cells.shape)
 
 
 def _comments(grid: Grid) -> Flags:
@@ -67,76 +65,18 @@ def _comments(grid: Grid) -> Flags:
     return marked
 
 
-def _find_header(head: pd.DataFrame) -> int:
-    """The first of the rows of names that stand directly above the data."""
-    filled, numeric = (head != "").to_numpy(bool), _matches(head, _NUMBER_OR_DATE)
-    counts, has_number = filled.sum(axis=1), np.asarray(numeric.any(axis=1))
-    usual = np.median(counts[len(head) // 2 :])
-    first_used = np.argmax(filled[len(head) // 2 :].any(axis=0))
-    # R and pandas leave the name of the first column blank.
-    is_full = (counts >= usual) | ((counts + 1 >= usual) & ~filled[:, first_used])
-    is_data = has_number & (2 * counts > usual)
-    starts = np.flatnonzero(is_data[:-2] & is_data[1:-1] & is_data[2:] & is_full[:-2])
-    has_missing = np.asarray(head.isin(["NA", "N/A", "NaN", "#N/A", "."]).any(axis=1))
-    above = np.flatnonzero(
-        (is_full & ~has_number & ~has_missing)[: starts[0] if starts.size else 0]
-    )
-    if above.size == 0:
-        place = int(np.argmax(is_full))
-        if has_number[place] and not (filled[place] & ~numeric[place] & numeric.any(axis=0)).any():
-            raise DataError(
-                f"{head.index.name} {head.index[place]} holds data, not the columns' names; add a "
-                "header, or give its number with --header (header= in Python)"
-            )
-        return place
-    lines = head.index[above].to_numpy()
-    adjacent = above[lines[-1] - lines == np.arange(len(above))[::-1]]
-    # Headings above the names span several columns, so they repeat or leave gaps.
-    distinct = [len(set(head.iloc[row]) - {""}) for row in adjacent]
-    return int(adjacent[np.argmax(distinct)])
-
-
-def _units(body: pd.DataFrame) -> Flags:
-    """A first row that has words, and no numbers, above columns of numbers."""
-    found = np.zeros(len(body), bool)
-    if len(head := body.head(_EDGE_ROWS)) > 2 and not head.iloc[0].str.match(r"\W*\d").any():
-        words = ~head.iloc[0].str.lower().isin(MISSING_NUMBERS).to_numpy()
-        if (words & (_matches(head.iloc[1:], _NUMBER_OR_DATE).mean(axis=0) > 0.5)).any():
-            found[0] = True
-            _mention(body, 0, "units")
-    return found
-
-
-def _footer(body: pd.DataFrame, is_short: Flags) -> Flags:
-    found = np.zeros(len(body), bool)
-    for place in range(len(body) - 1, max(len(body) - _EDGE_ROWS, 1), -1):
-        filled = {key: cell for key, cell in body.iloc[place].items() if cell}
-        # "Total" may also be a group's name, and then it comes more than once.
-        totals = [key for key, cell in filled.items() if re.fullmatch(_TOTAL, cell)]
-        is_total = any((body[key] == filled[key]).sum() == 1 for key in totals)
-        key, first = next(iter(filled.items()))
-        is_words = re.match(r"\W*[^\W\d]{2}", first) and first.lower() not in MISSING_NUMBERS
-        is_note = is_words and (len(filled) == 1 or is_short[place]) and body.shape[1] > 1
-        if not (is_total or (is_note and (body[key] == first).sum() == 1)):
-            break
-        found[place] = True
-        _mention(body, place, "a total" if is_total else "a note")
-    return found
-
-
-def _mention(body: pd.DataFrame, place: int, kind: str) -> None:
-    text = " ".join(filter(None, body.iloc[place]))[:60]
-    warnings.warn(
-        f"{body.index.name} {body.index[place]} was left out as {kind}: {text!r}", stacklevel=5
-    )
-
-
 def _check_lengths(
     body: pd.DataFrame, lengths: Integers, names: "pd.Series[str]", header_length: int
 ) -> None:
     """In a row with too few or too many cells, values may stand under the wrong names."""
     named = int(np.flatnonzero(names != "")[-1]) + 1
     spills = np.asarray((body.iloc[:, header_length:] != "").to_numpy(bool).any(axis=1))
+    if spills.any() and numeric_columns(body.head(EDGE_ROWS))[header_length - 1]:
+        # A word after the last number is a remark, since a split value would push a number out.
+        last, further = (body[spills].iloc[:, at] for at in ([header_length - 1], [header_length]))
+        is_remark = ~are_words(last) & are_words(further) & matches(further, r"\pL{2}\D*")
+        spills = spills.copy()
+        spills[spills] = ~is_remark[:, 0]
     if (faulty := spills | (lengths < named)).any():
         row = int(np.argmax(faulty))
         advice = "an empty value still needs its separator"

@@ -1,9 +1,12 @@
 """`read_table`."""
 
+import bz2
 import gzip
+import lzma
 import os
+import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +21,17 @@ from lagwise.files.grid import check_size
 from lagwise.files.layout import find_table
 from lagwise.files.merged import mark_merged_numbers
 from lagwise.files.missing import Missing, MissingCodes
+from lagwise.files.statistical import read_statistical
 from lagwise.files.values import convert
 from lagwise.files.workbook import read_workbook
 from lagwise.tables.date_text import ORDERS
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_COMPRESSIONS: dict[bytes, Callable[[bytes], bytes]] = {
+    rb"\x1f\x8b": gzip.decompress,
+    rb"BZh\d1AY&SY": bz2.decompress,
+    rb"\xfd7zXZ": lzma.decompress,
+}
 
 
 def read_table(
@@ -36,13 +45,13 @@ def read_table(
     encoding: str | None = None,
     missing: Missing = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Parquet or Excel file, as people save them.
+    """Read a CSV, TSV, Parquet, Excel, Stata, SPSS, SAS or R file, as people save them.
 
     The index holds the file's own line or row numbers, so that errors can point at them. The
     options are needed only where the file is ambiguous, and a `DataError` then names the one.
 
     Args:
-        sheet: The name of the workbook's sheet.
+        sheet: The name of the workbook's sheet, or of the R workspace's data frame.
         header: The line or row that has the columns' names, counted from 1.
         separator: The character between cells.
         decimal: The decimal mark, "." or ",", for numbers such as 1,234.
@@ -59,8 +68,9 @@ def read_table(
     codes = MissingCodes.of(missing)
     data = Path(path).expanduser().read_bytes()
     try:
-        if data.startswith(b"\x1f\x8b"):
-            data = gzip.decompress(data)
+        data = _decompressed(data)
+        if (frame := read_statistical(data, sheet, encoding)) is not None:
+            return codes.blank(frame)
         if data.startswith(b"PAR1\x15"):
             return codes.blank(_read_parquet(data))
         if data.startswith(_WORKBOOK_STARTS):
@@ -69,8 +79,6 @@ def read_table(
             grid = read_delimited(data, separator, encoding)
         cells, places = find_table(grid, header, codes)
         table = codes.blank(convert(cells, decimal, date_format))
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise DataError(f"{os.fspath(path)}: it cannot be decompressed ({error})") from None
     except DataError as error:
         raise DataError(f"{os.fspath(path)}: {error}") from None
     table = mark_merged_numbers(table, [grid.merged.get(place, ()) for place in places])
@@ -78,6 +86,16 @@ def read_table(
     # Errors say "row" unless the index is named "line", which no column may be as well.
     keeps_name = table.index.name == "line" and "line" not in table
     return table if keeps_name else table.rename_axis(None)
+
+
+def _decompressed(data: bytes) -> bytes:
+    for start, decompress in _COMPRESSIONS.items():
+        if re.match(start, data):
+            try:
+                return decompress(data)
+            except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
+                raise DataError(f"it cannot be decompressed ({error})") from None
+    return data
 
 
 def _read_parquet(data: bytes) -> pd.DataFrame:

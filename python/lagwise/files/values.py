@@ -15,6 +15,7 @@ from lagwise.tables.table import Table
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"}
 MISSING_NUMBERS = _MISSING | {"none", "missing", "n.a.", "#na", ".", "..", "...", "-", "--", "?"}
 MISSING_NUMBERS |= {"no data", "---", "-nan", "+nan", "\N{EN DASH}", "\N{EM DASH}"}
+FOOTNOTE_MARKS = "[*#\N{DAGGER}\N{DOUBLE DAGGER}]"
 
 _EXACT_DIGITS = 15
 _SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
@@ -66,6 +67,7 @@ class _Column:
         is_plain = self.text.str.fullmatch(_PLAIN)
         plain, others = self.text[is_plain], self.text[~is_plain].str.replace("\N{MINUS SIGN}", "-")
         others = others[~others.str.lower().isin(MISSING_NUMBERS)]
+        others = self._without_footnote_marks(others, plain)
         self.present = pd.concat([others, plain])
         # The numbers under each decimal mark.
         self.plain = {".": plain, ",": plain[~plain.str.contains(".", regex=False)]}
@@ -89,6 +91,20 @@ class _Column:
         if distinct.dtype == TEXT:
             distinct = distinct.astype(pd.Series([""]).dtype)  # whatever this pandas holds text in
         return distinct.reindex(self.codes).reset_index(drop=True)
+
+    def _without_footnote_marks(
+        self, others: "pd.Series[str]", plain: "pd.Series[str]"
+    ) -> "pd.Series[str]":
+        """Such as that of 11.9*, where all else is numbers and not all are marked."""
+        number = r"[+-]?[0-9][0-9.,]*"
+        is_marked = others.str.fullmatch(f"{number} ?{FOOTNOTE_MARKS}+")
+        is_bare = others.str.fullmatch(number)
+        if not (is_marked.any() and (is_marked | is_bare).all() and len(plain) + is_bare.sum()):
+            return others
+        count, first = np.isin(self.codes, others.index[is_marked]).sum(), others[is_marked].iloc[0]
+        message = f"in {self.name!r}, {count:,} numbers such as {first!r} lost their footnote marks"
+        warnings.warn(message, stacklevel=6)
+        return others.str.replace(f" ?{FOOTNOTE_MARKS}+$", "", regex=True)
 
     def _is_codes(self) -> bool:
         """Such as postal codes. One 07 beside a 7 is only a number written carelessly."""

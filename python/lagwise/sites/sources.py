@@ -24,7 +24,8 @@ from lagwise.tables.levels import Level, as_levels
 from lagwise.tables.table import Table, as_frame
 
 _PARQUET = (".parquet", ".parq", ".pq")
-_SUFFIXES = (*_PARQUET, ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+_SUFFIXES: tuple[str, ...] = (*_PARQUET, ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+_SUFFIXES += (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt", ".rds")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
