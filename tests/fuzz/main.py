@@ -8,17 +8,21 @@ import os
 import sys
 import traceback
 import warnings
+from importlib import import_module
 from pathlib import Path
 
 import atheris
 
+name, folder, *options = sys.argv[1:]
 with atheris.instrument_imports(include=["lagwise"]):
     from targets import TARGETS
 
-    import lagwise.api.loading
-    import lagwise.files.reading
+    import lagwise
 
-name, folder, *options = sys.argv[1:]
+    import_module(
+        {"tables": "lagwise.files.reading", "loader": "lagwise.storage.netcdf"}.get(name, "lagwise")
+    )
+
 (target, seeds), corpus = TARGETS[name], Path(folder) / name
 corpus.mkdir(parents=True, exist_ok=True)
 for number, seed in enumerate(seeds()):

@@ -152,3 +152,10 @@ def test_an_r_file_needs_one_data_frame():
         lw.read_table(INPUTS / "days.RData")
     with pytest.raises(lw.DataError, match="no data frame"):
         lw.read_table(INPUTS / "numbers.rds")
+
+
+def test_a_sas_data_set():
+    """ReadStat's writer made it."""
+    table = lw.read_table(INPUTS / "days.sas7bdat.gz")
+    assert [*table["date"]] == [*pd.date_range("2020-01-01", periods=3)]
+    np.testing.assert_array_equal(table["x"], [0, np.nan, 2])

@@ -1,6 +1,8 @@
 """What a cell looks like, before its column is read."""
 
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +15,14 @@ EDGE_ROWS = 500  # enough to show what a table's rows are like
 NUMBER_OR_DATE = rf"[-+−(]?[.,]?\d[\d\s.,:/+\-TZeEQ)%]*{FOOTNOTE_MARKS}*"  # noqa: RUF001
 
 
-def _flat(cells: pd.DataFrame) -> "pd.Series[str]":
-    return pd.Series(cells.to_numpy().ravel(), dtype=TEXT)
+def _by_cell(cells: pd.DataFrame, test: Callable[["pd.Series[str]"], Any]) -> Flags:
+    """In one call, however many columns there are."""
+    flat = pd.concat([column for _, column in cells.items()], ignore_index=True).astype(TEXT)
+    return np.asarray(test(flat), bool).reshape(cells.shape[::-1]).T
 
 
 def matches(cells: pd.DataFrame, pattern: str) -> Flags:
-    return _flat(cells).str.fullmatch(pattern).to_numpy(bool).reshape(cells.shape)
+    return _by_cell(cells, lambda text: text.str.fullmatch(pattern))
 
 
 def are_numbers(cells: pd.DataFrame) -> Flags:
@@ -28,8 +32,8 @@ def are_numbers(cells: pd.DataFrame) -> Flags:
 
 def are_words(cells: pd.DataFrame) -> Flags:
     """Neither numbers nor missing."""
-    is_missing = _flat(cells).str.lower().isin(MISSING_NUMBERS).to_numpy(bool)
-    return np.asarray(~(is_missing.reshape(cells.shape) | are_numbers(cells)))
+    is_missing = _by_cell(cells, lambda text: text.str.lower().isin(MISSING_NUMBERS))
+    return np.asarray(~(is_missing | are_numbers(cells)))
 
 
 def numeric_columns(rows: pd.DataFrame) -> Flags:
