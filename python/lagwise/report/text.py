@@ -50,6 +50,7 @@ def summary_parts(fit: Posterior) -> Parts:
         _title(fit),
         str(fit.rows),
         *events_in_words(fit),
+        *["Effects are log hazard ratios; ratio=True gives the ratios."] * fit.family.has_risk_sets,
         f"{sizes['chain']} chains of {sizes['draw']:,} draws, seed {fit.sampling.seed}",
     ]
     for term in fit.lag_terms:
@@ -121,8 +122,16 @@ def _describe_term(fit: Posterior, term: LagTerm) -> Parts:
     return [
         f"Effect of one unit of {term.name} {which}, with 95% intervals:",
         pd.concat([largest, summed]),
+        *([_hazard_ratio(fit, term)] if fit.family.has_risk_sets else []),
         *([_windows(fit, term)] if term.is_history and len(by_lag) > 1 else []),
     ]
+
+
+def _hazard_ratio(fit: Posterior, term: LagTerm) -> str:
+    found = total(fit, term.name, ratio=True).iloc[0]
+    return "That total is a hazard ratio of {mean:.4g} ({lower:.4g} to {upper:.4g}).".format_map(
+        found
+    )
 
 
 def _windows(fit: Posterior, term: LagTerm) -> str:
