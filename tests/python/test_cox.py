@@ -126,6 +126,17 @@ def test_exposures_may_come_from_a_second_table(fit, table):
         lw.fit(FORMULA, pd.concat([rows, rows[:1]]), exposures=series, **COX, **QUICK)
 
 
+def test_people_may_share_their_towns_series():
+    rows = cohort(recur=True).drop(columns="x").assign(town=lambda rows: rows.person % 20)
+    town, step = np.divmod(np.arange(20 * 28), 28)
+    series = {"town": town, "step": step - 3, "x": np.random.default_rng(0).normal(size=len(town))}
+    options = COX | QUICK | {"group": ["town", "person"], "exposures": series}
+    with pytest.raises(lw.DataError, match=r"robust='person' or with \(1 \| town:person\)"):
+        lw.fit("event ~ dl(x, 3)", rows, **options)
+    fit = lw.fit("event ~ dl(x, 3)", rows, **options, robust="person")
+    assert f"{rows.event.sum()} events among 300 people" in str(fit)
+
+
 def test_a_coarser_series_leaves_the_risk_sets_as_they_are(fit, table):
     series = table[["person", "step", "x"]].set_index(["person", "step"]).unstack(fill_value=0)
     series = series.stack(future_stack=True).reset_index().query("step % 2 == 0")

@@ -121,14 +121,16 @@ def _check_people(
             "an event after their last step of follow-up, in {row}. Give them a row for each step "
             "up to it, or censor them by leaving that row out",
         )
-    has_frailty = reading.has_random_effect(model.group)
-    if has_frailty or model.robust == model.group:
+    parts = calendar.table.parts(model.group)
+    if any(
+        model.robust == each or reading.has_random_effect(each) for each in (model.group, parts[-1])
+    ):
         return
     before = np.cumsum(is_event) - is_event
     is_after_event = before > np.maximum.accumulate(np.where(continues, 0, before))
     remedy = (
-        f"If events can recur, say so with robust={model.group!r} or with (1 | {model.group}) in "
-        "the formula. If not, leave out the rows after each first event"
+        f"If events can recur, say so with robust={parts[-1]!r} or with (1 | {':'.join(parts)}) "
+        "in the formula. If not, leave out the rows after each first event"
     )
     refuse(is_after_event & is_event, "a second event, in {row}. " + remedy)
     if model.time:
