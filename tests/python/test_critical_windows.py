@@ -102,6 +102,9 @@ def test_a_fit_says_when_min_lag_drops_columns(fit):
     dropped = lw.fit("y ~ dl(x, min_lag=3)", pregnancies(), **QUICK)
     assert "min_lag=3 left out its first 3" in str(dropped)
     assert "left out" not in str(fit)
+    options = {**QUICK, "draws": 20, "check": False}
+    sites = lw.fit_many("y ~ dl(x, 5, 3)", pregnancies(), by="site", threads=1, **options)
+    assert any("min_lag=3" in remark for remark in sites.pool(**options).remarks)
 
 
 @pytest.mark.parametrize(

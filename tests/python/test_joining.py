@@ -201,13 +201,15 @@ def test_a_shock_that_a_day_shares_is_not_taken_for_many_rows_of_evidence():
         lw.fit("y ~ dl(x, 3)", rows, ar=1, **options)
 
 
-def test_people_with_one_row_each_share_an_intercept():
+def test_people_with_one_row_each_share_an_intercept(tmp_path):
     series = weather(8, range(300))
     rows = series[series["date"] == "2020-01-08"].drop(columns=["x", "w"])
     rows["y"] = looked_up(rows, series, range(4)) @ CURVE + np.sin(np.arange(300) ** 2) / 4
     fit = lw.fit("y ~ dl(x, 5)", rows, exposures=series, **KEYS, **QUICK)
     assert fit.total()["mean"].item() == pytest.approx(CURVE.sum(), abs=0.06)
     assert fit.predict(rows)["mean"].notna().all()
+    fit.report(tmp_path / "page.html")
+    assert "its own intercept" not in (tmp_path / "page.html").read_text()
 
 
 def test_memory_does_not_grow_with_rows_times_lags():

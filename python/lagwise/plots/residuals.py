@@ -42,6 +42,8 @@ def plot_fitted(fit: Posterior, level: float, groups: Any, given_past: bool) -> 
         axes.fill_between(times, lower, upper, color=COLOUR, alpha=0.3, lw=0)
         label = f"Fitted, {100 * level:g}% interval"
         marker = "." if 4 * len(gaps) > len(rows) else ""
+        if marker:  # a band needs neighbours
+            axes.vlines(times, lower, upper, color=COLOUR, alpha=0.3, lw=0.8, rasterized=True)
         axes.plot(times, mean, color=COLOUR, linewidth=0.9, marker=marker, ms=2, label=label)
         axes.set_title(literal(group), loc="left", fontsize="medium")
         axes.set_ylabel(name)

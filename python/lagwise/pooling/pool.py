@@ -34,6 +34,7 @@ from lagwise.priors.prior import Prior
 from lagwise.tables.levels import Level
 from lagwise.tables.rows import Rows
 from lagwise.terms.arms import common_arms, has_arms
+from lagwise.terms.history_labels import dropped_columns
 from lagwise.terms.lags import LagTerm
 
 _WARMUPS = {"nuts": 300}
@@ -277,6 +278,7 @@ def _notes(sites: FittedSites, hierarchy: Hierarchy, is_enough: bool) -> Iterato
     yield from [notes.PUBLISHED()] * sites.is_published
     if nesting := hierarchy.nesting:
         yield notes.NESTED(count=len(nesting.names), column=nesting.column)
+    yield from dropped_columns(hierarchy.terms)
     yield from (notes.RANKED(term=name) for name in hierarchy.ranked)
     for wording, named in (
         (notes.NO_ESTIMATE if sites.is_published else notes.FAILED, [*sites.failures]),

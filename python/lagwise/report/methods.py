@@ -53,7 +53,7 @@ def _model(fit: Posterior) -> Iterator[str]:
     )
     yield from _rows(fit)
     yield from events_in_words(fit)
-    yield from _likelihood(model)
+    yield from _likelihood(model, _has_group_intercepts(fit))
     yield from _dependence(fit)
     yield from quiet_background(fit)
     if fit.plan.is_robust:
@@ -105,7 +105,14 @@ def events_in_words(fit: Posterior) -> Iterator[str]:
     )
 
 
-def _likelihood(model: Specification) -> Iterator[str]:
+def _has_group_intercepts(fit: Posterior) -> bool:
+    """Groups of one row each serve only to match their exposures."""
+    if isinstance(fit, RegressionPosterior) and fit.design.series is not None:
+        return 0 < len(fit.design.group_names) < fit.rows.used
+    return fit.model.group is not None
+
+
+def _likelihood(model: Specification, has_group_intercepts: bool) -> Iterator[str]:
     if model.distribution.has_risk_sets:
         strata = ", ".join(model.strata)
         sets = f"those followed at each {model.time}" if model.time else f"given by {strata}"
@@ -120,7 +127,7 @@ def _likelihood(model: Specification) -> Iterator[str]:
             f"The model was conditioned on the totals in strata of {', '.join(model.strata)}"
             f"{within}, so the likelihood was {model.distribution.given_totals}, with no intercept."
         )
-    elif model.group:
+    elif has_group_intercepts:
         yield f"Each {model.group} had its own intercept."
     if model.distribution.side == "zero" and not model.zero:
         yield "Every row had the same probability, theta, of being a structural zero."
