@@ -27,7 +27,14 @@ OTHER_CURVES: dict[str, Callable[[Vector], Vector]] = {
     "two_lags": lambda lag: 0.06 * ((lag == 1) | (lag == 2)),
     "weekly": lambda lag: 0.08 * (lag % 7 == 0) * 0.7 ** (lag // 7),
 }
-ALL = CURVES | WEAK_CURVES | OTHER_CURVES | {"far": lambda lag: 0.1 * (lag == 100)}
+LASTING_CURVES: dict[str, Callable[[Vector], Vector]] = {
+    "level": lambda lag: 0.005 + 0 * lag,
+    "rising": lambda lag: 0.02 * lag / lag[-1],
+    "late_rise": lambda lag: 0.04 * np.exp((lag - lag[-1]) / 6),
+    "slow_decay": lambda lag: 0.03 * np.exp(-lag / lag[-1]),
+}
+ALL = CURVES | WEAK_CURVES | OTHER_CURVES | LASTING_CURVES
+ALL["far"] = lambda lag: 0.1 * (lag == 100)
 SHORT_RUN = {"chains": 2, "warmup": 200, "draws": 400, "check": False}
 
 
@@ -40,23 +47,46 @@ class Outcome:
     total_width: float
     converged: bool
 
+    @staticmethod
+    def of(fit: lw.Fit, truth: Vector) -> "Outcome":
+        curve, total = fit.curve(), fit.total().iloc[0]
+        return Outcome(
+            truth,
+            curve["mean"].to_numpy(),
+            ((curve["lower"] <= truth) & (truth <= curve["upper"])).to_numpy(),
+            total["lower"] <= truth.sum() <= total["upper"],
+            total["upper"] - total["lower"],
+            fit.sampling.check and not fit.convergence_problems,
+        )
+
+
+def random_curve(seed: int, lag: Vector) -> Vector:
+    """One of six kinds of shape, in half the cases with a smaller second, at a random size."""
+    rng = np.random.default_rng([seed, 21])
+
+    def part() -> Vector:
+        start, span = rng.exponential(7), np.exp(rng.uniform(0, 2.5))
+        return [
+            np.exp(-lag / span),
+            (lag / span) ** 2 * np.exp(2 - 2 * lag / span),
+            bump(lag, start, span),
+            1.0 * (np.abs(lag - round(start)) < span),
+            np.maximum(1 - lag / (3 * span), 0),
+            np.exp(-lag / (2 * span)) * np.cos(lag / rng.uniform(1.5, 5)),
+        ][rng.integers(6)]
+
+    curve = part() + rng.integers(2) * rng.uniform(-0.6, 0.6) * part()
+    return np.exp(rng.uniform(np.log(0.01), np.log(0.15))) * curve
+
 
 def attempt(name: str, data: dict[str, Any], model: dict[str, Any], seed: int) -> Outcome:
-    series = simulate(ALL[name], seed, **data)
+    series = simulate(partial(random_curve, seed) if name == "random" else ALL[name], seed, **data)
     family = data.get("family", "gaussian")
     with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
         fit = lw.fit_series(
             series.x, series.y, len(series.curve) - 1, family=family, seed=seed, threads=1, **model
         )
-    curve, total = fit.curve(), fit.total().iloc[0]
-    return Outcome(
-        series.curve,
-        curve["mean"].to_numpy(),
-        ((curve["lower"] <= series.curve) & (series.curve <= curve["upper"])).to_numpy(),
-        total["lower"] <= series.curve.sum() <= total["upper"],
-        total["upper"] - total["lower"],
-        fit.sampling.check and not fit.convergence_problems,
-    )
+    return Outcome.of(fit, series.curve)
 
 
 def repeat(name: str, count: int, model: dict[str, Any], **data: Any) -> list[Outcome]:
@@ -88,6 +118,37 @@ def accuracy(options: Namespace) -> Table:
         converged = sum(each.converged for each in outcomes)
         table.add(name, 1000 * error(outcomes), ratios[-1], coverage(outcomes), converged)
     table.add("geometric mean", "", float(np.exp(np.mean(np.log(ratios)))), "", "")
+    return table
+
+
+def fresh(options: Namespace) -> Table:
+    table = Table(
+        "100 random curves that the prior was not tuned on, default settings",
+        ["RMSE x 1,000, geometric mean", "Coverage", "Coverage of the total", "Converged"],
+    )
+    outcomes = repeat("random", 100, {})
+    table.add(
+        1000 * np.exp(np.mean([np.log(error([each])) for each in outcomes])),
+        np.mean([coverage([each]) for each in outcomes]),
+        np.mean([each.total_is_covered for each in outcomes]),
+        sum(each.converged for each in outcomes),
+    )
+    return table
+
+
+def lasting(options: Namespace) -> Table:
+    table = Table(
+        f"The last lag of curves that have not faded, {options.series} series each",
+        ["Curve", "`max_lag`", "Exposure's autocorrelation", "Mean over the truth", "Coverage"],
+    )
+    for name, _ in matching(LASTING_CURVES, options.only):
+        for max_lag, correlation in (50, 0.5), (14, 0.9):
+            found = repeat(
+                name, options.series, SHORT_RUN, max_lag=max_lag, exposure_ar=correlation
+            )
+            share = np.mean([each.mean[-1] / each.curve[-1] for each in found])
+            covered = np.mean([each.is_covered[-1] for each in found])
+            table.add(name, max_lag, correlation, share, covered)
     return table
 
 

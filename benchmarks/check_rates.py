@@ -73,6 +73,11 @@ CASES = {
         {"max_lag": 20},
         "max_lag of x",
     ),
+    "decay cut at 37% of its peak": (
+        lambda seed: simulate(lambda lag: 0.03 * np.exp(-lag / 20), seed, max_lag=120),
+        {"max_lag": 20},
+        "max_lag of x",
+    ),
 }
 
 

@@ -23,6 +23,7 @@ import cox
 import features
 import filling
 import forecasts
+import histories
 import honesty
 import maps
 import moves
@@ -52,6 +53,9 @@ PARTS = {
     "sites": site_scaling.site_scaling,
     "leaks": scaling.leaks,
     "accuracy": accuracy.accuracy,
+    "fresh": accuracy.fresh,
+    "lasting": accuracy.lasting,
+    "histories": histories.histories,
     "harder": accuracy.harder,
     "totals": accuracy.totals,
     "long-lags": accuracy.long_lags,

@@ -27,8 +27,7 @@ class Problem:
         rows = max_lag + np.flatnonzero(np.isfinite(y[max_lag:]))
         seen = x[np.unique(rows[:, None] - np.arange(max_lag + 1))]
         lagged = sliding_window_view((x - seen.mean()) / seen.std(), max_lag + 1)
-        slow = 1 - (np.arange(max_lag + 1) / (max_lag + 1)) ** 3
-        basis = np.column_stack([np.eye(max_lag + 1), slow / slow.sum()])
+        basis = np.column_stack([np.eye(max_lag + 1), np.full(max_lag + 1, 1 / (max_lag + 1))])
         columns, outcome = lagged[rows - max_lag, ::-1] @ basis, y[rows]
         data: dict[str, Any] = {"K": max_lag + 1, "n": len(rows)}
         if family == "gaussian":

@@ -1,6 +1,7 @@
 #include "bindings/convert.hpp"
 #include "bindings/exports.hpp"
 #include "priors/adaptive.hpp"
+#include "priors/gated.hpp"
 #include "priors/log_linear.hpp"
 #include "priors/published.hpp"
 #include "priors/repeated.hpp"
@@ -18,6 +19,7 @@ std::shared_ptr<const Prior> to_one_prior(const py::dict& settings) {
   };
 
   if (kind == "adaptive") return std::make_shared<AdaptivePrior>(count("knots"));
+  if (kind == "gated") return std::make_shared<GatedPrior>(count("knots"));
   if (kind == "spread") {
     return std::make_shared<SpreadPrior>(
         settings["loadings"].cast<RowMatrix>(),

@@ -7,7 +7,7 @@
 namespace lagwise {
 namespace {
 
-using Triple = Eigen::Array3d;
+constexpr Index kWeek = 7;
 
 /// Four neighbouring hyperparameters' exponentials, which cost no more than one.
 Eigen::Array4d powers(VectorIn hyperparameters, Index first) {
@@ -29,48 +29,40 @@ void exponentiate(VectorOut values, double shift) {
   values.tail<kLanes>() = last;
 }
 
-/// The partial autocorrelations.
-struct Smoothness {
-  explicit Smoothness(VectorIn hyperparameters) {
-    const Eigen::Array4d odds = powers(hyperparameters, AdaptivePrior::kSmoothness - 1);
-    complements = 1 / (1 + odds);
-    const Eigen::Array4d q = odds * complements;
-    partials = {q[1], -q[1] * q[2], q[1] * q[2] * q[3]};
+/// The walk s, with a week of zeros before it.
+class Walk {
+ public:
+  Walk(VectorIn z, double q1) {
+    std::fill_n(values_.begin(), kWeek + 1, 0);
+    double last = 0;
+    for (Index k = 1; k <= z.size(); ++k) {
+      values_[kWeek + k] = last = (z[k - 1] + (1 - q1) * values_[k]) + q1 * last;
+    }
   }
+  double operator[](Index k) const { return values_[kWeek + k]; }
 
-  /// Scales the bends' variances, because smoother curves make more of each bend.
-  double gain() const { return std::sqrt((1 - partials.square()).prod()); }
-
-  /// Turns derivatives by the partial autocorrelations into derivatives by u.
-  Triple by_smoothness(const Triple& by_partials) const {
-    const Triple by_logs = by_partials * partials;
-    return {complements[1] * by_logs.sum(), complements[2] * (by_logs[1] + by_logs[2]),
-            complements[3] * by_logs[2]};
-  }
-
-  Eigen::Array4d complements;  // 1 - q, from entry 1
-  Triple partials;
+ private:
+  std::array<double, kWeek + kMostKnots> values_;
 };
 
 }  // namespace
 
 AdaptivePrior::AdaptivePrior(Index knots) : knots_(knots) {
-  require(knots > 0, "the adaptive prior needs at least one knot");
-  falls_ =
-      Vector::NullaryExpr(knots - 1, [](Index k) { return 0.1 + 3 * std::log1p(1. / (k + 1)); });
+  require(knots > 0 && knots <= kMostKnots, "the adaptive prior's size is out of range");
+  falls_ = Vector::NullaryExpr(knots, [](Index k) { return 0.1 * k + 3 * std::log1p(k); });
 }
 
 void AdaptivePrior::variances(VectorIn hyperparameters, VectorOut variances) const {
   const Eigen::Array4d scales = powers(hyperparameters, 0);
-  const double total = square(scales[kLevel]) * Smoothness(hyperparameters).gain();
+  const Smoothness smoothness(hyperparameters, kSmoothness);
+  const Walk walk(hyperparameters.tail(knots_ - 1), smoothness.q1());
   auto bends = variances.head(knots_);
-  double walk = bends[0] = 0, highest = 0;
-  for (Index k = 0; k < knots_ - 1; ++k) {
-    walk -= scales[kDrift] * falls_[k] + scales[kZeta] * hyperparameters[kScalars + k];
-    highest = std::max(highest, bends[k + 1] = walk);
+  for (Index k = 0; k < knots_; ++k) {
+    bends[k] = -scales[kDrift] * falls_[k] - scales[kZeta] * walk[k];
   }
-  exponentiate(bends, -highest);
-  bends *= total / bends.sum();
+  exponentiate(bends, -bends.maxCoeff());
+  bends *= square(scales[kLevel]) * std::sqrt(smoothness.narrowing(0)) / bends.sum();
+  smoothness.widen_last(bends);
   variances[knots_] = square(scales[kTail]);
 }
 
@@ -79,55 +71,53 @@ double AdaptivePrior::log_density(VectorIn hyperparameters, VectorIn variances, 
   const Eigen::Array4d scales = powers(hyperparameters, 0);
   const double level = scales[kLevel], zeta = scales[kZeta], drift = scales[kDrift],
                tail = scales[kTail];
-  const Smoothness smoothness(hyperparameters);
-  const Triple& partials = smoothness.partials;
+  const Smoothness smoothness(hyperparameters, kSmoothness);
   const auto z = hyperparameters.tail(knots_ - 1);
-  const Triple u =
-      (hyperparameters.segment<kOrder>(kSmoothness).array() - kSmoothnessMean) / kSmoothnessSd;
+  const double q1 = smoothness.q1(), slope_sum = slopes.head(knots_).sum();
+  const double normalising = slope_sum / (square(level) * std::sqrt(smoothness.narrowing(0)));
+  const Walk walk(z, q1);
 
-  // by_step[k] is the likelihood's derivative by the fall from w_k to w_(k+1).
-  auto by_step = gradient.tail(knots_ - 1);
-  const double slope_sum = slopes.head(knots_).sum();
-  const double normalising = slope_sum / variances.head(knots_).sum();
-  double running = 0;
+  // by_step[k] is the likelihood's derivative by zeta z_k, which all the later w carry on.
+  std::array<double, kMostKnots + kWeek> by_step;
+  std::fill_n(by_step.begin() + knots_, kWeek, 0);
+  double running = 0, by_drift = 0, by_zeta = 0, by_q1 = 0, squares = 0;
   for (Index k = knots_ - 1; k > 0; --k) {
-    by_step[k - 1] = running -= slopes[k] - normalising * variances[k];
+    const Index beyond = knots_ - 1 - k;
+    const double share = beyond < kOrder ? variances[k] * smoothness.narrowing(beyond) : variances[k];
+    const double by_fall = normalising * share - slopes[k];
+    by_step[k] = running = (by_fall + (1 - q1) * by_step[k + kWeek]) + q1 * running;
+    by_drift += by_fall * falls_[k];
+    by_zeta += by_fall * walk[k];
+    by_q1 += running * (walk[k - 1] - walk[k - kWeek]);
+    squares += square(z[k - 1]);
+    gradient[kScalars + k - 1] = zeta * running - z[k - 1];
   }
   gradient[kLevel] = 1 - (kLevelShape + 1) * level / (kLevelScale + level) + 2 * slope_sum;
-  gradient[kZeta] = 1 - kZetaRate * zeta + zeta * by_step.dot(z);
-  gradient[kDrift] = 1 - kDriftRate * drift + drift * by_step.dot(falls_);
+  gradient[kZeta] = 1 - kZetaRate * zeta + zeta * by_zeta;
+  gradient[kDrift] = 1 - kDriftRate * drift + drift * by_drift;
   gradient[kTail] = 1 - kTailRate * tail + 2 * slopes[knots_];
-  gradient.segment<kOrder>(kSmoothness) =
-      smoothness.by_smoothness(-slope_sum * partials / (1 - partials.square())) - u / kSmoothnessSd;
-  by_step = zeta * by_step - z;
+  for (Index j = kSmoothness; j < kScalars; ++j) {
+    const double u = (hyperparameters[j] - kSmoothnessMean) / kSmoothnessSd;
+    gradient[j] = -u / kSmoothnessSd;
+    squares += square(u);
+  }
+  smoothness.add_through_variances(slopes.head(knots_), slope_sum / 2, &gradient[kSmoothness]);
+  smoothness.add_through_q1(zeta * by_q1, &gradient[kSmoothness]);
 
   const double log_jacobian = hyperparameters.head<kSmoothness>().sum();
   return log_jacobian - (kLevelShape + 1) * std::log(kLevelScale + level) - kZetaRate * zeta -
-         kDriftRate * drift - kTailRate * tail - 0.5 * (u.square().sum() + z.squaredNorm());
+         kDriftRate * drift - kTailRate * tail - 0.5 * squares;
 }
 
 void AdaptivePrior::weights(VectorIn hyperparameters, Eigen::Ref<Matrix> weights) const {
-  const Triple r = Smoothness(hyperparameters).partials;
-  const double first = r[0] * (1 - r[1]);  // by the Durbin-Levinson recursion
-  const Triple autoregression(first - r[2] * r[1], r[1] - r[2] * first, r[2]);
-  for (Index j = 0; j < std::min(kOrder, knots_); ++j) {
-    weights.col(j).head(knots_ - 1 - j).setConstant(autoregression[j]);
-  }
+  Smoothness(hyperparameters, kSmoothness).weights(weights.topRows(knots_));
 }
 
 void AdaptivePrior::add_weight_gradient(VectorIn hyperparameters,
                                         const Eigen::Ref<const Matrix>& by_weights,
                                         VectorOut gradient) const {
-  const Smoothness smoothness(hyperparameters);
-  const Triple& r = smoothness.partials;
-  Triple by = Triple::Zero();
-  for (Index j = 0; j < std::min(kOrder, knots_); ++j) {
-    by[j] = by_weights.col(j).head(knots_ - 1 - j).sum();
-  }
-  const double by_first = by[0] - r[2] * by[1];
-  gradient.segment<kOrder>(kSmoothness).array() +=
-      smoothness.by_smoothness({(1 - r[1]) * by_first, by[1] - r[2] * by[0] - r[0] * by_first,
-                                by[2] - r[1] * by[0] - r[0] * (1 - r[1]) * by[1]});
+  Smoothness(hyperparameters, kSmoothness)
+      .add_through_weights(by_weights.topRows(knots_), &gradient[kSmoothness]);
 }
 
 void AdaptivePrior::initialise(Random& random, VectorOut hyperparameters) const {
@@ -142,10 +132,16 @@ void AdaptivePrior::refresh(Random& random, VectorOut hyperparameters) const {
   if (count == 0) return;
   double& log_zeta = hyperparameters[kZeta];
   double& log_drift = hyperparameters[kDrift];
+  // -w is a walk like s. These are the steps that a drift of one gives it.
+  const double q1 = Smoothness(hyperparameters, kSmoothness).q1();
+  const Index later = std::max<Index>(knots_ - kWeek, 0);
+  Eigen::Matrix<double, Eigen::Dynamic, 1, 0, kMostKnots> falls =
+      falls_.tail(count) - q1 * falls_.head(count);
+  falls.tail(later) -= (1 - q1) * falls_.head(later);
   auto steps = hyperparameters.tail(count);
-  steps = std::exp(log_drift) * falls_ + std::exp(log_zeta) * steps;
-  const double weight = falls_.squaredNorm(), best = steps.dot(falls_) / weight;
-  const double scatter = (steps - best * falls_).squaredNorm();
+  steps = std::exp(log_drift) * falls + std::exp(log_zeta) * steps;
+  const double weight = falls.squaredNorm(), best = steps.dot(falls) / weight;
+  const double scatter = (steps - best * falls).squaredNorm();
   const auto squares = [&](double drift) { return scatter + weight * square(best - drift); };
 
   const double precision = std::exp(-2 * log_zeta);
@@ -164,7 +160,7 @@ void AdaptivePrior::refresh(Random& random, VectorOut hyperparameters) const {
       },
       log_zeta, 2 / std::sqrt(count), random);
 
-  steps = (steps - std::exp(log_drift) * falls_) * std::exp(-log_zeta);
+  steps = (steps - std::exp(log_drift) * falls) * std::exp(-log_zeta);
 }
 
 }  // namespace lagwise

@@ -1,26 +1,28 @@
 #pragma once
 
 #include "priors/prior.hpp"
+#include "priors/smoothness.hpp"
 
 namespace lagwise {
 
-/// The default prior, on the curve at each of `knots` places and then the total of a slow part.
+/// The default prior of a series' curve, on each of `knots` places and then on the total of a
+/// slow part, whose standard deviation is `tail`.
 ///
-/// From the far end, where it is zero, the curve is an autoregression whose partial
-/// autocorrelations are (q1, -q1 q2, q1 q2 q3), with q = logistic(u). So u sets how smooth it is,
-/// from separate spikes to a parabola. Its innovations, the bends, have variances
+/// The curve is the autoregression of Smoothness. Its innovations, the bends, have variances
 ///   level^2 sqrt(prod(1 - partial^2)) exp(w_k) / sum(exp(w)),
-///   w_1 = 0,  w_(k+1) = w_k - drift (0.1 + 3 log(1 + 1/k)) - zeta z_k,
-/// with standard normal z. The slow part's total has standard deviation `tail`.
+///   w_k = -drift (0.1 k + 3 log(1 + k)) - zeta s_k,
+///   s_k = q1 s_(k-1) + (1 - q1) s_(k-7) + z_k,   from s_0 = 0,
+/// with standard normal z, before the last three are widened. So a smooth curve's variances follow
+/// their neighbours', and those of separate spikes follow the ones a week before.
 class AdaptivePrior : public Prior {
  public:
   static constexpr Index kLevel = 0, kZeta = 1, kDrift = 2, kTail = 3, kSmoothness = 4;
-  static constexpr Index kOrder = 3, kScalars = kSmoothness + kOrder;
+  static constexpr Index kOrder = Smoothness::kOrder, kScalars = kSmoothness + kOrder;
 
   // level is Lomax, with density 1 / (1 + level / 2)^3. The other scales are exponential.
   static constexpr double kLevelScale = 2, kLevelShape = 2;
-  static constexpr double kZetaRate = 0.7, kDriftRate = 1, kTailRate = 1;
-  static constexpr double kSmoothnessMean = 2, kSmoothnessSd = 3;  // of the normal u
+  static constexpr double kZetaRate = 0.9, kDriftRate = 1, kTailRate = 1;
+  static constexpr double kSmoothnessMean = 3, kSmoothnessSd = 3;  // of the normal u
 
   explicit AdaptivePrior(Index knots);
 
@@ -46,7 +48,7 @@ class AdaptivePrior : public Prior {
 
  private:
   Index knots_;
-  Vector falls_;  // of w at each step, for a drift of one
+  Vector falls_;  // of w by each knot, for a drift of one
 };
 
 }  // namespace lagwise

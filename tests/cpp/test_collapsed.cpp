@@ -21,7 +21,7 @@ double tolerance(const Matrix& root) {
 
 /// Two terms with the default prior, on fewer rows than there are columns.
 struct Regression {
-  static constexpr Index kRows = 9, kFirst = 8, kSecond = 3, kSize = kFirst + kSecond;
+  static constexpr Index kRows = 9, kFirst = 12, kSecond = 3, kSize = kFirst + kSecond;
 
   explicit Regression(Random& random) : data(normal_matrix(kRows, kSize + 1, random)) {
     prior.append(make_default_prior(kFirst));
@@ -186,7 +186,7 @@ TEST(repeated_priors_scale_their_copies_and_have_a_right_gradient) {
 }
 
 TEST(refreshing_keeps_the_variances_and_the_prior) {
-  for (const Index size : {3, 7}) {
+  for (const Index size : {3, 12}) {
     const auto prior = make_default_prior(size);
     const JointResult result = joint_test(10000, [&] {
       const Vector before = draw_default_hyperparameters(size, random);

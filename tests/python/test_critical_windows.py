@@ -9,7 +9,7 @@ from scipy import stats
 import lagwise as lw
 from lagwise.results.bands import simultaneous_band
 
-QUICK = {"seed": 1, "chains": 2, "draws": 400}
+QUICK = {"seed": 1, "draws": 1000}
 WEEKS = np.arange(11, 31)
 CURVE = 0.3 * ((WEEKS >= 14) & (WEEKS <= 17)) - 0.3 * ((WEEKS >= 24) & (WEEKS <= 26))
 

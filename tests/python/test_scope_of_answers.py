@@ -31,7 +31,8 @@ def test_chicagos_attributable_deaths_are_a_share_of_all_deaths(shared):
     fit = lw.fit("death ~ dl(pm10, 30) + ns(date, per_year=7) + C(dow)", table, **COUNTS)
     number, fraction = (fit.attributable(number=each).loc["total"] for each in (True, False))
     pd.testing.assert_series_equal(number, fraction * table.death.sum(), check_names=False)
-    assert abs(number["mean"] - 22_500) < 0.5 * number["sd"]
+    # With a free coefficient for each lag it is 34,100.
+    assert abs(number["mean"] - 34_100) < 0.5 * number["sd"]
 
 
 @pytest.mark.parametrize("direction", ["backward", "forward"])

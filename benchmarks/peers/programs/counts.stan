@@ -11,7 +11,7 @@ data {
   real centre;  // of the intercept's prior
 }
 transformed data {
-  vector[K - 1] falls = falls_of(K);
+  vector[K] falls = falls_of(K);
   int zeros = 0;
   for (t in 1:n) zeros += y[t] == 0;
   array[n] int by_count = sort_indices_asc(y);

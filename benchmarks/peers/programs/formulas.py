@@ -3,16 +3,21 @@
 import numpy as np
 
 
-def variances_and_weights(xp, knots, level, zeta, drift, slow, u, z):
+def variances_and_weights(xp, solve_lower, knots, level, zeta, drift, slow, u, z):
+    """The weights have a row for the autoregression of each order from 1 to 3."""
     q = 1 / (1 + xp.exp(-u))
     r = xp.stack([q[0], -q[0] * q[1], q[0] * q[1] * q[2]])
-    first = r[0] * (1 - r[1])
-    weights = xp.stack([first - r[2] * r[1], r[1] - r[2] * first, r[2]])
-    falls = 0.1 + 3 * np.log1p(1 / np.arange(1, knots))
-    walk = xp.concatenate([np.zeros(1), -xp.cumsum(drift * falls + zeta * z)])
-    shares = xp.exp(walk)  # it starts at zero and drifts down, so it does not overflow
-    total = level**2 * xp.sqrt((1 - r[0] ** 2) * (1 - r[1] ** 2) * (1 - r[2] ** 2))
-    return xp.concatenate([total * shares / shares.sum(), xp.stack([slow**2])]), weights
+    first, zero, left = r[0] * (1 - r[1]), 0 * r[0], 1 - r**2
+    lower = [r[0], zero, zero, first, r[1], zero]
+    weights = xp.stack([*lower, first - r[2] * r[1], r[1] - r[2] * first, r[2]]).reshape((3, 3))
+    same, next_to, week = (np.eye(knots - 1, k=-gap) for gap in (0, 1, 7))
+    walk = solve_lower(same - week - q[0] * (next_to - week), z)
+    places = np.arange(1, knots)
+    falls = drift * (0.1 * places + 3 * np.log1p(places)) + zeta * walk
+    shares = xp.exp(xp.concatenate([np.zeros(1), -falls]))  # it drifts down, so cannot overflow
+    last = xp.stack([left[2], left[2] * left[1], left[2] * left[1] * left[0]])
+    bends = level**2 * xp.sqrt(last[2]) * shares / shares.sum()
+    return xp.concatenate([bends[:-3], bends[-3:] / last, xp.stack([slow**2])]), weights
 
 
 def collapsed_log_likelihood(xp, add_at, cholesky, solve_lower, data, variances, weights, sigma):
@@ -21,15 +26,21 @@ def collapsed_log_likelihood(xp, add_at, cholesky, solve_lower, data, variances,
     knots, gram = data["K"], data["S"]
     # A smaller variance would round the cross-products away.
     penalties = 1 / (variances / sigma**2 + 1e-10 / np.diag(gram))
-    taps = xp.concatenate([np.ones(1), -weights, np.zeros(3)])
+    taps = xp.concatenate([np.ones(1), -weights[2], np.zeros(3)])
     offsets = np.arange(4)
-    padded = xp.concatenate([np.zeros(3), penalties])
+    padded = xp.concatenate([np.zeros(3), penalties[: knots - 3], np.zeros(3)])
     shifted = padded[3 + np.arange(knots)[:, None] - offsets]
     bands = shifted @ (taps[:4, None] * taps[offsets[:, None] + offsets])
-    entries = xp.concatenate([bands.ravel(), penalties[knots:]])
+    last = differences(3, weights)[:3, :3]  # the last three knots follow lower orders
+    corner = (last.T * penalties[knots - 3 : knots]) @ last
+    entries = xp.concatenate([bands.ravel(), penalties[knots:], corner.ravel()])
     rows, columns = np.nonzero(np.abs(np.arange(knots) - np.arange(knots)[:, None]) <= 3)
-    sources = np.append(4 * np.minimum(rows, columns) + np.abs(rows - columns), 4 * knots)
-    places = np.append((knots + 1) * rows + columns, gram.size - 1)
+    sources = np.r_[
+        4 * np.minimum(rows, columns) + np.abs(rows - columns), 4 * knots + np.arange(10)
+    ]
+    ends = np.arange(knots - 3, knots)
+    in_corner = ((knots + 1) * ends[:, None] + ends).ravel()
+    places = np.r_[(knots + 1) * rows + columns, gram.size - 1, in_corner]
     lower = cholesky(add_at(gram.ravel(), places, entries[sources]).reshape(gram.shape))
     explained = (solve_lower(lower, data["s"]) ** 2).sum()
     return (
@@ -41,6 +52,6 @@ def collapsed_log_likelihood(xp, add_at, cholesky, solve_lower, data, variances,
 
 def differences(knots, weights):
     """The unit upper triangular matrix that turns coefficients into their innovations."""
-    shifts = np.zeros((3, knots + 1, knots + 1))
-    shifts[:, :knots, :knots] = [np.eye(knots, k=k) for k in (1, 2, 3)]
-    return np.eye(knots + 1) - sum(weights[k] * shifts[k] for k in range(3))
+    orders = np.clip(knots - 1 - np.arange(knots + 1), 0, 3)
+    by_knot = (orders[:, None] == np.arange(1, 4)).astype(float) @ weights
+    return np.eye(knots + 1) - sum(by_knot[:, [j]] * np.eye(knots + 1, k=j + 1) for j in range(3))

@@ -14,7 +14,7 @@ data {
   array[n] int follows;  // whether the row is one step after the one before
 }
 transformed data {
-  vector[K - 1] falls = falls_of(K);
+  vector[K] falls = falls_of(K);
 }
 parameters {
   #include prior_parameters.stan

@@ -10,7 +10,7 @@ data {
   vector[n] y;
 }
 transformed data {
-  vector[K - 1] falls = falls_of(K);
+  vector[K] falls = falls_of(K);
 }
 parameters {
   array[2] real<lower=0> level, zeta, drift, slow;

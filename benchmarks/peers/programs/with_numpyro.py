@@ -12,6 +12,7 @@ from formulas import collapsed_log_likelihood, variances_and_weights
 from numpyro.infer import MCMC, NUTS
 
 VERSION = f"NumPyro {numpyro.__version__} with JAX {jax.__version__}"
+SOLVE_LOWER = partial(jax.scipy.linalg.solve_triangular, lower=True)
 
 numpyro.enable_x64()
 
@@ -19,16 +20,16 @@ numpyro.enable_x64()
 def gaussian(data):
     level = numpyro.sample("level", dist.ImproperUniform(dist.constraints.positive, (), ()))
     numpyro.factor("lomax", -3 * jnp.log1p(level / 2))
-    rates = {"zeta": 0.7, "drift": 1.0, "slow": 1.0}
+    rates = {"zeta": 0.9, "drift": 1.0, "slow": 1.0}
     scales = [numpyro.sample(name, dist.Exponential(rate)) for name, rate in rates.items()]
-    u = numpyro.sample("u", dist.Normal(2, 3).expand([3]))
+    u = numpyro.sample("u", dist.Normal(3, 3).expand([3]))
     z = numpyro.sample("z", dist.Normal().expand([data["K"] - 1]))
-    variances, weights = variances_and_weights(jnp, data["K"], level, *scales, u, z)
+    variances, weights = variances_and_weights(jnp, SOLVE_LOWER, data["K"], level, *scales, u, z)
     likelihood = collapsed_log_likelihood(
         jnp,
         lambda vector, places, values: jnp.asarray(vector).at[places].add(values),
         partial(jax.lax.linalg.cholesky, symmetrize_input=False),
-        partial(jax.scipy.linalg.solve_triangular, lower=True),
+        SOLVE_LOWER,
         data,
         numpyro.deterministic("variances", variances),
         numpyro.deterministic("weights", weights),

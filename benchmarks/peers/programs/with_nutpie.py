@@ -10,14 +10,15 @@ import pytensor.tensor as pt
 from formulas import collapsed_log_likelihood, differences, variances_and_weights
 
 VERSION = f"nutpie {nutpie.__version__} with PyMC {pm.__version__}"
+SOLVE_LOWER = partial(pt.linalg.solve_triangular, lower=True, check_finite=False)
 
 
 def lag_prior(knots):
     level = pm.HalfFlat("level")
     pm.Potential("lomax", -3 * pt.log1p(level / 2))
-    scales = [pm.Exponential(*pair) for pair in [("zeta", 0.7), ("drift", 1), ("slow", 1)]]
-    u, z = pm.Normal("u", 2, 3, shape=3), pm.Normal("z", shape=knots - 1)
-    return variances_and_weights(pt, knots, level, *scales, u, z)
+    scales = [pm.Exponential(*pair) for pair in [("zeta", 0.9), ("drift", 1), ("slow", 1)]]
+    u, z = pm.Normal("u", 3, 3, shape=3), pm.Normal("z", shape=knots - 1)
+    return variances_and_weights(pt, SOLVE_LOWER, knots, level, *scales, u, z)
 
 
 def gaussian(data):
@@ -26,7 +27,7 @@ def gaussian(data):
         pt,
         lambda vector, places, values: pt.as_tensor(vector)[places].inc(values),
         partial(pt.linalg.cholesky, check_finite=False),
-        partial(pt.linalg.solve_triangular, lower=True, check_finite=False),
+        SOLVE_LOWER,
         data,
         pm.Deterministic("variances", variances),
         pm.Deterministic("weights", weights),

@@ -3,11 +3,13 @@
 import sys
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
 from lagwise.api.fit import Fit, warn_unless_converged
+from lagwise.api.lag_choice import lengthened
 from lagwise.base import limits
 from lagwise.base.errors import whole_number
 from lagwise.engines import choice
@@ -126,11 +128,16 @@ def fit_specification(
     scope: Mapping[str, Any],
     subset: Any = None,
     exposures: Any = None,
+    max_lag: int | None = None,
 ) -> RegressionPosterior:
-    """`fit`, with the model's arguments gathered and the formula's scope given."""
+    """`fit`, with the model's arguments gathered and the formula's scope given. `max_lag` settles
+    that of the terms which name none."""
     model.check()
-    sampling, recipe = Sampling.of(options, choice.warmups(model)), Recipe(model)
-    design = build_design(recipe, table, scope=scope, subset=subset, exposures=exposures)
-    data = fit_design(design, recipe, sampling)
+    sampling = Sampling.of(options, choice.warmups(model))
+    build = partial(build_design, table=table, scope=scope, subset=subset, exposures=exposures)
+    recipe = Recipe(model, default_max_lag=max_lag)
+    data = fit_design(build(recipe), recipe, sampling)
+    if max_lag is None:
+        data = lengthened(data, build, sampling)
     warn_unless_converged(data)
     return data

@@ -43,7 +43,9 @@ def wild_value(fit: RegressionPosterior) -> Finding | None:
     shares = np.array([outlier.share for outlier in outliers])
     scores = np.maximum(_pulls(fit, outliers) / _LARGE_PULL, shares / _LARGE_SHARE)
     worst = None
-    for place in np.argsort(-scores)[: min(_MOST_REFITS, np.sum(scores > 1))]:
+    suspects = np.argsort(-scores)[: min(_MOST_REFITS, np.sum(scores > 1))]
+    # The largest first, since a curve that bends to meet it makes sound rows look wild.
+    for place in suspects[np.argsort(-shares[suspects], kind="stable")]:
         for finding in _judge(fit, outliers[place]):
             if worst is None or (finding.failed, finding.observed) > (worst.failed, worst.observed):
                 worst = finding

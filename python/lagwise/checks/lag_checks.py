@@ -1,6 +1,7 @@
 """Whether something lasts longer than the model allows: an error, or an exposure's effect."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from lagwise.base.arrays import Floats
 from lagwise.checks.finding import Finding, check, standard_score
 from lagwise.checks.formula_text import quoted, rewritten, shown, with_options
 from lagwise.checks.replicates import Sample
+from lagwise.engines import choice
+from lagwise.mcmc.sampling import Sampling
+from lagwise.results.alternatives import with_longer_lag
 from lagwise.results.curves import curve_draws
 from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.surfaces import Surface
@@ -21,10 +25,11 @@ _LARGEST_CORRELATION_Z = 3.4  # the largest of _LAGS
 _MATERIAL_CORRELATION, _STRONG_CORRELATION = 0.1, 0.25
 _TREND_DF, _ROWS_FOR_EACH_DF = 20, 5
 
-_LARGEST_EFFECT_Z = 3.0
+_LARGEST_EFFECT_Z, _SUSPECT_Z = 3.0, 2.5
 _MATERIAL_EFFECT = 0.1  # of the curve's peak
-_FURTHER_LAGS = 5
+_FURTHER_LAGS, _MOST_FURTHER_LAGS = 5, 30
 _LEAST_LEFT = 0.4
+_SHORT_RUN = {"chains": 1, "warmup": 150, "draws": 200, "progress": False, "check": False}
 
 
 def _share_of_allowed_variance(sample: Sample) -> float:
@@ -108,10 +113,12 @@ def _score_of_further_lags(sample: Sample, term: LagTerm) -> float:
     oldest = windows.series[windows.starts[sample.rows]]
     oldest = oldest - oldest.mean()
     surprises = oldest[1:] - (oldest[1:] @ oldest[:-1]) / (oldest @ oldest) * oldest[:-1]
-    rows = np.flatnonzero(sample.predecessors > _FURTHER_LAGS)
+    count = min(len(term.lags) // 2, sample.predecessors.max() // 2, _MOST_FURTHER_LAGS)
+    count = max(count, _FURTHER_LAGS)
+    rows = np.flatnonzero(sample.predecessors > count)
     if windows.active is not None:
         rows = rows[windows.active[sample.rows[rows]]]
-    further = sum(surprises[rows - 1 - lag] for lag in range(1, _FURTHER_LAGS + 1))
+    further = sum(surprises[rows - 1 - lag] for lag in range(1, count + 1))
     products = sample.residuals[rows] * np.reshape(further, (-1, 1))
     scores, whole = products.sum(axis=0), np.mean(np.sum(products**2, axis=0))
     # What the fit can mimic, as a background does, varies between draws and not between data sets.
@@ -119,33 +126,42 @@ def _score_of_further_lags(sample: Sample, term: LagTerm) -> float:
     return float(np.nan_to_num(scores.mean() / np.sqrt(variance)))
 
 
-def _further_lags(sample: Sample, term: LagTerm) -> int:
-    """How many to add: as many again, if half of the longest run of rows would still be usable."""
+def _longer_lag(sample: Sample, term: LagTerm) -> int:
+    """Twice `max_lag`, if half of the longest run of rows would still be usable."""
     wanted, spare = max(term.max_lag, _FURTHER_LAGS), int(sample.predecessors.max() + 1) // 2
     # The rows between those of a scattered subset have lags to give, though the fit holds none.
     is_scattered = not spare and sample.design.rows.has_subset
-    return wanted if is_scattered else min(wanted, spare)
+    return min(term.max_lag + (wanted if is_scattered else min(wanted, spare)), limits.LAG)
 
 
 @check(rank=6)
 def lasting_effects(sample: Sample) -> Iterator[Finding]:
+    yield from (_lasting_effect(sample, term) for term in _with_an_end(sample))
+
+
+def longer_lags(sample: Sample) -> dict[str, int]:
+    """The `max_lag` to try for each term that fails the check."""
+    failing = (term for term in _with_an_end(sample) if _lasting_effect(sample, term).failed)
+    return {term.name: _longer_lag(sample, term) for term in failing}
+
+
+def _with_an_end(sample: Sample) -> Iterator[LagTerm]:
     for term in sample.fit.lag_terms if sample.has_noise else ():
         if not term.is_history and term.max_lag > max(term.min_lag, 0):
-            yield _lasting_effect(sample, term)
+            yield term
 
 
 def _lasting_effect(sample: Sample, term: LagTerm) -> Finding:
-    """Compares the mean effect over the last tenth of the lags with zero, and with the peak. The
-    prior pulls that end down, so the residuals' evidence of further lags counts too."""
-    curves = lag_curves(sample.fit, term)
-    peak, tests = np.abs(curves.mean(axis=1)).max(), []
-    further = _score_of_further_lags(sample, term)
-    for ends in curves[..., -max(len(term.lags) // 10, 1) :].mean(axis=2):
-        z, share = standard_score(ends), abs(ends.mean()) / peak
-        z = max(abs(z), abs(further), abs(z + further) / np.sqrt(2))
-        tests.append((z > _LARGEST_EFFECT_Z and share > _MATERIAL_EFFECT, z, share))
-    failed, z, share = max(tests)
-    longer = min(term.max_lag + _further_lags(sample, term), limits.LAG)
+    """Compares the mean effect over the last tenth of the lags with the peak. The evidence for it
+    comes from the last fifth, and from the residuals' sign of further lags."""
+    count, further = len(term.lags), _score_of_further_lags(sample, term)
+    tenth, fifth = (slice(count - max(count // parts, 1), count) for parts in (10, 5))
+    failed, z, share = _judged(lag_curves(sample.fit, term), tenth, fifth, further)
+    longer = _longer_lag(sample, term)
+    if not failed and z > _SUSPECT_Z and (refit := _refitted(sample.fit, term, longer)):
+        # A drift can take up the lags that are left out, and the curve then tapers to meet it.
+        curves = lag_curves(refit, refit.term(term.name))
+        failed, z, share = _judged(curves, tenth, slice(count, None))
     formula = with_options(sample.fit.recipe, [term], max_lag=longer)
     return Finding(
         f"max_lag of {term.name}",
@@ -157,3 +173,26 @@ def _lasting_effect(sample: Sample, term: LagTerm) -> Finding:
         f"{share:.0%} of its peak, so the total may be incomplete",
         {"formula": formula} if longer > term.max_lag else {},
     )
+
+
+def _judged(
+    curves: Floats, measured: slice, tested: slice, further: float = 0.0
+) -> tuple[bool, float, float]:
+    """Whether the worst curve fails, its z, and its share of the peak."""
+    peak, tests = np.abs(curves.mean(axis=1)).max(), []
+    for draws in curves:
+        z, share = (
+            standard_score(draws[:, tested].mean(axis=1)),
+            abs(draws[:, measured].mean()) / peak,
+        )
+        z = max(abs(z), abs(further), abs(z + further) / np.sqrt(2))
+        tests.append((z > _LARGEST_EFFECT_Z and share > _MATERIAL_EFFECT, z, share))
+    return max(tests)
+
+
+def _refitted(fit: RegressionPosterior, term: LagTerm, last: int) -> RegressionPosterior | None:
+    options: Any = {"seed": fit.sampling.seed, "threads": 1, **_SHORT_RUN}
+    sampling = Sampling.of(options, choice.warmups(fit.model))
+    with suppress(ValueError):  # too little is left to fit
+        return with_longer_lag(fit, term, last, sampling) if last > term.max_lag else None
+    return None

@@ -12,6 +12,7 @@ from lagwise.results.pointwise import as_regression
 from lagwise.results.posterior import PlainPosterior, Posterior
 
 MOST_ROWS = 20_000
+FEWEST_DRAWS = 40
 _STRETCHES = 20
 _ALL = slice(None)
 

@@ -12,11 +12,10 @@ from lagwise.checks import tables
 from lagwise.checks.chains import convergence_problems, divergences
 from lagwise.checks.finding import CHECKS, Finding
 from lagwise.checks.remedies import call
-from lagwise.checks.replicates import Sample
+from lagwise.checks.replicates import FEWEST_DRAWS, Sample
 from lagwise.mcmc.variables import by_variable
 from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior, once_for_each
 
-_FEWEST_DRAWS = 40
 _MOST_DRAWS = 200
 _SIMULATED_COUNTS = 500_000
 _MOST_ROWS = 8
@@ -101,10 +100,10 @@ class Diagnostics:
 def _check_model(fit: Posterior) -> pd.DataFrame:
     """A row for each check. Its `problem` is empty unless the check failed."""
     findings = []
-    if isinstance(fit, RegressionPosterior | PlainPosterior) and fit.draw_count >= _FEWEST_DRAWS:
+    if isinstance(fit, RegressionPosterior | PlainPosterior) and fit.draw_count >= FEWEST_DRAWS:
         import_all("lagwise.checks")
         wanted = _SIMULATED_COUNTS // fit.rows.used * fit.family.is_discrete
-        sample = Sample(fit, int(np.clip(wanted, _FEWEST_DRAWS, _MOST_DRAWS)))
+        sample = Sample(fit, int(np.clip(wanted, FEWEST_DRAWS, _MOST_DRAWS)))
         with np.errstate(all="ignore"):  # a statistic that is not a number fails nothing
             for _, check in sorted(CHECKS, key=lambda pair: pair[0]):
                 findings += list(check(sample))

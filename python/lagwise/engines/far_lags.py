@@ -37,7 +37,7 @@ def add_far_knots(design: Design, family: Family) -> tuple[Design, list[Note]]:
         return design, []
     notes, problem = [], Problem.of(design)
     for place, term in long.items():
-        knots, features = _search(*_products(problem, place, family), term.lags)
+        knots, features = _search(*_products(problem, place, family), term)
         if features:
             design = design.with_term(term.with_knots(knots.tolist()))
             notes.append(_FINER(term=term.name, lags=sorted(set(features))))
@@ -55,10 +55,11 @@ def _products(problem: Problem, place: int, family: Family) -> tuple[LagProducts
     return products, design.rows.used - others - strata
 
 
-def _search(products: LagProducts, rows: int, lags: Integers) -> tuple[Integers, list[int]]:
+def _search(products: LagProducts, rows: int, term: LagTerm) -> tuple[Integers, list[int]]:
     """Tests the residuals against an effect on each run of 1, 2, 4, ... lags, puts knots around
     the clearest, and repeats until none is clear."""
-    knots, features, width = default_knots(lags), [], len(lags)
+    lags = term.lags
+    knots, features, width = default_knots(lags, is_history=term.is_history), [], len(lags)
     most = len(knots) + _MOST_ADDED
     lengths = [2**power for power in range(int(np.log2(width)) - 2)]
     first = np.concatenate([np.arange(width - length + 1) for length in lengths])

@@ -65,7 +65,8 @@ def build_design(
             refuse()
         raise
     for name, codes, refuse in builder.suspects():
-        blanked = _Builder(Recipe(recipe.specification), whole, scope, calendar, {name: codes})
+        fresh = Recipe(recipe.specification, default_max_lag=recipe.default_max_lag)
+        blanked = _Builder(fresh, whole, scope, calendar, {name: codes})
         with suppress(DataError):
             if _usage(blanked.build(subset, True, True)) == _usage(design):
                 continue  # the subset or the formula keeps the code from the model

@@ -29,7 +29,8 @@ def knots(term: LagTerm) -> Integers:
     """The lags at which pooling holds the term's curves, which it joins by straight lines."""
     lags, given = term.lags, term.options.get("lag_knots") if term.prior == "adaptive" else None
     if given is None:
-        given = sparse_knots(lags) if term.is_default_surface else default_knots(lags)
+        usual = default_knots(lags, is_history=term.is_history)
+        given = sparse_knots(lags) if term.is_default_surface else usual
     return np.union1d(lags[np.isin(lags, [lags[0], -1, 0, lags[-1]])], given).astype(int)
 
 

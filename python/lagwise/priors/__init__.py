@@ -31,11 +31,15 @@ def prior_in_words(name: str) -> str:
     return _PRIORS[PRIORS[name]]
 
 
-def build_prior(name: str, lags: Integers, options: Mapping[str, Any]) -> Prior:
+def build_prior(
+    name: str, lags: Integers, options: Mapping[str, Any], is_history: bool = False
+) -> Prior:
     if not isinstance(name, str) or name not in PRIORS:
         raise ValueError(f"prior must be one of {', '.join(PRIORS)}, not {name!r}")
-    known = list(inspect.signature(PRIORS[name]).parameters)[1:]
+    _, *known = inspect.getfullargspec(PRIORS[name]).args
     if unknown := [option for option in options if option not in known]:
         takes = f"; it takes {', '.join(known)}" if known else ""
         raise ValueError(f"dl() with prior={name!r} has no option {unknown[0]!r}{takes}")
+    if PRIORS[name] is adaptive:
+        return adaptive(lags, **options, is_history=is_history)
     return PRIORS[name](lags, **options)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from lagwise.base import limits
 from lagwise.base.arrays import Flags
+from lagwise.formula.recipe import Recipe
 from lagwise.mcmc.sampling import Sampling
 from lagwise.model.design import Design
 from lagwise.model.recent import reach_of
@@ -46,7 +47,7 @@ def alternatives(
     fit: RegressionPosterior, terms: Sequence[LagTerm], table: Any, sampling: Sampling
 ) -> Alternatives:
     """Each choice is made for all of `terms` that it applies to, in one refit."""
-    design, found, plan = fit.design, Alternatives(), fit.plan
+    design, found = fit.design, Alternatives()
     unchanged: Changes = {term.name: (term, design.windows_of(term)) for term in terms}
     series = exposures_of(fit, [t for t in terms if _can_move(fit, t)], table)
     moved = dict(_moved(unchanged, series))
@@ -67,16 +68,12 @@ def alternatives(
         **dict.fromkeys(_FINENESS if has_drift else (), unchanged),
         PLACEBO: moved.get(PLACEBO),
     }
-    # What the defaults chose is pinned, since they may differ from those of a file's release.
-    robust = fit.model.robust if isinstance(fit.model.robust, str) else plan.is_robust
-    model = replace(fit.model, ar=plan.order, background=plan.has_background, robust=robust)
-    recipe = replace(fit.recipe, specification=model)
     for label, changes in ((label, each) for label, each in choices.items() if each):
         changed = _with(design, changes).select(
             np.flatnonzero(shared), "that some choice cannot use"
         )
         try:
-            refit = fit_design(changed, recipe, sampling, _FINENESS.get(label, 1))
+            refit = fit_design(changed, _pinned(fit), sampling, _FINENESS.get(label, 1))
         except ValueError as error:
             if label == AS_FITTED:
                 raise
@@ -86,6 +83,29 @@ def alternatives(
             refit, {key: new.name for key, (new, _) in changes.items()}
         )
     return found
+
+
+def with_longer_lag(
+    fit: RegressionPosterior, term: LagTerm, last: int, sampling: Sampling
+) -> RegressionPosterior | None:
+    """A refit on the rows that have the lags up to `last`, or None if they are too few."""
+    if not _can_move(fit, term):
+        return None
+    design, new = fit.design, _with_more_lags(term, last)
+    series = exposures_of(fit, [term], None)[term.name]
+    windows = series.windows(new, design.windows_of(term).active)
+    if (kept := _informative(design, windows.starts >= 0)).mean() < _LEAST_SHARE:
+        return None
+    changed = _with(design, {term.name: (new, windows)}).select(np.flatnonzero(kept), LONGER)
+    return fit_design(changed, _pinned(fit), sampling)
+
+
+def _pinned(fit: RegressionPosterior) -> Recipe:
+    """With what the defaults chose, since they may differ from those of a file's release."""
+    plan = fit.plan
+    robust = fit.model.robust if isinstance(fit.model.robust, str) else plan.is_robust
+    model = replace(fit.model, ar=plan.order, background=plan.has_background, robust=robust)
+    return replace(fit.recipe, specification=model)
 
 
 def by_change(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -40,6 +40,7 @@ class Job:
     options: SamplingOptions
     scope: Mapping[str, bytes]
     folder: Folder | None
+    max_lag: int | None = None  # of the terms that name none
 
     def __call__(self, site: Level, source: Source) -> Finished | str:
         """A failure comes back as its cause, since not every exception can be pickled."""
@@ -52,24 +53,32 @@ class Job:
                 raise
             return cause(error)
 
+    def inputs(self, source: Source) -> dict[str, Any]:
+        """The arguments that build a site's design."""
+        scope = {name: pickle.loads(value) for name, value in self.scope.items()}
+        exposures = source.exposures if isinstance(source, Joined) else None
+        return {
+            "table": source.read(),
+            "scope": scope,
+            "subset": source.subset,
+            "exposures": exposures,
+        }
+
     def _fit(self, site: Level, source: Source) -> Finished:
         import cloudpickle
 
-        table, subset, seed = source.read(), source.subset, site_seed(self.sampling.seed, site)
-        scope = {name: pickle.loads(value) for name, value in self.scope.items()}
-        exposures = source.exposures if isinstance(source, Joined) else None
-        inputs: Any = {"scope": scope, "subset": subset, "exposures": exposures}
+        inputs, seed = self.inputs(source), site_seed(self.sampling.seed, site)
         fingerprint = ""
         if self.folder:
             self.folder.require_visible()
-            fingerprint = self._fingerprint(table, inputs)
+            fingerprint = self._fingerprint(inputs)
             if summary := self.folder.finished(site, fingerprint):
                 return Finished(summary, is_reused=True)
 
         # The caller gets one warning for all the sites that did not converge.
         quiet: Any = {"threads": self.sampling.threads, "progress": False, "check": False}
         options: Any = {**self.options, **quiet, "seed": seed}
-        fit = fit_specification(self.specification, table, options, **inputs)
+        fit = fit_specification(self.specification, options=options, max_lag=self.max_lag, **inputs)
         fit = replace(fit, sampling=replace(fit.sampling, check=self.sampling.check))
         summary = SiteSummary.of(fit, fingerprint)
         if self.folder is None:
@@ -77,11 +86,11 @@ class Job:
         self.folder.write(site, fit, summary)
         return Finished(summary)
 
-    def _fingerprint(self, table: Any, inputs: Mapping[str, Any]) -> str:
+    def _fingerprint(self, inputs: Mapping[str, Any]) -> str:
         """Of the numbers that the model sees. So a change to a function that the formula calls
         counts, and a change to an unused column does not."""
-        recipe, writer = Recipe(self.specification), Writer()
-        design = build_design(recipe, table, **inputs)
+        recipe, writer = Recipe(self.specification, default_max_lag=self.max_lag), Writer()
+        design = build_design(recipe, **inputs)
         sampling = replace(self.sampling, threads=1, progress=None)
         settings = writer.encode([__version__, self.specification, recipe.step, sampling, design])
         digest = hashlib.sha256(json.dumps(settings).encode())

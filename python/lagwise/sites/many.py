@@ -20,6 +20,7 @@ from lagwise.mcmc.sampling import Sampling
 from lagwise.pooling.names import listed
 from lagwise.sites import running
 from lagwise.sites.collection import Sites
+from lagwise.sites.common_lag import common_lag
 from lagwise.sites.destination import Destination, locked
 from lagwise.sites.job import Job
 from lagwise.sites.model_record import model_record
@@ -137,6 +138,7 @@ def fit_sites(
         threadpool_limits(1),
         running.showing_progress(outcomes, len(sources), sampling.progress) as report,
     ):
+        job = replace(job, max_lag=common_lag(job, sources))
         if executor is None:
             running.run_locally(workers, job, sources, report)
         else:

@@ -239,7 +239,7 @@ class LagCall(Call):
         windows = replace(self._windows.select(used), series=series)
         term = replace(self._term, max_lag=self._term.min_lag + windows.width - 1)
         if self._is_modified and term.shape == "linear" and term.lacks_knots("adaptive"):
-            knots = default_knots(term.lags, _MOST_MODIFIED_KNOTS)
+            knots = default_knots(term.lags, _MOST_MODIFIED_KNOTS, term.is_history)
             term = term.with_knots(knots.tolist()) if len(knots) < len(term.lags) else term
         if not self._by:
             yield term, windows

@@ -131,7 +131,7 @@ class LagTerm(Term):
     def block_prior(self) -> Prior:
         if self.basis is not None and self.is_default_surface:
             return surface(self.lags, self.basis.groups)
-        prior = build_prior(self.prior, self.lags, self.options)
+        prior = build_prior(self.prior, self.lags, self.options, self.is_history)
         return repeated(prior, self.basis.groups, self.basis.is_adaptive) if self.basis else prior
 
     def block(self, windows: Windows, covariates: ScaledCovariates) -> Block:

@@ -110,7 +110,7 @@ class Modified(Variation):
         if curve.is_default_surface:
             prior = surface(curve.lags, {"change": 1}, _LOG_LEVEL)
         else:
-            prior = build_prior(curve.prior, curve.lags, curve.options)
+            prior = build_prior(curve.prior, curve.lags, curve.options, curve.is_history)
         parts = [fading(prior, self.axis.size, f"function{each}") for each in self._changing]
         changes = self.axis(np.asarray(windows.modifier))
         active = np.ones(len(changes), bool) if windows.active is None else windows.active

@@ -16,7 +16,7 @@ data {
   real unit, baseline, spread;
 }
 transformed data {
-  vector[K - 1] falls = falls_of(K);
+  vector[K] falls = falls_of(K);
 }
 parameters {
   #include prior_parameters.stan
