@@ -6,22 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from lagwise.base.errors import DataError
-from lagwise.base.notes import Wording
 from lagwise.checks.lag_checks import longer_lags
 from lagwise.checks.replicates import FEWEST_DRAWS, Sample
 from lagwise.formula.recipe import Recipe
 from lagwise.mcmc.sampling import Sampling
 from lagwise.model.design import Design
-from lagwise.results.fitting import fit_design
+from lagwise.results.fitting import LENGTHENED, fit_design
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.terms.lags import LagTerm
 
 _MOST_REFITS = 3
-
-_LENGTHENED = Wording(
-    "longer_lag",
-    "dl() chose max_lag={chosen}, because the effect of {term} had not died out by lag {first}.",
-)
 
 
 def lengthened(
@@ -48,5 +42,5 @@ def lengthened(
             break
     if cause is None:
         return fit
-    note = _LENGTHENED(chosen=fit.recipe.default_max_lag, term=cause, first=first)
+    note = LENGTHENED(chosen=fit.recipe.default_max_lag, term=cause, first=first)
     return replace(fit, notes=(*fit.notes, note))

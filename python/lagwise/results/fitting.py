@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from lagwise.base.notes import Wording
 from lagwise.engines import choice
 from lagwise.formula.recipe import Recipe
 from lagwise.mcmc.sampling import Sampling
@@ -11,6 +12,12 @@ from lagwise.results.background import background_notes
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.results.sandwich import with_robust_step
 from lagwise.terms.history_labels import dropped_columns
+
+# For api/lag_choice.py, which loading a file does not import.
+LENGTHENED = Wording(
+    "longer_lag",
+    "dl() chose max_lag={chosen}, because the effect of {term} had not died out by lag {first}.",
+)
 
 
 def fit_design(
