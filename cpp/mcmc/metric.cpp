@@ -10,7 +10,7 @@ namespace {
 
 constexpr Index kLargestDense = 400;
 // Pulls towards the diagonal estimate, with the weight of this many draws.
-constexpr double kShrinkage = 5;
+constexpr double kPriorDraws = 5;
 
 }  // namespace
 
@@ -30,7 +30,7 @@ void Metric::estimate(const Eigen::Ref<const Matrix>& draws,
   // The geometric mean of the draws' scatter and the inverse of the gradients' scatter.
   positions = scales_.cwiseInverse().asDiagonal() * positions;
   slopes = scales_.asDiagonal() * slopes;
-  const Vector ridge = kShrinkage / draws.cols() * position_spread.cwiseProduct(slope_spread);
+  const Vector ridge = kPriorDraws / draws.cols() * position_spread.cwiseProduct(slope_spread);
   Matrix position_scatter = positions * positions.transpose();
   Matrix slope_scatter = slopes * slopes.transpose();
   position_scatter.diagonal() += ridge;

@@ -27,7 +27,7 @@ void differentiate(const LogDensity& log_density, const Vector& at, double heigh
 }  // namespace
 
 Peak find_peak(const LogDensity& log_density, Vector start) {
-  constexpr int kMostSteps = 30, kMostHalvings = 10;
+  constexpr int kMostSteps = 30, kMostBacktracks = 10;
   constexpr double kLongestStep = 1.5, kSmallestGain = 0.05, kLeastCurvature = 0.1;
   const Index size = start.size();
   Peak peak{std::move(start), Matrix::Identity(size, size), 0};
@@ -52,7 +52,7 @@ Peak find_peak(const LogDensity& log_density, Vector start) {
     Vector change = solver.solution();
     double reached = log_density(peak.position + change);
     for (int halving = 0; !(reached >= height); ++halving) {
-      if (halving == kMostHalvings) return peak;
+      if (halving == kMostBacktracks) return peak;
       reached = log_density(peak.position + (change *= 0.5));
     }
     const double gain = reached - height;
