@@ -201,6 +201,14 @@ def test_a_shock_that_a_day_shares_is_not_taken_for_many_rows_of_evidence():
         lw.fit("y ~ dl(x, 3)", rows, ar=1, **options)
 
 
+def test_a_default_lag_grows_with_the_history_that_the_series_has():
+    rows = births(series := weather(400, ["a"]))
+    lasting = np.nan_to_num(looked_up(rows, series, range(120))) @ np.exp(-np.arange(120) / 50)
+    rows["y"] += 0.1 * lasting
+    fit = lw.fit("y ~ dl(x)", rows, time="date", exposures=series, ar=0, **QUICK)
+    assert fit.terms[0].max_lag >= 120
+
+
 def test_people_with_one_row_each_share_an_intercept(tmp_path):
     series = weather(8, range(300))
     rows = series[series["date"] == "2020-01-08"].drop(columns=["x", "w"])

@@ -129,6 +129,11 @@ def _score_of_further_lags(sample: Sample, term: LagTerm) -> float:
 def _longer_lag(sample: Sample, term: LagTerm) -> int:
     """Twice `max_lag`, if half of the longest run of rows would still be usable."""
     wanted, spare = max(term.max_lag, _FURTHER_LAGS), int(sample.predecessors.max() + 1) // 2
+    keys, series = sample.design.windows_of(term).keys, sample.design.series
+    if keys is not None and series is not None:  # their lags come from `exposures=`
+        origins = series.keys[series.group_starts]
+        histories = keys - origins[np.searchsorted(origins, keys, side="right") - 1]
+        spare = int(np.median(histories)) - term.max_lag if term.before is None else wanted
     # The rows between those of a scattered subset have lags to give, though the fit holds none.
     is_scattered = not spare and sample.design.rows.has_subset
     return min(term.max_lag + (wanted if is_scattered else min(wanted, spare)), limits.LAG)
