@@ -114,3 +114,10 @@ def test_a_window_is_a_plateau_with_nothing_around_it():
     mean = lw.fit("y ~ dl(x)", {"x": weeks, "y": y}, **SHORT).curve()["mean"].to_numpy()
     assert mean[18:23] == pytest.approx(0.15, abs=0.03)
     assert np.abs(np.r_[mean[:14], mean[27:]]).max() < 0.01
+
+
+def test_a_surface_need_not_fade_either():
+    table = series(np.full(15, 0.02), 0)
+    fit = lw.fit("y ~ dl(x, 14, shape='spline')", table, ar=0, **SHORT)
+    last = fit.curve(at=1, reference=0).loc[14]
+    assert 0.01 < last["lower"] < 0.02 < last["upper"]
