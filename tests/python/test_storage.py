@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -255,3 +256,29 @@ def test_saving_again_keeps_a_private_file_private(fit, path):
     path.chmod(0o600)
     fit.save(path)
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_chunk_whose_size_is_damaged(path):
+    with h5py.File(path) as file:
+        chunk = file["posterior/sigma"].id.get_chunk_info(0)
+    content = bytearray(path.read_bytes())
+    size = content.rindex(
+        chunk.size.to_bytes(4, "little"), 0, content.index(chunk.byte_offset.to_bytes(8, "little"))
+    )
+    content[size : size + 4] = bytes(4)
+    path.write_bytes(content)
+    with pytest.raises(lw.DataError, match="damaged"):
+        lw.load(path)
+
+
+def test_a_size_beyond_any_integer(path):
+    with h5py.File(path, "r+") as file:
+        text = file["lagwise/description"][...].tobytes()
+        text, count = re.subn(
+            rb'("sparse": \[.*?"tuple": \[)\d+', rb"\g<1>%d" % 2**63, text, count=1
+        )
+        del file["lagwise/description"]
+        file["lagwise/description"] = np.frombuffer(text, np.uint8)
+    assert count
+    with pytest.raises(lw.DataError, match="damaged"):
+        lw.load(path)

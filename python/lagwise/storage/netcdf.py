@@ -23,6 +23,7 @@ from lagwise.storage.format_1 import migrate
 FORMAT = 2
 # These packages, with what they import, declare every record and note.
 _WITH_RECORDS = "lagwise.engines", "lagwise.results", "lagwise.pooling"
+_DAMAGE = OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError, OverflowError
 _OWN_GROUP = "lagwise"
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable."  # netCDF's own mark
 _NOT_IN_NAMES = re.compile(r"[/%\x00-\x1f\x7f]|^[^\w\x80-\U0010ffff]| $")
@@ -80,7 +81,7 @@ def read(path: str | os.PathLike[str], names: Mapping[str, Any] | None = None) -
         ) from None
     except DataError:
         raise
-    except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+    except _DAMAGE as error:
         raise DataError(f"{shown} is cut off or damaged ({error})") from error
 
 
@@ -131,6 +132,10 @@ def _read_variable(file: Any, group: str, name: str) -> Any:
     variable = file[_stored_name(group)][_stored_name(name)]
     if variable.file != file or variable.external or variable.is_virtual:
         raise ValueError(f"{name} points to another file")
+    if variable.fletcher32:  # HDF5 crashes on a chunk that is said to be shorter than its checksum
+        chunks = map(variable.id.get_chunk_info, range(variable.id.get_num_chunks()))
+        if any(chunk.size <= 4 for chunk in chunks):
+            raise ValueError(f"part of {name} is missing")
     if variable.dtype.kind == "O":
         return np.array(variable.asstr()[...].tolist(), dtype=str)
     return variable[...].astype(bool) if "dtype" in variable.attrs else variable[...]
