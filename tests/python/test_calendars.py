@@ -66,6 +66,7 @@ def test_published_calendars_keep_their_rows(file, lags, keys, rows):
         ({"year": 2020, "quarter": "Q3"}, None, "2020-07-01"),
         ({"year": 2020, "day_of_year": 366}, None, "2020-12-31"),
         ({"year": 2020, "dayofyear": 32, "hour": 1330}, None, "2020-02-01 13:30"),
+        ({"year": 1659, "day": 32, "hour": "13:20"}, None, "1659-02-01 13:20"),
         ({"year": 2020, "dekad": 36}, None, "2020-12-21"),
         ({"year": 2021, "pentad": 73}, None, "2021-12-27"),
         ({"year": 2020, "month": 2, "pentad": 6}, None, "2020-02-26"),

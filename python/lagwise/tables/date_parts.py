@@ -9,7 +9,7 @@ import pandas as pd
 from lagwise.base.errors import DataError
 from lagwise.tables.date_text import MONTHS, from_fields
 from lagwise.tables.keys import key_name
-from lagwise.tables.steps import Step
+from lagwise.tables.steps import DAY_SECONDS, Step
 from lagwise.tables.table import Table
 from lagwise.tables.weeks import from_weeks
 
@@ -56,11 +56,16 @@ def from_parts(
     for role, size in ((role, size) for role, size in _CLOCK.items() if role in parts):
         is_part = parts[role].between(0, 24 if role == "hour" else 60)
         is_valid = is_valid & (is_part.to_numpy() | is_blank)
-        dates = dates + pd.to_timedelta((parts[role].where(is_part) * size).round(3), unit="s")
+        dates = dates + _lasting(parts[role].where(is_part) * size)
     if not is_valid.all():
         key = key_name(names)
         table.refuse(key, ~is_valid, table.column(key), "there is no such time")
     return dates.mask(is_blank)
+
+
+def _lasting(seconds: "pd.Series[float]") -> "pd.Series[Any]":
+    """In nanoseconds, a sum with a date before 1678 would overflow."""
+    return pd.to_timedelta(seconds.round(3), unit="s").dt.round("ms").dt.as_unit("us")
 
 
 def _roles(names: list[str], has_date: bool, step: Step | None) -> dict[str, str]:
@@ -133,6 +138,6 @@ def _dates(parts: dict[str, "pd.Series[float]"], step: Step | None) -> "pd.Serie
         return from_fields(year, parts["month"], 1 + width * number)
     if role == "dekad":
         return from_fields(year, 1 + number // 3, 1 + 10 * (number % 3))
-    days = pd.to_timedelta(width * number.where(number.between(0, 365)), unit="D")
+    days = _lasting(DAY_SECONDS * width * number.where(number.between(0, 365)))
     dates: pd.Series[Any] = from_fields(year, 1, 1) + days
     return dates.where(dates.dt.year == year)
