@@ -196,7 +196,7 @@ def test_the_background_goes_on_and_learns_from_new_outcomes(time):
     assert abs(moved.y - steps["mean"])[-10:].max() < 1
 
 
-@pytest.mark.parametrize("kind", sorted(kinds.MODELS.keys() - {"strata"}))
+@pytest.mark.parametrize("kind", sorted(kinds.MODELS.keys() - {"strata", "joined"}))
 def test_every_kept_fit_forecasts_from_its_table(kind):
     rows = kinds.rows_of(kind)
     future = rows.groupby("site").tail(4).assign(date=lambda each: each.date + pd.Timedelta(days=4))

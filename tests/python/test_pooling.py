@@ -252,10 +252,9 @@ def test_sparse_counts_are_pooled_and_the_sparsest_named():
     assert "too sparse" in pooled.remarks[-1]
 
 
-def test_sites_with_other_lags_or_steps_are_refused():
+def test_sites_of_other_lengths_get_one_lag_and_other_steps_are_refused():
     table = simulate_sites([[1, 0.5]] * 2, 60, 1)
-    with pytest.raises(lw.DataError, match=r"0 to 12 at 's000' but 0 to 10 at 's001'.*max_lag"):
-        fit_many("y ~ dl(x)", table[:-10]).pool()
+    assert [fit.term().max_lag for fit in fit_many("y ~ dl(x)", table[:-10]).values()] == [12, 12]
     days = pd.to_timedelta(table["day"] * np.where(table["site"] == "s000", 1, 7), "D")
     with pytest.raises(lw.DataError, match="step is day at 's000' but week"):
         fit_many("y ~ dl(x, 1)", table.assign(day=pd.Timestamp("2020-01-01") + days)).pool()
