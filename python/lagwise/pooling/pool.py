@@ -31,6 +31,7 @@ from lagwise.pooling.posterior import PooledPosterior
 from lagwise.pooling.predictors import read_predictors, rows_of
 from lagwise.pooling.summaries import SiteSummary
 from lagwise.priors.prior import Prior
+from lagwise.priors.surface import surface
 from lagwise.tables.levels import Level
 from lagwise.tables.rows import Rows
 from lagwise.terms.arms import common_arms, has_arms
@@ -38,6 +39,9 @@ from lagwise.terms.history_labels import dropped_columns
 from lagwise.terms.lags import LagTerm
 
 _WARMUPS = {"nuts": 300}
+# The arms can stand in for a group of the surface's functions. If its level could vanish as readily
+# as in one site's fit, the posterior would have separate modes.
+_LOG_LEVEL = (-4.0, 1.0)
 _PILOT: Any = {"chains": 1, "warmup": 150, "draws": 150, "progress": False, "keep_warmup": False}
 
 
@@ -231,6 +235,8 @@ def _sample(
 def _common_prior(term: LagTerm) -> tuple[Prior, Floats]:
     """And the term's coefficients at its knots, for each of the prior's."""
     prior = term.block_prior()
+    if term.basis and term.is_default_surface:
+        prior = surface(term.lags, term.basis.groups, _LOG_LEVEL)
     basis = np.asarray(
         np.kron(np.eye(functions(term)), prior.basis[knots(term) - term.min_lag]), float
     )
