@@ -95,3 +95,11 @@ def test_cohorts(follow):
 def test_from_dlnm(follow):
     names, asked = follow("docs/guides/from-dlnm.md"), {"at": [0, 24], "reference": 17}
     assert holds(names["same"].response(**asked), names["fit"].response(**asked)["mean"])
+
+
+def test_the_readme_prints_what_it_shows(capsys):
+    exec(*blocks("README.md", "python"), {})
+    (shown,), printed = blocks("README.md", "text"), capsys.readouterr().out
+    assert re.sub(r"[\d.\s]", "", printed) == re.sub(r"[\d.\s]", "", shown)
+    found, expected = (np.array(re.findall(r"\d\.\d+", each), float) for each in (printed, shown))
+    assert found == pytest.approx(expected, abs=0.015)
