@@ -83,7 +83,8 @@ double AdaptivePrior::log_density(VectorIn hyperparameters, VectorIn variances, 
   double running = 0, by_drift = 0, by_zeta = 0, by_q1 = 0, squares = 0;
   for (Index k = knots_ - 1; k > 0; --k) {
     const Index beyond = knots_ - 1 - k;
-    const double share = beyond < kOrder ? variances[k] * smoothness.narrowing(beyond) : variances[k];
+    const double share =
+        beyond < kOrder ? variances[k] * smoothness.narrowing(beyond) : variances[k];
     const double by_fall = normalising * share - slopes[k];
     by_step[k] = running = (by_fall + (1 - q1) * by_step[k + kWeek]) + q1 * running;
     by_drift += by_fall * falls_[k];

@@ -96,7 +96,8 @@ void GatedPrior::add_weight_gradient(VectorIn hyperparameters,
   AtKnots by_logs = AtKnots::Zero(knots_);
   for (Index j = 0, count = knots_ - 1; j < kOrder && count > 0; ++j, --count) {
     auto by = by_ungated.col(j).head(count).array();
-    by = by_weights.col(j).head(count).array() * gates.values.head(count) / gates.values.tail(count);
+    by =
+        by_weights.col(j).head(count).array() * gates.values.head(count) / gates.values.tail(count);
     by_logs.head(count) += by * ungated.col(j).head(count).array();
     by_logs.tail(count) -= by * ungated.col(j).head(count).array();
   }

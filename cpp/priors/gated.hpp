@@ -24,8 +24,13 @@ class GatedPrior final : public Prior {
   Index size() const override { return knots_ + 1; }
   Index dimension() const override { return kScalars + knots_; }
   Parameters parameters() const override {
-    return {{"level"}, {"zeta"},  {"tail"},
-            {"odds1"}, {"odds2"}, {"odds3"}, {"z", knots_, Parameter::kIdentity}};
+    return {{"level"},
+            {"zeta"},
+            {"tail"},
+            {"odds1"},
+            {"odds2"},
+            {"odds3"},
+            {"z", knots_, Parameter::kIdentity}};
   }
   void variances(VectorIn hyperparameters, VectorOut variances) const override;
   double log_density(VectorIn hyperparameters, VectorIn variances, VectorIn slopes,

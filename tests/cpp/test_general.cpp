@@ -70,7 +70,9 @@ const Case kCox{.family = "cox", .stratified = true};
 const Case kSeveralCases{.family = "binomial", .stratified = true, .cases = 2};
 const std::vector<Case> kStratifiedCases = {{"poisson", {}, 0, 0, true},
                                             {"negbin", {log_spread}, 0, 0, true},
-                                            {"binomial", {}, 0, 0, true}, kCox, kSeveralCases};
+                                            {"binomial", {}, 0, 0, true},
+                                            kCox,
+                                            kSeveralCases};
 
 std::vector<Case> all_cases() {
   std::vector<Case> cases = kRowCases;
