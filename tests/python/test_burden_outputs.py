@@ -6,22 +6,15 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import lagwise as lw
 from climates import FORMULA, city
-from lagwise.cli import build_app
+from commands import run
 from lagwise.report.numbers import plain_texts
 
 NAMES = ["=Ayr", "<b>Bari</b>", "Como"]  # which must stay text
 TABLE = pd.concat(city(k, k + 1, 3 * k, last="2010").assign(city=n) for k, n in enumerate(NAMES))
 MODEL = "--family poisson --time date --ar 0 --seed 1 --chains 1 --draws 60 --warmup 80 --no-check"
-
-
-def run(*arguments, status=0):
-    result = CliRunner().invoke(build_app(), [*map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def printed(*arguments):

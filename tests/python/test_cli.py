@@ -13,6 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 import lagwise as lw
+from commands import run
 from designs import daily
 from lagwise.cli import build_app
 from lagwise.cli.model import Model
@@ -21,12 +22,6 @@ from lagwise.formula.specification import Specification
 FORMULA = "y ~ dl(x, 3)"
 FIT = ["fit", "data.csv", FORMULA, "--time", "date", "--seed", "1"]
 QUICK = ["--draws", "50", "--chains", "1", "--no-check"]
-
-
-def run(*arguments, status=0):
-    result = CliRunner().invoke(build_app(), list(arguments), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def refusal(*arguments):

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from matplotlib import pyplot
-from typer.testing import CliRunner
 
-from lagwise.cli import build_app
+import commands
 
 ROOT = Path(__file__).parents[2]
 
@@ -26,8 +25,7 @@ def follow(tmp_path, monkeypatch):
         exec("".join(blocks(page, "python")), names := {})
         lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
         for line in (each for each in lines if each.startswith("lagwise ")):
-            result = CliRunner().invoke(build_app(), shlex.split(line)[1:], catch_exceptions=False)
-            assert result.exit_code == 0, result.output
+            commands.run(*shlex.split(line)[1:])
         return names
 
     monkeypatch.chdir(tmp_path)

@@ -7,10 +7,9 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import lagwise as lw
-from lagwise.cli import build_app
+from commands import run
 from lagwise.storage.netcdf import read
 
 SITE = {"chains": 1, "warmup": 80, "draws": 100, "check": False, "threads": 1, "progress": False}
@@ -144,12 +143,6 @@ def test_wrong_files_and_fits_are_refused(partners, tmp_path):
         sites["s0"].share(tmp_path / "units.nc", {"t": "°C"})
     with pytest.raises(lw.DataError, match="could give away"):
         share(tmp_path / "few.nc", site(1, 100), SURFACE)
-
-
-def run(*arguments, status=0):
-    result = CliRunner().invoke(build_app(), [*map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 QUICK = [f"--{name}={value}" for name, value in POOL.items() if name != "check"] + ["--no-check"]

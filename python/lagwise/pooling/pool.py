@@ -31,7 +31,6 @@ from lagwise.pooling.posterior import PooledPosterior
 from lagwise.pooling.predictors import read_predictors, rows_of
 from lagwise.pooling.summaries import SiteSummary
 from lagwise.priors.prior import Prior
-from lagwise.priors.surface import surface
 from lagwise.tables.levels import Level
 from lagwise.tables.rows import Rows
 from lagwise.terms.arms import common_arms, has_arms
@@ -234,9 +233,7 @@ def _sample(
 
 def _common_prior(term: LagTerm) -> tuple[Prior, Floats]:
     """And the term's coefficients at its knots, for each of the prior's."""
-    prior = term.block_prior()
-    if term.basis and term.is_default_surface:
-        prior = surface(term.lags, term.basis.groups, _LOG_LEVEL)
+    prior = term.block_prior(_LOG_LEVEL)
     basis = np.asarray(
         np.kron(np.eye(functions(term)), prior.basis[knots(term) - term.min_lag]), float
     )

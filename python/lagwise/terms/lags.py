@@ -128,9 +128,10 @@ class LagTerm(Term):
         is_adaptive = self.basis is not None and self.basis.is_adaptive
         return is_adaptive and self.prior == "adaptive" and not self.options
 
-    def block_prior(self) -> Prior:
+    def block_prior(self, log_level: tuple[float, float] | None = None) -> Prior:
+        """`log_level` takes the place of a default surface's own."""
         if self.basis is not None and self.is_default_surface:
-            return surface(self.lags, self.basis.groups)
+            return surface(self.lags, self.basis.groups, log_level)
         prior = build_prior(self.prior, self.lags, self.options, self.is_history)
         return repeated(prior, self.basis.groups, self.basis.is_adaptive) if self.basis else prior
 
