@@ -96,11 +96,9 @@ class Sampling:
         """Shows progress while the block runs. `parameters` is about how many each draw stores.
         The chains run on if one of the `watched` parameters mixes slowly."""
         iterations = self.chains * (self.warmup + self.draws)
-        if iterations * parameters > limits.STORED_NUMBERS:
-            raise ValueError(
-                f"{iterations:,} iterations of {parameters:,} numbers each pass the limit of "
-                f"{limits.STORED_NUMBERS:,}; ask for fewer draws or chains"
-            )
+        limits.require_storable(
+            iterations * parameters, f"{iterations:,} iterations", "ask for fewer draws or chains"
+        )
         streams = np.random.SeedSequence(self.seed).spawn(self.chains)
         seeds = [stream.generate_state(8).tolist() for stream in streams]
         extension = None
