@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from lagwise.base.notes import Note, Wording
 from lagwise.mcmc.variables import pooled
@@ -44,18 +45,19 @@ def background_notes(fit: RegressionPosterior) -> Iterator[Note]:
     if (term := fit.background) is None:
         return
     draws = pooled(term_variable(fit.posterior, term.name))
-    functions = term.functions(term.times)
-    products, some = functions.T @ functions / len(term.times), draws[:: len(draws) // _DRAWS + 1]
+    table, picks = term.tabulated(term.times)
+    uses = np.bincount(picks.ravel(), minlength=table.shape[0]) / len(picks)
+    products = table.T @ sparse.diags_array(uses) @ table  # within each part
+    some = draws[:: len(draws) // _DRAWS + 1]
     parts = []
     for part, span in term.spans():
         squares = np.sum((some[:, span] @ products[span, span]) * some[:, span], axis=1)
         lowest, middle = np.sqrt(np.quantile(squares, [0.025, 0.5]))
         parts += [part.title] * bool(lowest > _CLEAR * middle)
     if parts:
-        outcome, means = fit.family.effect_on.format(fit.outcome_name), draws.mean(axis=0)
-        yield _FOUND(
-            parts=[*dict.fromkeys(parts)], outcome=outcome, size=float(np.std(functions @ means))
-        )
+        outcome = fit.family.effect_on.format(fit.outcome_name)
+        size = float(np.std((table @ draws.mean(axis=0))[picks].sum(axis=1)))
+        yield _FOUND(parts=[*dict.fromkeys(parts)], outcome=outcome, size=size)
     if fit.draw_count >= _DRAWS:
         shares = _shares_taken(fit, term.name)
         yield from (_TAKEN(term=name, share=share) for name, share in shares if share > _MOST)

@@ -1,7 +1,7 @@
 """How the outcome moves over time for reasons of its own. No formula names this term."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from numbers import Real
 from typing import Any
@@ -16,7 +16,7 @@ from lagwise.base.records import saved
 from lagwise.formula.splines import as_days
 from lagwise.terms.background_parts import BackgroundPart, Shocks, wide
 from lagwise.terms.scaled_covariates import ScaledCovariates
-from lagwise.terms.sparse_block import SparseBlock
+from lagwise.terms.sparse_block import SparseBlock, picked
 from lagwise.terms.term import Term
 from lagwise.terms.windows import Windows
 
@@ -50,13 +50,20 @@ class Background(Term):
         return Windows(np.empty(0), np.zeros_like(positions), 0, levels=positions)
 
     def functions(self, times: Floats) -> sparse.csr_array:
+        return picked(*self.tabulated(times))
+
+    def tabulated(self, times: Floats) -> tuple[sparse.csr_array, Integers]:
+        """Its functions as `picked` takes them. A long series repeats each part's few rows."""
         held = times
         if len(self.times) > _MOST_SLOW_TIMES:  # the core's work grows with the distinct rows
             grid = self.times[evenly(len(self.times), _MOST_SLOW_TIMES)]
             before = grid[np.searchsorted(grid, times, "right") - 1]
             held = np.where((grid[0] <= times) & (times <= grid[-1]), before, times)
-        blocks = [part.functions(held if part.is_slow else times) for part in self.parts]
-        return sparse.csr_array(sparse.hstack(blocks, "csr"))
+        held, slow = np.unique(held, return_inverse=True)
+        found = [(p.functions(held), slow) if p.is_slow else p.tabulated(times) for p in self.parts]
+        tables, places = zip(*found, strict=True)
+        firsts = np.cumsum([0, *(table.shape[0] for table in tables[:-1])])
+        return sparse.csr_array(sparse.block_diag(tables)), np.column_stack(places) + firsts
 
     def spans(self) -> list[tuple[BackgroundPart, slice]]:
         return [*zip(self.parts, spans(part.size for part in self.parts), strict=True)]
@@ -65,16 +72,18 @@ class Background(Term):
         return self.functions(windows.series)[np.asarray(windows.levels)]
 
     def block(self, windows: Windows, covariates: ScaledCovariates) -> SparseBlock:
-        functions = self.row_functions(windows)
-        own, means = sparse.eye_array(functions.shape[1], format="csc"), functions.mean(axis=0)
-        parts = tuple(part.prior(own[:, span], means[span]) for part, span in self.spans())
+        table, picks = self.tabulated(windows.series)
+        own, picks = sparse.eye_array(table.shape[1]).tocsc(), picks[np.asarray(windows.levels)]
+        parts = tuple(
+            part.prior(own[:, span], table[:, span][rows].mean(axis=0))
+            for (part, span), rows in zip(self.spans(), picks.T, strict=True)
+        )
         priors = tuple(
             prior(len([*each])) for prior, each in groupby(p.variances for p in self.parts)
         )
         learned = tuple(k for k, part in enumerate(self.parts) if part.variances is not wide)
-        return SparseBlock(
-            self.name, self.labels, functions, parts, priors, is_latent=True, learned=learned
-        )
+        block = SparseBlock(self.name, self.labels, table, parts, priors)
+        return replace(block, is_latent=True, learned=learned, picks=picks)
 
     @property
     def independent_levels(self) -> slice | None:
@@ -86,18 +95,18 @@ class Background(Term):
         by_column, places = np.ascontiguousarray(draws.T), np.asarray(windows.levels)
         if not windows.series.size:
             return self._at_unknown_times(by_column, places)
-        times, functions = windows.series, self.functions(windows.series)
+        times, (table, picks) = windows.series, self.tabulated(windows.series)
         unseen = [part.unseen(times, self.times) for part in self.parts]
         scales = self.scales(posterior) if np.any(unseen) else {}
         noise = np.random.default_rng(0).standard_normal((len(self.parts), len(draws)))
 
         def of_rows(rows: slice) -> Floats:
-            values: Floats = functions[own := places[rows]] @ by_column
+            values: Floats = picked(table, picks[own := places[rows]]) @ by_column
             for k in (k for k in scales if unseen[k][own].any()):
                 # Times that are further apart than its memory take the noise of other draws.
                 turns = np.floor(times[own] / self.parts[k].memory) * _GOLDEN % 1 * len(draws)
-                picks = (turns.astype(np.int64)[:, None] + np.arange(len(draws))) % len(draws)
-                values += unseen[k][own, None] * scales[k] * noise[k, picks]
+                others = (turns.astype(np.int64)[:, None] + np.arange(len(draws))) % len(draws)
+                values += unseen[k][own, None] * scales[k] * noise[k, others]
             return values
 
         return of_rows

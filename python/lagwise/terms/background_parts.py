@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.polynomial import legendre
 from scipy import linalg, sparse
 
-from lagwise.base.arrays import Floats
+from lagwise.base.arrays import Floats, Integers
 from lagwise.base.records import saved
 from lagwise.formula.covariates import indicators
 from lagwise.priors.prior import learned_scale
@@ -58,6 +58,10 @@ class BackgroundPart(ABC):
 
     @abstractmethod
     def functions(self, times: Floats) -> sparse.csr_array: ...
+
+    def tabulated(self, times: Floats) -> tuple[sparse.csr_array, Integers]:
+        """Rows of its functions, which may be far fewer than the times, and each time's row."""
+        return self.functions(times), np.arange(len(times))
 
     def in_words(self) -> str:
         return self.title
@@ -241,10 +245,14 @@ class Cycle(BackgroundPart):
         return f"{orders} of {self.title}{clock}{', with a wide prior' * self.is_wide}"
 
     def functions(self, times: Floats) -> sparse.csr_array:
-        times = times + offsets(times, self.time_zone)
-        phases = np.round(times / self.period * _PHASES) % _PHASES / _PHASES
+        table, places = self.tabulated(times)
+        return table[places]
+
+    def tabulated(self, times: Floats) -> tuple[sparse.csr_array, Integers]:
+        turns = (times + offsets(times, self.time_zone)) / self.period
+        places, phases = np.round(turns * _PHASES).astype(np.int64), np.arange(_PHASES) / _PHASES
         waves = np.exp(2j * np.pi * np.outer(phases, self.orders)) / np.square(self.orders)
-        return sparse.csr_array(np.c_[waves.real, waves.imag])
+        return sparse.csr_array(np.c_[waves.real, waves.imag]), places % _PHASES
 
 
 def offsets(days: Floats, time_zone: str | None) -> Floats:

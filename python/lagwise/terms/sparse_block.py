@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from lagwise.base.arrays import Floats, slices
+from lagwise.base.arrays import Floats, Integers, slices
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class SparseBlock:
     parameters: Callable[[Floats], dict[str, Floats]] = lambda _: {}
     is_latent: bool = False  # users neither asked for it nor read its coefficients
     learned: tuple[int, ...] = ()  # of a latent block, the parts whose scales are kept
+    picks: Integers | None = None  # then the rows have `picked(functions, picks)`
 
     @property
     def size(self) -> int:
@@ -51,7 +52,11 @@ class SparseBlock:
 
     def columns(self, unit: float) -> list[Part]:
         functions = unit * self.functions
-        return [replace(part, matrix=_sorted(functions @ part.loadings)) for part in self.parts]
+        matrices = (_sorted(functions @ part.loadings) for part in self.parts)
+        return [
+            replace(part, matrix=matrix if self.picks is None else picked(matrix, self.picks))
+            for part, matrix in zip(self.parts, matrices, strict=True)
+        ]
 
     def unscaled(self, effects: Floats, unit: float) -> Floats:
         """The coefficients, with an axis for each label. In slices, to make no second copy."""
@@ -66,5 +71,15 @@ class SparseBlock:
         """As a `Block` does."""
 
 
+def picked(table: sparse.csr_array, picks: Integers) -> sparse.csr_array:
+    """For each row of `picks`, the sum of those rows of the table, which share no column."""
+    rows = table[picks.ravel()]
+    starts = rows.indptr[:: picks.shape[1]].copy()
+    return sparse.csr_array((rows.data, rows.indices, starts), (len(picks), table.shape[1]))
+
+
 def _sorted(matrix: Any) -> sparse.csr_array:
-    return sparse.csr_array(matrix, dtype=np.float64).sorted_indices()
+    """With the core's 32-bit indices, which take a quarter off its memory."""
+    own = sparse.csr_array(matrix, dtype=np.float64).sorted_indices()
+    own.indices, own.indptr = own.indices.astype(np.int32), own.indptr.astype(np.int32)
+    return own
