@@ -105,9 +105,8 @@ def _plan(
     order = int(model.ar or (is_serial and model.distribution.is_additive))
     if is_serial and model.has_exact_sampler and design.rows.filled:
         order = _ORDER_AFTER_FILLING
+    has_background = bool(design.is_time_series and model.wants_background)
     is_guarded = bool(design.is_time_series and model.ar != 0)
-    has_background = is_guarded if model.background is None else bool(model.background)
-    has_background &= not model.distribution.has_risk_sets
     is_robust = is_guarded if model.robust is None else bool(model.robust)
     if model.background and not design.is_time_series:
         raise ValueError("a fit of histories has no background, unless time= places its rows")

@@ -1,6 +1,6 @@
 """Time to an event, by Cox's partial likelihood. model/risk_sets.py finds the risk sets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 
 import numpy as np
 
@@ -12,8 +12,20 @@ class Cox(Family):
     name, title, is_discrete, has_risk_sets = "cox", "Cox", True, True
     arguments, reference = frozenset({"strata"}), "cox"
     ratio_name, ratio_of, effect_on = "Hazard ratio", "the hazard of {}", "the log hazard of {}"
+    scale_note = "Effects are log hazard ratios; ratio=True gives the ratios."
     given_totals = "Cox's partial likelihood, with Efron's rule for ties"
     empty_strata = "in a risk set with no event", "alone in their risk set"
+
+    def require_options(self, given: Set[str]) -> None:
+        if ("group" if "time" in given else "strata") not in given:
+            raise ValueError(
+                "family='cox' needs time= and group=, for a row for each person and step, or "
+                "strata= alone, for ready risk sets. lw.person_steps expands a row for each person"
+            )
+        if given & {"ar", "background"}:
+            raise ValueError(
+                "family='cox' takes neither ar= nor background=: its baseline is free at each step"
+            )
 
     def support(self, outcome: Floats, trials: Floats | None) -> Iterator[tuple[Flags, str]]:
         yield (

@@ -1,7 +1,7 @@
 """All that Python knows of a family. Its likelihood has the same name in cpp/families."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -36,6 +36,7 @@ class Family(ABC):
     ratio_name: ClassVar[str] = "Ratio"
     ratio_of: ClassVar[str] = "the mean of {}"
     effect_on: ClassVar[str] = "the log mean of {}"
+    scale_note: ClassVar[str] = ""  # for the head of a printed fit
     given_past: ClassVar[str] = ""  # a row's distribution under ar=1, where that is another
     given_totals: ClassVar[str] = ""  # the likelihood under strata=
     empty_strata: ClassVar = "in a stratum with only zeros", "alone in their stratum"
@@ -64,6 +65,10 @@ class Family(ABC):
 
     def serial_name(self, order: int) -> str:
         return f"AR({order}) {'errors' if self.is_additive else 'level'}"
+
+    def require_options(self, given: Set[str]) -> None:
+        """Refuses a combination of the arguments of `fit`, from the names of those that are set."""
+        return
 
     def support(self, outcome: Floats, trials: Floats | None) -> Iterator[tuple[Flags, str]]:
         """Each rule for the outcome: the rows that keep it, and what to say of the others."""

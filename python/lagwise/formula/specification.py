@@ -64,6 +64,12 @@ class Specification:
         is_nested = self.group and not self.distribution.has_risk_sets
         return (str(self.group), *self.strata) if is_nested else self.strata
 
+    @property
+    def wants_background(self) -> bool:
+        """If the rows are a time series. Risk sets leave it nothing to explain."""
+        is_wanted = self.ar != 0 if self.background is None else bool(self.background)
+        return is_wanted and not self.distribution.has_risk_sets
+
     def check(self) -> None:
         family, named = self.distribution, f"family={self.family!r}"
         if not isinstance(self.formula, str):
@@ -88,15 +94,7 @@ class Specification:
             if getattr(self, argument) and argument not in family.arguments:
                 takers = ", ".join(key for key, f in FAMILIES.items() if argument in f.arguments)
                 raise ValueError(f"{argument}= does not apply to {named}, only to {takers}")
-        if family.has_risk_sets and not (self.group if self.time else self.strata):
-            raise ValueError(
-                f"{named} needs time= and group=, for a row for each person and step, or strata= "
-                "alone, for ready risk sets. lw.person_steps expands a row for each person"
-            )
-        if family.has_risk_sets and (self.ar or self.background):
-            raise ValueError(
-                f"{named} takes neither ar= nor background=: its baseline is free at each step"
-            )
+        family.require_options({name for name, value in vars(self).items() if value})
         if self.strata and self.trials:
             raise ValueError("trials= cannot be used with strata=, which takes a 0/1 outcome")
         if self.ar is not None and whole_number(self.ar, "ar", 0, limits.AR_ORDER):

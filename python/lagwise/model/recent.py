@@ -1,6 +1,5 @@
 """The end of each fitted series, from which a forecast takes its first lags."""
 
-import ast
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,14 +9,12 @@ import pandas as pd
 
 from lagwise.base.arrays import Flags, Integers
 from lagwise.base.records import saved
-from lagwise.formula.parsing import argument, display
 from lagwise.formula.reach import Reach
 from lagwise.formula.recipe import Recipe, is_plain
 from lagwise.tables.calendar import Calendar
 from lagwise.tables.levels import Level
 from lagwise.terms.lags import LagTerm
 from lagwise.terms.term import Term
-from lagwise.terms.windows import Windows, covered
 
 
 @saved("recent", "columns times groups group_names is_last_fitted")
@@ -60,31 +57,6 @@ class Recent:
 def reach_of(recipe: Recipe, terms: Iterable[Term]) -> Reach:
     series = (term for term in terms if isinstance(term, LagTerm) and not term.is_history)
     return Reach(recipe, {term.text: (term.min_lag, term.max_lag) for term in series})
-
-
-def with_filled(
-    columns: Mapping[str, Any], calendar: Calendar, terms: Iterable[tuple[Term, Windows]]
-) -> dict[str, Any]:
-    """With what `missing="fill"` gave the blank cells of those that are exposures as they stand."""
-    found = dict(columns)
-    for term, windows in terms:
-        if not isinstance(term, LagTerm) or windows.positions is None:
-            continue
-        if (name := display(ast.unparse(argument(term.text, "x", 0)))) in found:
-            seen = covered(windows.starts, windows.width, len(windows.series))
-            seen &= windows.positions >= 0
-            fitted = pd.Series(windows.series[seen], windows.positions[seen])
-            given = calendar.table.numbers(name, found[name])
-            filled = np.where(np.isnan(given), fitted.reindex(calendar.positions), given)
-            found[name] = pd.Series(filled)
-    return found
-
-
-def last_in_groups(calendar: Calendar, rows: Flags) -> Integers:
-    """Of these rows, or -1 for a group that has none."""
-    places = np.flatnonzero(rows)
-    ends = np.searchsorted(places, np.append(calendar.group_starts[1:], len(rows)))
-    return np.where(np.diff(ends, prepend=0) > 0, places[ends - 1], -1)
 
 
 def plain_column(values: "pd.Series[Any]") -> Any:

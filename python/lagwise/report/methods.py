@@ -165,12 +165,10 @@ def _dependence(fit: Posterior) -> Iterator[str]:
 
 
 def _pooling(fit: PooledPosterior) -> Iterator[str]:
-    for name, wording in (("background", "a background in time"), ("robust", "the robust step")):
-        if name == "background" and fit.family.has_risk_sets:
-            continue
-        asked = getattr(fit.model, name)
-        if asked or (asked is None and fit.model.ar != 0):
-            yield f"Each site that was a time series had {wording}."
+    if fit.model.wants_background:
+        yield "Each site that was a time series had a background in time."
+    if fit.model.robust or (fit.model.robust is None and fit.model.ar != 0):
+        yield "Each site that was a time series had the robust step."
     yield (
         f"Each of {len(fit.hierarchy.sites):,} sites was fitted alone in that way, and its "
         "likelihood for the lag curves was summarised as normal. A hierarchical model pooled those "

@@ -50,7 +50,7 @@ def summary_parts(fit: Posterior) -> Parts:
         _title(fit),
         str(fit.rows),
         *events_in_words(fit),
-        *["Effects are log hazard ratios; ratio=True gives the ratios."] * fit.family.has_risk_sets,
+        *filter(None, [fit.family.scale_note]),
         f"{sizes['chain']} chains of {sizes['draw']:,} draws, seed {fit.sampling.seed}",
     ]
     for term in fit.lag_terms:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lagwise.base.arrays import Floats, Integers
 from lagwise.base.errors import DataError
-from lagwise.model.build import calendar_of
+from lagwise.model.second_table import calendar_of
 from lagwise.model.unused import UnusedRows
 from lagwise.results.posterior import PlainPosterior, Posterior, RegressionPosterior
 from lagwise.tables.calendar import Calendar
