@@ -167,3 +167,63 @@ def test_codes_that_are_text_cannot_be_matched_with_a_number(test):
     with pytest.raises(lw.DataError, match="compares text with a number"):
         lw.fit("y ~ 1", table, subset=test)
     assert lw.fit("y ~ 1", table, subset="county == '01001'", seed=1).rows.used == 20
+
+
+def lines(header, *columns):
+    separator = ";" if ";" in header else ","
+    return "\n".join(
+        [header, *(separator.join(map(str, row)) for row in zip(*columns, strict=True))]
+    )
+
+
+@pytest.mark.parametrize("times", ["%m.%Y", "%Y.%m", "%H.%M"])
+def test_a_point_in_a_time_is_no_decimal_mark(times):
+    months = pd.date_range("2020", periods=3, freq="MS").strftime(times)
+    text = lines("t;y", months, ["987", "1.002", "1.015"]).replace(";", "\t")
+    with pytest.raises(lw.DataError, match="decimal="):
+        read(text)
+    assert read(text, decimal=",")["y"].tolist() == [987, 1002, 1015]
+
+
+def test_points_between_semicolons_may_mark_thousands():
+    text = lines("t;y", range(3), ["2.987", "3.002", "3.015"])
+    with pytest.raises(lw.DataError, match="decimal="):
+        read(text)
+    assert read(text.replace(";", ","))["y"][2] == read(text, decimal=".")["y"][2] == 2.987
+
+
+@pytest.mark.parametrize(("other", "options"), [("2,5", {}), ("2", {"decimal": ","})])
+def test_one_slip_does_not_make_thousands_of_decimals(other, options):
+    text = lines("x;z", ["1.5", *(f"1,{n}" for n in range(100, 109))], [other] * 10)
+    with pytest.raises(lw.DataError, match=r"'1\.5' in line 2.*not written like"):
+        read(text, **options)
+
+
+@pytest.mark.parametrize("footer", [",{}", "All,{}", "Mean,4.5\nMax,8\nMin,1"])
+def test_totals_are_no_data_whatever_their_label(footer):
+    days = pd.date_range("2020", periods=8).date
+    text = lines("date,y", days, range(1, 9)) + "\n"
+    with pytest.warns(UserWarning, match="line 10 was left out as a total"):
+        pd.testing.assert_frame_equal(read(text + footer.format(36)), read(text))
+    assert len(read(text + ",35")) == len(read(text + "2020-01-09,36")) == 9
+    assert len(read("name,y\nAda,1\nBo,2\nCy,3\nMax,6")) == 4
+
+
+@pytest.mark.parametrize("separator", " \t,")
+def test_the_row_numbers_that_r_writes_have_no_name(separator):
+    text = '"y" "x"\n"1" 4 NA\n"2" 5 0.5\n"3" 6 1.5\n"4" 7 2.5'.replace(" ", separator)
+    table = read(text)
+    assert (list(table), table["y"].tolist()) == (["column_1", "y", "x"], [4, 5, 6, 7])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_needs_no_byte_order_mark(encoding):
+    Path("table.csv").write_bytes(lines("日数,y", range(30), range(30)).encode(encoding))
+    assert list(lw.read_table("table.csv")) == ["日数", "y"]
+
+
+def test_a_format_takes_offsets_that_change():
+    hours = pd.date_range("2020-10-24", periods=72, freq="h", tz="Europe/Berlin")
+    spelling = "%d.%m.%Y %H:%M%z"
+    table = read(lines("t,y", hours.strftime(spelling), range(72)), date_format=spelling)
+    assert table["t"].tolist() == hours.tolist()

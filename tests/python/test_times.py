@@ -298,3 +298,32 @@ def test_a_found_step_reads_a_new_table():
     assert count(dates("14D", 3), Step(7, "day")) == ("week", [2, 2])
     with pytest.raises(DataError, match="not evenly spaced"):
         count(dates("10D"), Step(7, "day"))
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%y", "%y/%m/%d"])
+def test_months_with_short_years_are_not_taken_for_days(spelling):
+    months = dates("MS", 276, "2001")
+    with pytest.raises(DataError, match="date_format="):
+        read(months.strftime(spelling))
+    assert read(months.strftime("%d-%b-%y")).tolist() == months.tolist()
+
+
+def test_years_with_two_digits_are_not_taken_for_days():
+    with pytest.raises(DataError, match="date_format="):
+        read(dates("YS", 20, "2001").strftime("%d/%m/%y"))
+
+
+def test_a_short_year_may_come_before_a_months_name():
+    assert read(DAYS[:50].strftime("%y-%b-%d")).tolist() == DAYS[:50].tolist()
+
+
+def test_months_and_weeks_need_no_leading_zero():
+    assert count([int(f"{each.year}{each.month}") for each in MONTHS]) == ("month", [1] * 59)
+    weeks = [each.isocalendar() for each in dates("W-MON", 100)]
+    for spelling in "{}{}", "{}.{:02}":
+        assert count([float(spelling.format(*each)) for each in weeks]) == ("week", [1] * 99)
+
+
+def test_days_and_months_are_not_put_in_the_order_of_numbers():
+    with pytest.raises(DataError, match="days and months"):
+        read(DAYS[:100].strftime("%d.%m").astype(float))

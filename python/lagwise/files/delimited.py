@@ -17,7 +17,7 @@ from lagwise.files.cells import NUMBER_OR_DATE
 from lagwise.files.grid import Grid, check_size
 
 # With further candidates, even cp949, short Western files are taken for them.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932", "euc_kr")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp932", "euc_kr")
 _SEPARATORS = "\t;|,"  # in a tie the comma loses, since it may be the decimal mark
 _STAND_IN = "\x1f"  # for a separator beyond ASCII, which Arrow does not take
 _SAMPLE_CHARACTERS = 200_000
@@ -36,22 +36,22 @@ def read_delimited(data: bytes, separator: str | None, encoding: str | None) -> 
     for other in (each for each in ",;" if each != separator and separator + each in text):
         text = re.sub(f"(?m)(?<={re.escape(separator)}){other}+$", "", text)
     if separator.isascii():
-        return _read(text, separator)
+        return _read(text, separator)._replace(has_semicolons=separator == ";")
     grid = _read(text.replace(separator, _STAND_IN), _STAND_IN)
     return grid._replace(cells=grid.cells.replace(_STAND_IN, separator, regex=True))
 
 
 def decode(data: bytes, encoding: str | None) -> str:
-    unpadded = data.replace(b"\0", b" ")  # NUL pads some exports, which are text all the same
+    advice = "give --encoding (encoding= in Python)"
     encoding = encoding or chardet.detect(
-        unpadded, max_bytes=len(data) + 1, include_encodings=_ENCODINGS
+        data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, no_match_encoding=None
     ).get("encoding")
+    if encoding is None:
+        raise DataError(f"it cannot be read as text; {advice}")
     try:
-        return data.decode(encoding or "ascii").removeprefix("\ufeff").replace("\0", "")
+        return data.decode(encoding).removeprefix("\ufeff").replace("\0", "")
     except (UnicodeError, LookupError) as error:
-        raise DataError(
-            f"it cannot be read as text ({error}); give --encoding (encoding= in Python)"
-        ) from None
+        raise DataError(f"it cannot be read as text ({error}); {advice}") from None
 
 
 def _find_separator(text: str) -> str:
@@ -102,6 +102,10 @@ def _unpadded(text: str, separator: str) -> str:
 
 def _read(text: str, separator: str) -> Grid:
     text, width = _unpadded(text, separator), _usual_width(text, separator)[0]
+    # R's write.table gives no cell of the header to its quoted row numbers.
+    names = rf'("[^"\n]*"{re.escape(separator)}){{{max(width - 2, 0)}}}"[^"\n]*"'
+    if re.match(rf'{names}\n"\d+"{re.escape(separator)}', text) and width > 1:
+        text = f'""{separator}{text}'
     if separator == " ":  # a note stays one cell, as under any other separator
         text = "\n".join(
             line if line.count(" ") + 1 == width or _is_plain(line) else f'"{line}"'

@@ -7,6 +7,8 @@ from lagwise.base.arrays import Flags, Integers
 from lagwise.files.cells import EDGE_ROWS, are_numbers, are_words, matches, mention, numeric_columns
 
 _TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt|totale|totaal|mean|average)\b.{0,20}"
+_BESIDE_A_TOTAL = r"(?i)(max(imum)?|min(imum)?|median|sd|std|count)\.?:?"
+_FEWEST_ADDENDS = 5  # above zero, for a number not to be their sum by chance
 
 
 def footer(body: pd.DataFrame, excess: Integers) -> Flags:
@@ -25,6 +27,21 @@ def footer(body: pd.DataFrame, excess: Integers) -> Flags:
     mention(tail[is_below & is_total], "a total")
     mention(tail[is_below & ~is_total], "a note")
     return np.append(np.zeros(start, bool), is_below)
+
+
+def ends_with_sums(cells: pd.DataFrame, table: pd.DataFrame) -> bool:
+    """Whether the last row is a total with no label, or with one in any language. `table` has the
+    values of `cells`."""
+    label = str(cells.iloc[-1, 0])
+    if any(map(str.isdigit, label)) or (label and cells.iloc[:-1, 0].eq(label).any()):
+        return False
+    for _, column in table.select_dtypes("number").items():
+        addends, last = column.iloc[:-1], column.iloc[-1]
+        is_amount = addends.min() >= 0 and (addends > 0).sum() >= _FEWEST_ADDENDS
+        if is_amount and abs(addends.sum() - last) < 1e-9 * last:
+            mention(cells.tail(1), "a total")
+            return True
+    return False
 
 
 def _last_run(flags: Flags) -> Flags:
@@ -48,7 +65,9 @@ def _like_notes(rows: pd.DataFrame, excess: Integers, numeric: Flags) -> Flags:
 def _totals(rows: pd.DataFrame, body: pd.DataFrame) -> Flags:
     """A group may also be called Total, and then it comes more than once."""
     found, is_total = np.zeros(len(rows), bool), matches(rows, _TOTAL)
-    for place in np.flatnonzero(is_total.any(axis=0)).tolist():
+    places = np.flatnonzero(is_total.any(axis=0)).tolist()
+    is_total = is_total | matches(rows, _BESIDE_A_TOTAL) if places else is_total
+    for place in places:
         is_once = ~body.iloc[:, place].duplicated(keep=False).to_numpy()[len(body) - len(rows) :]
         found |= is_total[:, place] & is_once
     return found

@@ -24,6 +24,7 @@ class Grid(NamedTuple):
     lengths: Integers
     empty_rows: "pd.Series[int]"  # their lengths, by their numbers
     merged: Mapping[int, Sequence[int]] = {}  # repeating rows, by column
+    has_semicolons: bool = False  # between its cells, as is usual beside decimal commas
 
     @staticmethod
     def of(columns: Iterable[Any], index: "pd.Index[int]", lengths: Integers) -> "Grid":

@@ -37,7 +37,8 @@ def find_header(cells: pd.DataFrame, lengths: Integers) -> int:
         if has_number[place] and not (filled[place] & ~numeric[place] & numeric.any(axis=0)).any():
             raise DataError(
                 f"{head.index.name} {head.index[place]} holds data, not the columns' names; add a "
-                "header, or give its number with --header (header= in Python)"
+                "header, or give its number with --header, or the right --separator (header= and "
+                "separator= in Python)"
             )
         return place
     lines = head.index[above].to_numpy()

@@ -16,6 +16,7 @@ from pyarrow import parquet
 
 from lagwise.base.errors import DataError
 from lagwise.files.delimited import read_delimited
+from lagwise.files.footer import ends_with_sums
 from lagwise.files.gaps import with_missing_steps
 from lagwise.files.grid import check_size
 from lagwise.files.layout import find_table
@@ -78,7 +79,10 @@ def read_table(
         else:
             grid = read_delimited(data, separator, encoding)
         cells, places = find_table(grid, header, codes)
-        table = codes.blank(convert(cells, decimal, date_format))
+        table = convert(cells, decimal, date_format, grid.has_semicolons)
+        if ends_with_sums(cells, table):
+            table = convert(cells.iloc[:-1], decimal, date_format, grid.has_semicolons)
+        table = codes.blank(table)
     except DataError as error:
         raise DataError(f"{os.fspath(path)}: {error}") from None
     table = mark_merged_numbers(table, [grid.merged.get(place, ()) for place in places])

@@ -26,6 +26,8 @@ _NUMBER = {
     for mark, thousands in _THOUSANDS.items()
 }
 _PLAIN = r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?"  # needs no tidying, and has no thousands
+# Such as 01.2020, 2020.01 and 13.30.
+_DOTTED_TIME = re.compile(r"\d\d?\.(19|20)\d\d|(19|20)\d\d\.\d\d?|[0-2]?\d\.[0-5][05]")
 _FULL_DATE = (
     r".*(\d{4}\D+\d\d?\D+\d|\d\d?\W+\w+\W+\d\d|\d\d?[a-zA-Z]{3}\d\d|[a-z] \d\d?\w*,? \d{4}).*"
 )
@@ -41,12 +43,18 @@ def is_calendar_part(name: object) -> bool:
     return bool(_CALENDAR_PART.fullmatch(str(name).lower().replace(" ", "_")))
 
 
-def convert(cells: pd.DataFrame, decimal: str | None, date_format: str | None) -> pd.DataFrame:
+def convert(
+    cells: pd.DataFrame, decimal: str | None, date_format: str | None, has_semicolons: bool
+) -> pd.DataFrame:
     """A column with a stray word among its numbers stays text, and is refused only if used."""
     columns = [_Column(name, text) for name, text in cells.items()]
-    marks = {column.decimal_mark for column in columns} - {None}
+    telling = [each for each in columns if each.decimal_mark and not each.may_be_times]
+    marks = {each.decimal_mark for each in [each for each in telling if each.is_sure] or telling}
     decimal = decimal or (marks.pop() if len(marks) == 1 else None)
-    converted = {place: each.values(decimal, date_format) for place, each in enumerate(columns)}
+    converted = {
+        place: each.values(decimal, date_format, has_semicolons)
+        for place, each in enumerate(columns)
+    }
     return pd.DataFrame(converted, copy=False).set_axis(cells.columns, axis=1).set_axis(cells.index)
 
 
@@ -76,12 +84,20 @@ class _Column:
         self.is_numeric = 2 * max(point, comma) > len(self.present) or self.present.empty
         decided = self.is_numeric and point != comma
         self.decimal_mark = ("." if point > comma else ",") if decided else None
+        # One 1.5 among many like 1,234 may be a slip, and then the comma marks no thousands.
+        either = set(self.untidy["."].index) & set(self.untidy[","].index)
+        unclear = others[[*either]].str.contains("[.,]").sum() if either else 0
+        self.is_sure = 5 * abs(point - comma) >= unclear
+        self.may_be_times = all(map(_DOTTED_TIME.fullmatch, self.present.array[:1000]))
 
-    def values(self, decimal: str | None, date_format: str | None) -> "pd.Series[Any]":
+    def values(
+        self, decimal: str | None, date_format: str | None, has_semicolons: bool
+    ) -> "pd.Series[Any]":
         if self._is_codes():
             distinct: pd.Series[Any] = self.present
         elif self.is_numeric:
-            distinct = self._numbers(self.decimal_mark or decimal or self._usual_mark())
+            mark = (self.is_sure and self.decimal_mark) or decimal or self.decimal_mark
+            distinct = self._numbers(mark or self._usual_mark(has_semicolons))
         elif (dates := self._dates(date_format)) is not None:
             distinct = dates
         elif self.present.str.lower().isin(["true", "false"]).all():
@@ -117,12 +133,13 @@ class _Column:
         table = Table(self.cells.to_frame())
         table.refuse(self.name, np.isin(self.codes, labels), self.cells, cause)
 
-    def _usual_mark(self) -> str:
+    def _usual_mark(self, has_semicolons: bool) -> str:
         """For a column that both marks fit, in a file whose other columns do not tell."""
         marked = self.untidy["."][self.untidy["."].str.contains("[.,]")]
-        # 987 beside 1.234 suggests thousands. Alone, 1.234 is what most programs write.
+        # 987 beside 1.234 suggests thousands, and so do semicolons. Otherwise, 1.234 is what most
+        # programs write.
         has_hundreds = len(marked) and self.present.str.fullmatch(r"[+-]?\d{2,3}").any()
-        if has_hundreds or marked.str.contains(",").any():
+        if has_hundreds or (len(marked) and has_semicolons) or marked.str.contains(",").any():
             self._refuse(
                 marked.index,
                 "that mark could separate decimals or thousands; name the decimal mark with "

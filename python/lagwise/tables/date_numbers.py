@@ -21,14 +21,28 @@ def decode_dates(numbers: "pd.Series[Any]", weeks: str | None = None) -> "pd.Ser
     `week_system` of their step."""
     UnreadableDates.unless(numbers.abs() < np.inf, "a time must be finite")
     is_whole = bool((numbers % 1 == 0).all())
-    readings = _whole_readings(numbers, weeks) if is_whole else _fractional_readings(numbers)
+    numbers = _padded(numbers) if is_whole else numbers
+    readings = (_whole_readings if is_whole else _fractional_readings)(numbers, weeks)
     for spelling, dates in readings:
         if dates.notna().mean() >= _MOSTLY:
             UnreadableDates.unless(dates.notna(), f"the others are dates like {spelling}")
             return dates
     if is_whole:
         _refuse_unclear_digits(numbers)
+    else:
+        _refuse_days_without_years(numbers)
     return numbers
+
+
+def _padded(numbers: "pd.Series[Any]") -> "pd.Series[Any]":
+    """20209 beside 202010 is 202009. As it stands, it would come before 201912."""
+    is_short = numbers < 100_000
+    if is_short.all() or not is_short.any():
+        return numbers
+    padded = numbers.mask(is_short, numbers // 10 * 100 + numbers % 10)
+    year, rest = divmod(padded, 100)
+    is_date = year.between(_FIRST_YEAR, _LAST_YEAR) & rest.between(1, 53)
+    return padded if is_date.all() and padded.is_unique else numbers
 
 
 def _are_years(years: "pd.Series[Any]") -> bool:
@@ -62,7 +76,9 @@ def _whole_readings(
         yield "20200131235900"[: 4 + digits], dates.where(valid)
 
 
-def _fractional_readings(numbers: "pd.Series[Any]") -> Iterator[tuple[str, "pd.Series[Any]"]]:
+def _fractional_readings(
+    numbers: "pd.Series[Any]", weeks: str | None
+) -> Iterator[tuple[str, "pd.Series[Any]"]]:
     whole, fraction = divmod(numbers, 1)
 
     def decimals(places: int) -> "pd.Series[Any]":
@@ -74,6 +90,8 @@ def _fractional_readings(numbers: "pd.Series[Any]") -> Iterator[tuple[str, "pd.S
     if not _are_years(whole):
         return
     if whole.nunique() > 1:
+        if decimals(2).max() in (52, 53) and decimals(2).nunique() > 12:
+            yield "2020.01, a year and week", from_weeks(whole, decimals(2), weeks or "")
         yield "2020.01, a year and month", from_fields(whole, decimals(2), 1)
         yield "2020.1, a year and quarter", from_fields(whole, 3 * decimals(1) - 2, 1)
     for part_of_month in (0, 0.5):
@@ -98,4 +116,13 @@ def _refuse_unclear_digits(numbers: "pd.Series[Any]") -> None:
     if any(from_fields(*fields).notna().all() for fields in readings):
         raise UnreadableDates(
             numbers.index, "these look like dates without separators; write them like 2020-01-31"
+        )
+
+
+def _refuse_days_without_years(numbers: "pd.Series[Any]") -> None:
+    """Such as 31.01, which as a number would come after 01.02."""
+    day, month = divmod((100 * numbers).round(6), 100)
+    if day.between(1, 31).all() and month.isin(range(1, 13)).all() and day.nunique() > 12:
+        raise UnreadableDates(
+            numbers.index, "these look like days and months; write them like 2020-01-31"
         )

@@ -63,9 +63,7 @@ def parse_dates(
 ) -> "pd.Series[Any]":
     """Read text without gaps. `date_format` is one of `ORDERS`, or a format for `strptime`."""
     if date_format and date_format not in ORDERS:
-        dates = pd.to_datetime(text, format=date_format, errors="coerce")
-        UnreadableDates.unless(dates.notna(), f"that is not a date like {date_format}")
-        return dates
+        return _in_format(text, date_format)
     zone = "Z" if text.str.endswith("Z").all() else ""  # pandas 2 would accept a mixture
     if text.str.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?" + zone).all():
         with suppress(ValueError):  # the general way, below, names the value at fault
@@ -76,6 +74,18 @@ def parse_dates(
     dates = read_each_once(days, lambda distinct: _parse_days(distinct, date_format, weeks))
     clock = read_each_once(clocks, _parse_clocks)
     return _with_zone(dates + clock["time"], clock["offset"])
+
+
+def _in_format(text: "pd.Series[str]", date_format: str) -> "pd.Series[Any]":
+    has_offsets = date_format.endswith("%z")  # pandas takes several only as times in UTC
+    dates = pd.to_datetime(text, format=date_format, errors="coerce", utc=has_offsets)
+    UnreadableDates.unless(dates.notna(), f"that is not a date like {date_format}")
+    if not has_offsets:
+        return dates
+    offsets = text.str.extract(r"(Z|[+-][\d:]+)$")[0].map(_offset_minutes).astype(float)
+    return _with_zone(
+        dates.dt.tz_localize(None) + offsets.to_numpy(np.int64).astype("m8[m]"), offsets
+    )
 
 
 def read_each_once(values: "pd.Series[Any]", read: Callable[["pd.Series[Any]"], Any]) -> Any:
@@ -199,13 +209,19 @@ def _without_implausible_years(
     readings: dict[str, "pd.Series[Any]"], text: "pd.Series[str]"
 ) -> dict[str, "pd.Series[Any]"]:
     """31/01/20 could be in 2031. The year is at the end that makes the dates run day by day."""
-    if re.search("[a-z]", text.iloc[0].lower()):  # 31-Jan-20 is how spreadsheets write dates
-        return {"dmy": readings["dmy"]}
+    # But the months from 01/01/01 to 01/12/20 would then be days of 2001, and so would the years.
+    is_monthly = len(text) > 1 and any(
+        28 <= np.median(np.abs(np.diff(dates.to_numpy("M8[D]").view(np.int64)))) <= 31
+        for dates in readings.values()
+    )
     daily = {
         order == "ymd"
         for order, dates in readings.items()
-        if len(dates) > 12 and len(dates) > 0.6 * (dates.max() - dates.min()).days
+        if len(dates) > max(31 if order == "ymd" else 12, 0.6 * (dates.max() - dates.min()).days)
+        and not is_monthly
     }
+    if not daily and re.search("[a-z]", text.iloc[0].lower()):
+        return {"dmy": readings["dmy"]}  # 31-Jan-20 is how spreadsheets write dates
     return {o: d for o, d in readings.items() if (o == "ymd") in daily} if daily else readings
 
 
