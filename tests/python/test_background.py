@@ -61,7 +61,7 @@ def test_the_posterior_is_that_of_the_documented_model():
     y = 0.3 * x + np.cos(time / 7.5) + rng.normal(0, 0.7, rows)
     options = {"ar": 0, "background": True, "prior": "free", "seed": 1, "draws": 3000}
     fit = lw.fit_series(x, y, 0, **options)
-    assert parts(fit) == ["a slow drift", "passing swings"]
+    assert parts(fit) == ["a slow drift", "short-term variation"]
 
     knots, unit = np.linspace(0, rows - 1, 9).round(), y.std()
     hats = np.column_stack([np.interp(time, knots, each) for each in np.eye(9)])
@@ -98,7 +98,7 @@ def test_a_shared_trend_is_no_effect(power):
     fit, plain = (lw.fit_series(x, y, 4, **model, **QUICK) for model in ({}, PLAIN))
     assert z_score(fit, 0) < 3
     assert z_score(plain, 0) > 10
-    assert ("a bend in the trend" in fit.remarks[0]) == (power > 1)
+    assert ("curvature in the trend" in fit.remarks[0]) == (power > 1)
 
 
 def test_a_season_is_no_effect(fit):
@@ -222,7 +222,7 @@ def test_a_new_time_gets_a_new_shock():
 
 
 CYCLES = ["a yearly cycle", "a weekly cycle"]
-SLOW = ["a trend", "a slow drift", "passing swings"]
+SLOW = ["a trend", "a slow drift", "short-term variation"]
 
 
 @pytest.mark.parametrize(
@@ -238,7 +238,7 @@ SLOW = ["a trend", "a slow drift", "passing swings"]
         (
             "",
             {"subset": "day < 600"},
-            ["a trend", "a bend in the trend", *SLOW[1:], *CYCLES],
+            ["a trend", "curvature in the trend", *SLOW[1:], *CYCLES],
         ),
         ("", {"ar": 0}, []),
         ("", {"background": False}, []),

@@ -162,7 +162,7 @@ def test_autocorrelated_counts_get_wider_intervals(family):
     default, filtered, independent = (
         lw.fit_series(series.x, series.y, 15, family=family, ar=ar, **QUICK) for ar in (None, 1, 0)
     )
-    assert "passing swings" in remarks(default)
+    assert "short-term variation" in remarks(default)
     assert "ar" not in independent.posterior
     assert 0.6 < filtered.posterior["ar"].mean() < 0.95
     for fit in (default, filtered):

@@ -1,4 +1,4 @@
-"""Chains that mix slowly run on."""
+"""Chains that mix slowly are extended."""
 
 import numpy as np
 import pytest
@@ -48,6 +48,6 @@ def test_a_hopeless_run_is_doubled_three_times(monkeypatch):
     extended = fit(draws=500)
     assert extended.posterior.equals(long.thin(8, drop=7).posterior)
     assert set(extended.remarks) - set(short.remarks) == {
-        "The chains mixed slowly, so they ran on and kept one draw in 8."
+        "The chains mixed slowly, so they were extended and thinned to one draw in 8."
     }
     assert fit(draws=499).remarks == short.remarks

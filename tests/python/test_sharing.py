@@ -108,7 +108,7 @@ def test_a_wild_row_is_not_quoted(tmp_path):
 
 def test_sparse_sites_are_said_not_to_be_expanded_again(tmp_path):
     paths = [share(tmp_path / f"{n}.nc", site(1, 600, mean)) for n, mean in (("a", 0.2), ("b", 9))]
-    (remark,) = (each for each in lw.pool(paths, **POOL).remarks if "not expanded again" in each)
+    (remark,) = (each for each in lw.pool(paths, **POOL).remarks if "not approximated" in each)
     assert "at 'a'." in remark
 
 

@@ -18,7 +18,7 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
         elpd, se: The log predictive density of rows left out, summed, and its standard error.
         elpd_diff, se_diff: How far that is below the best fit's, and the standard error of the gap.
         p_loo: The effective number of parameters.
-        unreliable: How many rows sway the fit too much for their estimate to be trusted.
+        unreliable: How many rows have a Pareto k too high for their estimate to be trusted.
         observed_zeros, predicted_zeros: For counts.
         errors: The family, and its serial dependence.
     """

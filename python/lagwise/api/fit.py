@@ -63,21 +63,29 @@ def _part(path: str, meaning: str) -> Any:
 
 
 class Fit:
-    """A posterior, and the questions that can be put to it."""
+    """A fitted model: its posterior draws, and methods that summarise, check and plot them.
+
+    A *curve* is a lag-response curve: the effect of one unit of exposure at each lag. Its *total*
+    is the overall cumulative effect. A *surface* is the exposure-lag-response function of a
+    distributed lag non-linear model (DLNM). A *lead* is a negative lag. The *background* is the
+    trend, seasonality and shared time effects that `fit` adds to a time series.
+    """
 
     def __init__(self, data: Posterior) -> None:
         self.data = data
 
-    posterior = _part("adjusted", "The draws, in the user's units and after the robust step.")
+    posterior = _part(
+        "adjusted", "The draws, in the data's units, widened if `robust=` found a need."
+    )
     smoothness = _part("smoothness", "Draws of the terms' hyperparameters, free of units.")
     sample_stats = _part("sample_stats", "What the sampler reported at each draw.")
     warmup_posterior = _part("warmup_posterior", "The discarded draws, with `keep_warmup=True`.")
     sampling = _part("sampling", "The sampler's settings, with the seed.")
     family = _part("family.name", "The name of the outcome's distribution.")
     rows = _part("rows", "How many rows were used, and why the others were not.")
-    terms = _part("lag_terms", "The curves and surfaces.")
-    convergence = _part("convergence", "Each parameter's effective sizes and R-hat.")
-    version = _part("version", "Of the lagwise that made it.")
+    terms = _part("lag_terms", "The distributed lag terms: the curves and surfaces.")
+    convergence = _part("convergence", "Each parameter's effective sample sizes and R-hat.")
+    version = _part("version", "The version of lagwise that made the fit.")
     convergence_problems = property(method(convergence_problems))
 
     @property
@@ -151,9 +159,9 @@ class Fit:
         given: Any = None,
         **drawing: Unpack[Drawing],
     ) -> "Figure":
-        """Each linear term's curve and its running sum, with intervals. A non-linear term gets its
-        response, its curves at the exposures `at`, and a heat map. A term without lags is drawn if
-        it is named, or the fit has no other kind. Without terms, histograms.
+        """Each linear term's curve and cumulative effect, with intervals. A non-linear term gets
+        its response, its curves at the exposures `at`, and a heat map. A term without lags is drawn
+        if it is named, or the fit has no other kind. Without terms, histograms.
 
         The panels are `"curve"` and `"cumulative"`, or `"response"`, `"curve"` and `"surface"`.
         More than three terms make a grid of their first panels.
@@ -199,8 +207,8 @@ class Fit:
     def plot_smoothness(
         self, term: str | None = None, level: float = 0.95, **drawing: Unpack[Drawing]
     ) -> "Figure":
-        """The curve, above how freely the model lets it bend at each lag: the panels `"curve"` and
-        `"smoothness"`."""
+        """The curve, above the standard deviation of its prior's innovations at each lag, which is
+        low where the curve is held smooth: the panels `"curve"` and `"smoothness"`."""
         from lagwise.plots.smoothness import plot_smoothness
 
         return plot_smoothness(self.data, term, level).figure(**drawing)
@@ -230,7 +238,7 @@ class Fit:
     def plot_ranks(
         self, parameters: str | Sequence[str] | None = None, **drawing: Unpack[Drawing]
     ) -> "Figure":
-        """Each chain's ranks among all draws, which are level when the chains agree."""
+        """Each chain's ranks among all draws, which are uniform when the chains agree."""
         from lagwise.plots.chains import plot_ranks
 
         return plot_ranks(self.data, parameters).figure(**drawing)
@@ -261,7 +269,7 @@ class Fit:
         **drawing: Unpack[Drawing],
     ) -> "Figure":
         """The outcome and its fitted values over time, for up to six groups or those in `groups`.
-        Rows that are no series are drawn against their fitted values."""
+        Rows that are not a time series are drawn against their fitted values."""
         from lagwise.plots.residuals import plot_fitted
 
         return plot_fitted(self.data, level, groups, given_past).figure(**drawing)

@@ -64,18 +64,18 @@ def fit(
         zero: A formula for the log odds of a structural zero, such as ``"~ C(season)"``.
         scale: A formula for the log of sigma.
         strata: Columns whose combinations are conditioned out, as in a case-crossover design.
-            Under cox they are ready risk sets, or with `time` have their own baseline hazards.
+            Under cox they identify the risk sets, or with `time` have their own baseline hazards.
         trials: The column, or the number, of binomial trials.
         weights: A column proportional to each row's precision.
         missing: ``"drop"`` the rows that need a missing exposure, or ``"fill"`` short gaps.
         extremes: ``"keep"`` says that values which look like missing codes, such as -999, are real.
-        feedback: With a lagged outcome, whether effects include what it passes on. False gives the
-            direct coefficients. Each question can override it.
-        background: Whether the outcome may trend, drift, follow the calendar and share shocks for
-            reasons of its own. By default it may, in a time series or panel.
-        robust: Whether to widen the intervals where the errors are clearly more related, or more
-            uneven, than the model allows; or a column of clusters, such as ``"state"``, within
-            which they may be related. It is on for a time series or panel.
+        feedback: With a lagged outcome, whether effects are impulse responses. False gives the
+            direct coefficients. Methods such as `curve` can override it.
+        background: Whether to adjust for time, with a trend, a random walk, seasonal harmonics and
+            random time effects that the groups share. It is on for a time series or panel.
+        robust: Whether to widen the intervals where a sandwich estimate shows clearly more
+            correlation or heteroscedasticity than the model allows (the "robust step"); or a column
+            of clusters, such as ``"state"``. It is on for a time series or panel.
         **options: `chains` (4), `draws` kept from each (1000), `warmup`, `seed`, `threads`,
             `progress`, `sampler`, `keep_warmup`, and `check=False` to skip the diagnostics.
     """

@@ -21,7 +21,12 @@ if TYPE_CHECKING:
 
 
 class Pooled(Fit):
-    """The pooled curves, which answer the usual questions, and the sites around them."""
+    """A random-effects meta-analysis of the sites' curves, or with predictors a meta-regression.
+
+    The methods of `Fit` describe the pooled curves. A site's *BLUP* is its posterior in this model,
+    which borrows strength from the other sites: the Bayesian counterpart of a best linear unbiased
+    prediction.
+    """
 
     data: PooledPosterior
 
@@ -32,10 +37,11 @@ class Pooled(Fit):
 
     @property
     def sites(self) -> tuple[Level, ...]:
+        """The names of the sites that were pooled."""
         return self.data.hierarchy.sites
 
     def site(self, name: Level) -> Fit:
-        """The site's curves, improved by the other sites. Exposures are the site's own."""
+        """The BLUP of the site's curves. Exposures are the site's own."""
         return Fit(self.data.site(name))
 
     def unit(self, name: Level) -> Fit:
@@ -48,12 +54,13 @@ class Pooled(Fit):
         return Fit(self.data.new_site(predictors))
 
     def modifier(self, predictor: str) -> Fit:
-        """How the curves change for one more unit of a site-level predictor. A level of a column
-        of categories is named as in `"region[north]"`, and is compared with the first level."""
+        """The meta-regression's coefficients: how the curves change for one more unit of a
+        site-level predictor. A level of a categorical one is named as in `"region[north]"`, and is
+        compared with the first level."""
         return Fit(self.data.modifier(predictor))
 
     def site_attributable(self, name: Level, fit: Fit, *args: Any, **options: Any) -> pd.DataFrame:
-        """`attributable` for a site, from its improved curves and the rows of its own `fit`."""
+        """`attributable` for a site, from its BLUP and the rows of its own `fit`."""
         return Fit(improved_with_rows(self.data, name, fit.data)).attributable(*args, **options)
 
     def plot_forest(
@@ -67,7 +74,7 @@ class Pooled(Fit):
         reference: Exposure = None,
         **drawing: Unpack[Drawing],
     ) -> "Figure":
-        """Each site's total alone and improved, above the pooled total and that of a new site."""
+        """Each site's own total and its BLUP, above the pooled total and that of a new site."""
         from lagwise.plots.forest import plot_forest
 
         found = self.term(term)

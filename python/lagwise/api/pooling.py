@@ -41,14 +41,14 @@ def pool(
     extremes: str = "refuse",
     **options: Unpack[SamplingOptions],
 ) -> Pooled:
-    """The hierarchical model of `fit_many(...).pool()`, for sites whose rows are not at hand.
+    """The random-effects meta-analysis of `Sites.pool`, for sites whose rows are not at hand.
 
     Args:
         sites: Files written by `Fit.share`, as a list or a folder, where each site is named after
             its file, or as a mapping from site to file. Or a table of published estimates with a
             row for each site, or its file.
-        predictors: A table with a row for each site. With a table of estimates, it may also be a
-            list of that table's columns.
+        predictors: A table with a row for each site, for a meta-regression. With a table of
+            estimates, it may also be a list of that table's columns.
         levels: A column of the predictors, or of the table of estimates, with the larger units
             that the sites lie in.
         by: The column that names the sites in those tables.
@@ -112,7 +112,7 @@ def _partners(paths: Mapping[Level, Path], by: str) -> model.FittedSites:
 
     def evidence(site: Level, terms: Sequence[LagTerm], _: object) -> Evidence:
         if (found := _read(paths[site]).summary.evidence) is None:
-            raise DataError("its file has no evidence")
+            raise DataError("its file has no summary of the site's likelihood")
         return projected(found, terms)
 
     summaries = {site: each.summary for site, each in partners.items()}

@@ -35,6 +35,7 @@ class Diagnostics:
 
     @property
     def converged(self) -> bool:
+        """The chains passed the convergence checks."""
         return not convergence_problems(self._fit)
 
     @property
@@ -55,6 +56,7 @@ class Diagnostics:
 
     @property
     def divergences(self) -> int:
+        """The number of divergent transitions among the kept draws."""
         return divergences(self._fit)
 
     @cached_property

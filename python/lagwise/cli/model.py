@@ -72,7 +72,7 @@ class Model:
     zero: Annotated[
         str | None, _option("FORMULA", "The log odds of a structural zero, as in '~ C(season)'.")
     ] = None
-    scale: Annotated[str | None, _option("FORMULA", "The log of the errors' spread.")] = None
+    scale: Annotated[str | None, _option("FORMULA", "The log of the errors' sd.")] = None
     strata: Annotated[
         list[str] | None, _option("COLUMNS", "Conditioned out, as in year,month,dow.")
     ] = None
@@ -83,20 +83,22 @@ class Model:
     ] = None
     extremes: Extremes = "refuse"
     feedback: Annotated[
-        bool, option("Model", "With a lagged outcome, effects include what it passes on.")
+        bool, option("Model", "With a lagged outcome, effects are impulse responses.")
     ] = True
     background: Annotated[
         bool | None,
-        option("Model", "Allow for trends, drift, cycles and shared shocks. On for a time series."),
+        option("Model", "Adjust for trend, season and shared time effects. On for a time series."),
     ] = None
     robust: Annotated[
         bool | None,
         option(
-            "Model", "Widen intervals where errors are related or uneven. On for a time series."
+            "Model",
+            "Widen intervals for correlated or heteroscedastic errors. On for a time series.",
         ),
     ] = None
     clusters: Annotated[
-        str | None, _option("COLUMN", "Within these, errors may be related; as robust= in Python.")
+        str | None,
+        _option("COLUMN", "Errors may be correlated within these; as robust= in Python."),
     ] = None
 
     def specification(self, formula: str, columns: Container[Any]) -> "Specification":
@@ -106,7 +108,7 @@ class Model:
         del settings["subset"], settings["neighbours"], settings["exposures"]
         if settings.pop("clusters") is not None:
             if self.robust is False:
-                raise ValueError("--clusters needs the robust step, so it takes no --no-robust")
+                raise ValueError("--clusters needs robust intervals, so it takes no --no-robust")
             settings["robust"] = self.clusters
         settings["strata"] = tuple(names_listed(self.strata, columns))
         if self.trials and self.trials.isdecimal() and self.trials not in columns:

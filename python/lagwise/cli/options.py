@@ -151,7 +151,7 @@ class Pooling:
         Path | None,
         option(
             "Pooling",
-            "A table with a row for each site, to explain how they differ.",
+            "A table with a row for each site, for a meta-regression on its columns.",
             metavar="FILE",
         ),
     ] = None

@@ -41,5 +41,5 @@ def present(
     effects.show(pooled, burdens)
     if not effects.csv:
         measure = "ratio" if effects.ratio else "effect"
-        show(f"\nEach site's {measure} over all lags, improved by the other sites:")
+        show(f"\nEach site's {measure} over all lags, after pooling (BLUP):")
         show(totals.to_string(float_format="{:.4g}".format, max_rows=60))

@@ -109,7 +109,9 @@ def _plan(
     is_guarded = bool(design.is_time_series and model.ar != 0)
     is_robust = is_guarded if model.robust is None else bool(model.robust)
     if model.background and not design.is_time_series:
-        raise ValueError("a fit of histories has no background, unless time= places its rows")
+        raise ValueError(
+            "a fit of exposure histories has no background, unless time= places its rows"
+        )
     if has_background and sampler != "nuts":
         if model.background:
             raise ValueError(f"sampler={sampler!r} cannot fit a background")

@@ -20,7 +20,8 @@ class Cox(Family):
         if ("group" if "time" in given else "strata") not in given:
             raise ValueError(
                 "family='cox' needs time= and group=, for a row for each person and step, or "
-                "strata= alone, for ready risk sets. lw.person_steps expands a row for each person"
+                "strata= alone, to identify the risk sets. lw.person_steps expands a row for each "
+                "person"
             )
         if given & {"ar", "background"}:
             raise ValueError(

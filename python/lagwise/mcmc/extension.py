@@ -19,7 +19,8 @@ from lagwise.mcmc.convergence import (
 Watched = Callable[[Mapping[str, Floats]], list[Floats]]
 
 RAN_ON = Wording(
-    "ran_on", "The chains mixed slowly, so they ran on and kept one draw in {thinning}."
+    "ran_on",
+    "The chains mixed slowly, so they were extended and thinned to one draw in {thinning}.",
 )
 
 _FEWEST_DRAWS = 2000  # over all chains; a shorter run is taken to be meant as a quick one

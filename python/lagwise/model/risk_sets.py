@@ -30,7 +30,7 @@ def risk_sets(
     model, calendar = reading.evaluator.recipe.specification, reading.evaluator.calendar
     if not (model.time or model.group) and any(call.has_lags for call in calls):
         raise DataError(
-            "the rows of a ready risk set are different people, so dl() needs each row's history, "
+            "the rows of a risk set are different people, so dl() needs each row's history, "
             "as in dl([x0, x1, x2]); or give time= and group= for a row for each person and step"
         )
     _require_events(reading, outcome, has_outcome)

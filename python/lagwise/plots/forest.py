@@ -41,7 +41,7 @@ def plot_forest(fit: PooledPosterior, comparison: Comparison) -> Sheet:
         size, width = (3.5, 1.2) if is_named else (1, 0.4)
         thin = {"markersize": size, "linewidth": width}
         _intervals(axes, alone, places + 0.18 * is_named, _GREY, "o", label="Alone", **thin)
-        _intervals(axes, improved, places - 0.18 * is_named, COLOUR, "o", label="Improved", **thin)
+        _intervals(axes, improved, places - 0.18 * is_named, COLOUR, "o", label="BLUP", **thin)
         _intervals(axes, summary, [-1.5, -2.5], _RED, "D", markersize=5, linewidth=2)
         axes.axvline(int(ratio), color="0.45", linewidth=0.8, zorder=0)
         axes.axvline(summary["mean"].iloc[0], color=_RED, linewidth=0.8, linestyle=":", zorder=0)
@@ -54,7 +54,7 @@ def plot_forest(fit: PooledPosterior, comparison: Comparison) -> Sheet:
         change = words or f"a change of {per:+g} in {found.name}"
         if found.basis is not None:
             is_minimum = reference is None and Surface.of(fit, found.name).refers_to_minimum
-            base = "each site's reference" + " (its least risk)" * is_minimum
+            base = "each site's reference" + " (its minimum risk)" * is_minimum
             change = f"{found.name} at {at} against {base if reference is None else reference}"
         measure = measure_name(fit, ratio)
         label = f"{measure} over all lags, with {100 * level:g}% intervals, for\n{change}"

@@ -42,8 +42,8 @@ def plot_smoothness(fit: Posterior, term: str | None, level: float) -> Sheet:
         lower, median, upper = np.quantile(draws, [low, 0.5, high], axis=0)
         axes.fill_between(places, lower, upper, color=COLOUR, alpha=0.22, lw=0)
         axes.plot(places, median, color=COLOUR, marker="o", ms=3)
-        finish(axes, "Freedom to bend (lower is smoother)")
-        axes.set(ylabel="Prior sd of the bend, median", yscale="log")
+        finish(axes, "Local roughness (lower is smoother)")
+        axes.set(ylabel="Innovation sd, median", yscale="log")
         axes.set_ylim(max(lower.min() / 2, median.max() / 10**_DECADES), 2 * upper.max())
 
     def finish(axes: Axes, title: str) -> None:

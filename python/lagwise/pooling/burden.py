@@ -51,7 +51,7 @@ def attributable(
     shift: Any = None,
     change: bool = False,
 ) -> pd.DataFrame:
-    """`Fit.attributable` over all the sites, each under its improved curves and its own reference.
+    """`Fit.attributable` over all the sites, each under its BLUP and its own reference.
 
     Args:
         sites: The sites' own fits, by name: what `fit_many` gave, or some, as `{"Leeds": fit}`.

@@ -29,14 +29,14 @@ UNCONVERGED = Wording(
     "unconverged_sites",
     lambda sites: (
         f"The separate fits did not converge at {listed(sites)}. Pooling takes from them "
-        "only the noise, and the place at which it expands the likelihood."
+        "only the error model's parameters, and the point at which it approximates the likelihood."
     ),
 )
 WIDENED = Wording(
     "widened_sites",
     lambda sites: (
-        f"The robust step widened the intervals at {listed(sites)}, and their evidence counts for "
-        "less to match. So the pooled intervals are adjusted rather than exact."
+        f"The robust step widened the intervals at {listed(sites)}, and those sites get less "
+        "weight to match. So the pooled intervals are adjusted rather than exact."
     ),
 )
 SPARSE = Wording(
@@ -50,7 +50,7 @@ NOT_EXPANDED = Wording(
     "not_expanded",
     lambda sites: (
         f"Fewer than {SPARSE_EVENTS} rows have an event at {listed(sites)}. A shared file has no "
-        "rows, so their likelihoods were not expanded again near the pooled curves, which may "
+        "rows, so their likelihoods were not approximated again near the pooled curves, which may "
         "bias the result."
     ),
 )

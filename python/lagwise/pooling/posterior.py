@@ -22,7 +22,10 @@ from lagwise.pooling.predictors import centred_values
 from lagwise.results.posterior import SHARED_FIELDS, Posterior
 from lagwise.tables.levels import Level
 
-_IMPROVED = Wording("improved_site", "The site {site}, improved by the {others:,} others.")
+_IMPROVED = Wording(
+    "improved_site",
+    "The BLUP for the site {site}, which borrows strength from the {others:,} others.",
+)
 _UNIT = Wording("improved_unit", "The mean of the sites whose {column} is {name}.")
 _NEW_SITE = Wording("new_site", "The prediction for a new site.")
 _MODIFIER = Wording("modifier", "These are changes in the effect for one more unit of {predictor}.")

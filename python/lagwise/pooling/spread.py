@@ -27,8 +27,8 @@ def spread(
     reference: Exposure = None,
     between: str | None = None,
 ) -> pd.DataFrame:
-    """The standard deviation between sites, beyond what the predictors explain: of the effect
-    at each lag, and in the last row of the total.
+    """The standard deviation of the sites' random effects, beyond what the predictors explain: of
+    the effect at each lag, and in the last row of the total.
 
     With `levels=` it includes that between the larger units. `between` picks one part, by the name
     of the units' column or of the sites'.

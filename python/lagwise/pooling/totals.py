@@ -51,7 +51,7 @@ def totals(
     reference: Exposure = None,
     alone: bool = False,
 ) -> pd.DataFrame:
-    """Each site's effect over all lags, improved by the others, or with `alone` from its own
+    """The BLUP of each site's overall cumulative effect, or with `alone` the estimate from its own
     fit. A non-linear term takes `at` and `reference`, whose percentiles are each site's own."""
     question = Question(
         (found := fit.term(term)).name, amount(fit, found, per), level, ratio, at, reference

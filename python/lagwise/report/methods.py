@@ -133,7 +133,7 @@ def _likelihood(model: Specification, has_group_intercepts: bool) -> Iterator[st
         yield "Every row had the same probability, theta, of being a structural zero."
     clauses = [
         (model.zero, "The log odds of a structural zero followed {}."),
-        (model.scale, "The log of the errors' spread followed {}."),
+        (model.scale, "The log of the errors' standard deviation followed {}."),
         (model.trials, "The number of trials was {}."),
         (model.weights, "Each row's precision was proportional to {}."),
     ]
@@ -172,7 +172,8 @@ def _pooling(fit: PooledPosterior) -> Iterator[str]:
     yield (
         f"Each of {len(fit.hierarchy.sites):,} sites was fitted alone in that way, and its "
         "likelihood for the lag curves was summarised as normal. A hierarchical model pooled those "
-        "summaries: each site's curves were the pooled ones plus normal deviations of learned size."
+        "summaries: each site's curves were the pooled ones plus normal random effects of learned "
+        "variance."
     )
     yield from _structure(fit)
 

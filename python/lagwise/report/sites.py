@@ -53,9 +53,9 @@ def site_sections(pooled: PooledPosterior, scale: Scale) -> Iterator[SiteSection
         change = f"for {asked.words}" if asked.words else f"of {asked.term} at {asked.at}"
         caption = (
             f"{scale.measure} {change}, over all lags: at each site alone and "
-            "improved by the others, pooled, and at a new site."
+            "as a BLUP, which borrows strength from the others; pooled; and at a new site."
         )
-        tables = {"Improved": improved.set_axis(labels), "Alone": comparison.alone}
+        tables = {"BLUP": improved.set_axis(labels), "Alone": comparison.alone}
         yield SiteSection(
             Picture.of(plot_forest(pooled, comparison), caption),
             Cells.of(pooled.hierarchy.by, scale, tables),

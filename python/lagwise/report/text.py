@@ -162,7 +162,7 @@ def _describe_variations(fit: Posterior, term: LagTerm) -> Parts:
 def _describe_surface(fit: Posterior, term: LagTerm) -> Parts:
     table, least = response(fit, term.name, _PERCENTILES), minimum(fit, term.name)
     labels = [f"{x:.4g} ({share})" for x, share in zip(table.index, _PERCENTILES, strict=True)]
-    least_risk = "Exposure of least risk: {mean:.4g}, with 95% interval {lower:.4g} to {upper:.4g}."
+    least_risk = "Minimum-risk exposure: {mean:.4g}, with 95% interval {lower:.4g} to {upper:.4g}."
     is_long_run = LagEffects.of(fit, term.name, None).is_long_run
     span = "in the long run" if is_long_run else f"over {term.span}"
     return [

@@ -46,7 +46,7 @@ def attributable(
     shift: float | None = None,
     change: bool = False,
 ) -> pd.DataFrame:
-    """The fraction of the events that would not have happened at the reference exposure.
+    """The attributable fraction: the share of events that the reference exposure would avoid.
 
     The rows are `total`, and `below` and `above` the reference. Where that is the minimum, each
     draw has its own, so the intervals include that uncertainty.

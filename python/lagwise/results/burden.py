@@ -106,8 +106,8 @@ class Account:
         span = low if low == high else f"{low} to {high}"
         if drawn == len(values):
             whose = "the" if drawn == 1 else "each site's"
-            return f"The reference is {whose} exposure of least risk, near {span}."
-        some = f", and is the least risk at {drawn:,} of {len(values):,} sites"
+            return f"The reference is {whose} minimum-risk exposure, near {span}."
+        some = f", and is the minimum-risk exposure at {drawn:,} of {len(values):,} sites"
         return f"The reference is {span}{some * (drawn > 0)}."
 
 

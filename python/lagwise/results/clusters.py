@@ -66,9 +66,9 @@ def clusterings(fit: RegressionPosterior) -> Iterator[Clusters]:
     elif design.is_time_series:
         times, places = np.unique(design.moments, return_inverse=True)
         found.append(
-            Times("are related over time", places * min(len(times), _MOST_TIMES) // len(times))
+            Times("are correlated over time", places * min(len(times), _MOST_TIMES) // len(times))
         )
     for name, codes in ((model.group, design.groups), (model.robust, design.clusters)):
         if codes is not None:
-            found.append(Clusters(f"are related within each {name}", codes))
+            found.append(Clusters(f"are correlated within each {name}", codes))
     return (each for each in found if each.count >= limits.FEWEST_CLUSTERS)

@@ -91,7 +91,7 @@ def effect(
 
 
 def effective_dimension(fit: Posterior, term: str | None = None) -> float:
-    """The posterior mean of the number of the term's parameters that the data decide."""
+    """The posterior mean of the term's effective degrees of freedom."""
     require_own_smoothness(fit, "effective_dimension")
     if (found := named_term(fit, term)).is_sparse:
         raise ValueError(f"the effective dimension of {found.name} is not kept")

@@ -63,7 +63,9 @@ def project(
     """Forward, a row sees only its own day's exposure."""
     fit = observed.fit
     if term.is_history:
-        raise DataError(f"a projection needs a series of exposures, and {term.name} has histories")
+        raise DataError(
+            f"a projection needs a series of exposures, and {term.name} is a matrix of lags"
+        )
     observed.require_dates("a projection takes its baseline from the day of the year, so it")
     seen = seen_exposures(term, observed.windows, fit.design.keys)
     lags = replace(term, min_lag=0, max_lag=0) if is_forward else term

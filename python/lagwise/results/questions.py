@@ -49,10 +49,10 @@ def windows(
     ratio: bool = False,
     **options: Any,
 ) -> pd.DataFrame:
-    """The runs of lags with a clear effect of one sign, each with its summed effect and its `first`
-    and `last` lag. With none, the table is empty.
+    """Critical windows: the runs of lags with a clear effect of one sign, each with its summed
+    effect and its `first` and `last` lag. With none, the table is empty.
 
-    A lag is clear if `curve(simultaneous=True)` excludes no effect there. Leads have no part.
+    A lag is clear if `curve(simultaneous=True)` excludes no effect there. Leads are left out.
     """
     lags, draws = _without_leads(curve := Curve.of(fit, term, per, **options))
     signs = clear_signs(draws, level)
@@ -84,8 +84,8 @@ def duration(
 ) -> pd.DataFrame:
     """The lag by which the effect is over.
 
-    From there on, the running sum stays within 1 - `share` of its greatest size from its final
-    value. For an effect of one sign, that is the lag by which `share` of the total has arrived.
+    From there on, the cumulative effect stays within 1 - `share` of its greatest size from its
+    final value. For an effect of one sign, it is when `share` of the total has arrived.
     """
     if not 0 < share < 1:
         raise ValueError(f"share must be between 0 and 1, such as 0.9, not {share!r}")
@@ -107,10 +107,10 @@ def displacement(
     split: int | None = None,
     **options: Any,
 ) -> Displacement:
-    """The probability that the lags after `split` reverse the effect of those up to it.
+    """The probability that the lags after `split` reverse the earlier effect (harvesting).
 
-    By default the split is where the mean running sum first reaches 90% of its greatest size in
-    the direction of the first clear effect. At the very top, noise alone would make a reversal
+    By default the split is where the mean cumulative effect first reaches 90% of its greatest size
+    in the direction of the first clear effect. At the very top, noise alone would make a reversal
     more likely than not.
     """
     lags, draws = _without_leads(curve := Curve.of(fit, term, per, **options))

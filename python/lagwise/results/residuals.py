@@ -48,7 +48,7 @@ def residuals(
     """The outcome less `fitted()["mean"]`, on the same rows.
 
     Args:
-        kind: `"standardised"` divides by the spread of a new observation. `"quantile"` gives the
+        kind: `"standardised"` divides by the predictive standard deviation. `"quantile"` gives the
             normal score of the outcome among new observations, which suits counts.
         given_past: As in `fitted`. It is the default for those two kinds, which are then
             independent if the model is right.

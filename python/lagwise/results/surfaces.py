@@ -119,10 +119,10 @@ def response(
     lags: Lags = None,
     feedback: bool | None = None,
 ) -> pd.DataFrame:
-    """The effect over all lags of each exposure in `at`, against that of `reference`.
+    """The overall cumulative exposure-response curve: each exposure in `at` against `reference`.
 
     Exposures are numbers, or percentiles such as `"99%"`. By default `at` spans the data, and the
-    reference is the exposure of least risk, a threshold, or the median if the response may be flat.
+    reference is the `minimum`, a threshold, or the median if the response may be flat.
     `lags=(first, last)` sums only those, against the same reference.
     """
     surface = Surface.of(fit, term, feedback)
@@ -151,9 +151,10 @@ def lag_window(term: LagTerm, lags: Lags) -> Flags:
 
 
 def minimum(fit: Posterior, term: str | None = None, level: float = 0.95) -> pd.DataFrame:
-    """The exposure of least risk, between the 1st and 99th percentiles.
+    """The minimum-risk exposure, such as the minimum mortality temperature (MMT).
 
-    If it may lie at the edge of that range, the header and `attrs["remark"]` say so.
+    It is sought between the 1st and 99th percentiles. If it may lie at the edge of that range, the
+    header and `attrs["remark"]` say so.
     """
     surface = Surface.of(fit, term)
     table = summarise(surface.plausible_minima[:, None], pd.Index([surface.term.name]), level)
@@ -161,7 +162,7 @@ def minimum(fit: Posterior, term: str | None = None, level: float = 0.95) -> pd.
     table.attrs["edge_probability"] = surface.edge_share
     if surface.edge_share > 1 - _U_SHAPED:
         table.attrs["remark"] = (
-            f"With probability {surface.edge_share:.2f} the least risk is at the edge of the "
+            f"With probability {surface.edge_share:.2f} the minimum risk is at the edge of the "
             f"exposures ({surface.grid[0]:.4g} to {surface.grid[-1]:.4g}), so the response may "
             "have no minimum."
         )

@@ -27,7 +27,8 @@ def total(
     lags: Lags = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """The effect summed over the lags, leads apart, or over `lags=(first, last)` inclusive.
+    """The overall cumulative effect: the sum over the lags, without any leads, or over
+    `lags=(first, last)` inclusive.
 
     With several terms and no name there is a row for each, and a list of names gives their joint
     effect. `per` is then for the linear ones, and `at` and `reference` for the others; each may be

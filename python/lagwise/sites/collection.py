@@ -96,11 +96,11 @@ class Sites(Mapping[Level, Fit]):
         extremes: str | None = None,
         **options: Unpack[SamplingOptions],
     ) -> Pooled:
-        """A hierarchical model of the sites' curves, fitted to what each site's data say.
+        """A random-effects meta-analysis of the sites' curves, fitted to each site's likelihood.
 
         Args:
             predictors: A table with a row for each site, named by its index or by the `by` column.
-                Each other column may explain how the sites' curves differ.
+                Each other column is a predictor in a meta-regression.
             levels: A column of that table with the larger units, such as countries, that the sites
                 lie in. Each unit gets a random effect.
             percentiles: Whether non-linear terms match the sites by percentile of exposure, or by

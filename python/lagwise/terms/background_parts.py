@@ -145,7 +145,7 @@ class Trend(_OverSpan):
 class Bends(_OverSpan):
     """The trend's curvature, which a random walk would need far too many steps to follow."""
 
-    title, size = "a bend in the trend", 3
+    title, size = "curvature in the trend", 3
 
     def in_words(self) -> str:
         return "polynomials of degree 2 to 4"
@@ -164,7 +164,7 @@ class Swings(_OnKnots):
     """Independent values at the knots, joined by straight lines. Without them, a drift would grow
     to mimic errors that soon pass, and take with it what slow changes say of an effect."""
 
-    title = "passing swings"
+    title = "short-term variation"
 
     def in_words(self) -> str:
         return f"independent values at {self.size} knots"

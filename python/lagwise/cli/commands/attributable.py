@@ -30,7 +30,7 @@ def command(
     ] = False,
     term: Annotated[str | None, _option("The lag term, if there are several.", "NAME")] = None,
     reference: Annotated[
-        str | None, _option("The exposure to compare with. By default the least risk.", "X")
+        str | None, _option("The exposure to compare with. By default that of minimum risk.", "X")
     ] = None,
     between: Annotated[
         tuple[str, str] | None, _option("Only these exposures, as in 97.5% inf.", "LOW HIGH")

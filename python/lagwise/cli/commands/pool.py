@@ -38,10 +38,10 @@ def command(
     variance: Annotated[str | None, _column("Their variances.")] = None,
     se: Annotated[str | None, _column("Or their standard errors.")] = None,
     predictor: Annotated[
-        list[str] | None, _column("Explains how the sites differ. May be repeated.")
+        list[str] | None, _column("A meta-regression predictor. May be repeated.")
     ] = None,
 ) -> None:
-    """Pool sites whose rows are not at hand.
+    """Pool sites whose rows are not at hand, by random-effects meta-analysis.
 
     For example: lagwise pool shared/ --predictors cities.csv --levels country --out pooled
     """
