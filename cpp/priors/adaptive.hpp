@@ -21,8 +21,8 @@ class AdaptivePrior : public Prior {
 
   // level is Lomax, with density 1 / (1 + level / 2)^3. The other scales are exponential.
   static constexpr double kLevelScale = 2, kLevelShape = 2;
-  static constexpr double kZetaRate = 0.9, kDriftRate = 1, kTailRate = 1;
-  static constexpr double kSmoothnessMean = 3, kSmoothnessSd = 3;  // of the normal u
+  static constexpr double kZetaRate = 0.8, kDriftRate = 1, kTailRate = 1.5;
+  static constexpr double kSmoothnessMean = 3.5, kSmoothnessSd = 3;  // of the normal u
 
   explicit AdaptivePrior(Index knots);
 

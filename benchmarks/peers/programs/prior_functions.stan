@@ -30,7 +30,8 @@ vector falls_of(int K) {
 }
 
 real hyperprior(real level, real zeta, real drift, real slow, vector u, vector z) {
-  return -3 * log1p(level / 2) - 0.9 * zeta - drift - slow - dot_self(u - 3) / 18 - dot_self(z) / 2;
+  return -3 * log1p(level / 2) - 0.8 * zeta - drift - 1.5 * slow
+         - dot_self(u - 3.5) / 18 - dot_self(z) / 2;
 }
 
 // The curve at its knots, built from the far end, then the slow part.

@@ -20,9 +20,9 @@ numpyro.enable_x64()
 def gaussian(data):
     level = numpyro.sample("level", dist.ImproperUniform(dist.constraints.positive, (), ()))
     numpyro.factor("lomax", -3 * jnp.log1p(level / 2))
-    rates = {"zeta": 0.9, "drift": 1.0, "slow": 1.0}
+    rates = {"zeta": 0.8, "drift": 1.0, "slow": 1.5}
     scales = [numpyro.sample(name, dist.Exponential(rate)) for name, rate in rates.items()]
-    u = numpyro.sample("u", dist.Normal(3, 3).expand([3]))
+    u = numpyro.sample("u", dist.Normal(3.5, 3).expand([3]))
     z = numpyro.sample("z", dist.Normal().expand([data["K"] - 1]))
     variances, weights = variances_and_weights(jnp, SOLVE_LOWER, data["K"], level, *scales, u, z)
     likelihood = collapsed_log_likelihood(

@@ -16,8 +16,8 @@ SOLVE_LOWER = partial(pt.linalg.solve_triangular, lower=True, check_finite=False
 def lag_prior(knots):
     level = pm.HalfFlat("level")
     pm.Potential("lomax", -3 * pt.log1p(level / 2))
-    scales = [pm.Exponential(*pair) for pair in [("zeta", 0.9), ("drift", 1), ("slow", 1)]]
-    u, z = pm.Normal("u", 3, 3, shape=3), pm.Normal("z", shape=knots - 1)
+    scales = [pm.Exponential(*pair) for pair in [("zeta", 0.8), ("drift", 1), ("slow", 1.5)]]
+    u, z = pm.Normal("u", 3.5, 3, shape=3), pm.Normal("z", shape=knots - 1)
     return variances_and_weights(pt, SOLVE_LOWER, knots, level, *scales, u, z)
 
 

@@ -17,10 +17,10 @@ inline std::shared_ptr<const Prior> make_default_prior(Index size) {
 inline Vector draw_default_hyperparameters(Index size, Random& random) {
   Vector hyperparameters = normal_vector(size + 5, random);
   hyperparameters[0] = std::log(2 * std::expm1(random.exponential() / 2));
-  for (Index index = 1; const double rate : {0.9, 1.0, 1.0}) {
+  for (Index index = 1; const double rate : {0.8, 1.0, 1.5}) {
     hyperparameters[index++] = std::log(random.exponential() / rate);
   }
-  hyperparameters.segment(4, 3) = 3 + 3 * hyperparameters.segment(4, 3).array();
+  hyperparameters.segment(4, 3) = 3.5 + 3 * hyperparameters.segment(4, 3).array();
   return hyperparameters;
 }
 
