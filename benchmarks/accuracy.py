@@ -1,23 +1,23 @@
 """The default prior's error and coverage, on the workloads and on other curves."""
 
 import json
-import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.stats import gmean
 
 import lagwise as lw
+from replicates import in_parallel
 from tables import Table, matching
-from workloads import CURVES, WEAK_CURVES, Vector, bump, simulate
+from workloads import CURVES, WEAK_CURVES, Series, Vector, bump, simulate
 
 REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference" / "peer_accuracy.json"
-SEEDS, REPETITIONS = 20, 200
+SEEDS, REPETITIONS = 20, 100
 
 OTHER_CURVES: dict[str, Callable[[Vector], Vector]] = {
     "ramp": lambda lag: 0.06 * np.maximum(0, 1 - lag / 20),
@@ -79,19 +79,21 @@ def random_curve(seed: int, lag: Vector) -> Vector:
     return np.exp(rng.uniform(np.log(0.01), np.log(0.15))) * curve
 
 
+def series_of(name: str, seed: int, **data: Any) -> Series:
+    return simulate(partial(random_curve, seed) if name == "random" else ALL[name], seed, **data)
+
+
 def attempt(name: str, data: dict[str, Any], model: dict[str, Any], seed: int) -> Outcome:
-    series = simulate(partial(random_curve, seed) if name == "random" else ALL[name], seed, **data)
+    series = series_of(name, seed, **data)
     family = data.get("family", "gaussian")
-    with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
-        fit = lw.fit_series(
-            series.x, series.y, len(series.curve) - 1, family=family, seed=seed, threads=1, **model
-        )
+    fit = lw.fit_series(
+        series.x, series.y, len(series.curve) - 1, family=family, seed=seed, threads=1, **model
+    )
     return Outcome.of(fit, series.curve)
 
 
 def repeat(name: str, count: int, model: dict[str, Any], **data: Any) -> list[Outcome]:
-    with ProcessPoolExecutor() as pool:
-        return list(pool.map(partial(attempt, name, data, model), range(count)))
+    return in_parallel(partial(attempt, name, data, model), range(count))
 
 
 def error(outcomes: Iterable[Outcome]) -> float:
@@ -117,18 +119,26 @@ def accuracy(options: Namespace) -> Table:
         ratios.append(error(outcomes) / peers[name]["mgcv_adaptive"]["rmse"] if peers else np.nan)
         converged = sum(each.converged for each in outcomes)
         table.add(name, 1000 * error(outcomes), ratios[-1], coverage(outcomes), converged)
-    table.add("geometric mean", "", float(np.exp(np.mean(np.log(ratios)))), "", "")
+    table.add("geometric mean", "", gmean(ratios), "", "")
     return table
 
 
 def fresh(options: Namespace) -> Table:
+    count = options.series or REPETITIONS
     table = Table(
-        "100 random curves that the prior was not tuned on, default settings",
-        ["RMSE x 1,000, geometric mean", "Coverage", "Coverage of the total", "Converged"],
+        f"{count} random curves that the prior was not tuned on: geometric means of the RMSE",
+        ["RMSE x 1,000", "mgcv's", "Ratio", "Coverage", "Coverage of the total", "Converged"],
     )
-    outcomes = repeat("random", 100, {})
+    outcomes = repeat("random", count, {})
+    series = [series_of("random", seed) for seed in range(count)]
+    cases = [{"x": [*each.x], "y": [*each.y], "max_lag": len(each.curve) - 1} for each in series]
+    truth = np.array([each.curve for each in series])
+    ours, theirs = (
+        1000 * gmean(np.sqrt(np.mean((means - truth) ** 2, axis=1)))
+        for means in ([o.mean for o in outcomes], options.peers.fit_r("curves.R", cases)["curves"])
+    )
     table.add(
-        1000 * np.exp(np.mean([np.log(error([each])) for each in outcomes])),
+        *(ours, theirs, ours / theirs),
         np.mean([coverage([each]) for each in outcomes]),
         np.mean([each.total_is_covered for each in outcomes]),
         sum(each.converged for each in outcomes),
@@ -137,15 +147,14 @@ def fresh(options: Namespace) -> Table:
 
 
 def lasting(options: Namespace) -> Table:
+    count = options.series or REPETITIONS
     table = Table(
-        f"The last lag of curves that have not faded, {options.series} series each",
+        f"The last lag of curves that have not faded, {count} series each",
         ["Curve", "`max_lag`", "Exposure's autocorrelation", "Mean over the truth", "Coverage"],
     )
     for name, _ in matching(LASTING_CURVES, options.only):
         for max_lag, correlation in (50, 0.5), (14, 0.9):
-            found = repeat(
-                name, options.series, SHORT_RUN, max_lag=max_lag, exposure_ar=correlation
-            )
+            found = repeat(name, count, SHORT_RUN, max_lag=max_lag, exposure_ar=correlation)
             share = np.mean([each.mean[-1] / each.curve[-1] for each in found])
             covered = np.mean([each.is_covered[-1] for each in found])
             table.add(name, max_lag, correlation, share, covered)
@@ -154,14 +163,15 @@ def lasting(options: Namespace) -> Table:
 
 def harder(options: Namespace) -> Table:
     table = Table(
-        f"Other curves, and an exposure with autocorrelation 0.9; {SEEDS} series each",
+        f"Other curves, and an exposure with autocorrelation 0.9; {SEEDS} series or more",
         ["Curve", "Exposure's autocorrelation", "RMSE x 1,000", "Over `rushworth`", "Coverage"],
     )
     cases = [(name, 0.5) for name in OTHER_CURVES] + [(name, 0.9) for name in CURVES | OTHER_CURVES]
     for name, correlation in cases:
         if matching({name: None}, options.only):
+            count = REPETITIONS if name == "weekly" else SEEDS
             ours, published = (
-                repeat(name, SEEDS, SHORT_RUN | {"prior": prior}, exposure_ar=correlation)
+                repeat(name, count, SHORT_RUN | {"prior": prior}, exposure_ar=correlation)
                 for prior in ("adaptive", "rushworth")
             )
             ratio = error(ours) / error(published)
@@ -196,7 +206,7 @@ def long_lags(options: Namespace) -> Table:
 
     model = {"chains": 1, "draws": 300, "check": False}
     means = np.array(
-        [each.mean for each in repeat("far", REPETITIONS, model, size=3000, max_lag=365)]
+        [each.mean for each in repeat("far", 2 * SEEDS, model, size=3000, max_lag=365)]
     )
     table.add("Share of fits that peak at lag 100, of 365", np.mean(means.argmax(axis=1) == 100))
     table.add("Smallest height there, as a share of the truth", means[:, 100].min() / 0.1)

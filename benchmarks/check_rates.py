@@ -1,19 +1,20 @@
 """How often each check of `diagnostics()` fires, on clean and on faulty series, and the coverage of
 the total effect before and after the remedy that it prints. Each fit has one short chain."""
 
-import warnings
 from argparse import Namespace
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 import lagwise as lw
+from replicates import in_parallel
 from tables import Table, matching
 from workloads import CURVES, autoregression, simulate
 
 SHAPES = list(CURVES.values())
-REPETITIONS = 200
+REPETITIONS = 100
 SHORT = {"chains": 1, "draws": 200, "warmup": 150}
 
 
@@ -86,33 +87,38 @@ def covers(fit, series):
     return total["lower"] <= series.curve.sum() <= total["upper"]
 
 
-def measure(make, arguments, target):
+def events_of(make, arguments, target, seed):
+    series, sampling = make(seed), {"seed": seed, "threads": 1} | SHORT
+    fit = lw.fit_series(series.x, series.y, **{"max_lag": 50, **arguments}, **sampling)
+    diagnostics, remedied = fit.diagnostics(), fit
+    problems = diagnostics.checks["problem"]
+    if target and problems.get(target):
+        call = problems[target].partition(" Try ")[2].removesuffix(")") + ", **sampling)"
+        remedied = eval(call, {"lw": lw, "x": series.x, "y": series.y, "sampling": sampling})
+    return dict.fromkeys(problems.index[problems != ""], True) | {
+        "converged": diagnostics.converged,
+        "ok": diagnostics.ok,
+        "covers": covers(fit, series),
+        "remedy covers": covers(remedied, series),
+    }
+
+
+def measure(case, count):
     """The share of fits in which each thing happened."""
-    events = Counter()
-    for seed in range(REPETITIONS):
-        series, sampling = make(seed), {"seed": seed, "threads": 1} | SHORT
-        fit = lw.fit_series(series.x, series.y, **{"max_lag": 50, **arguments}, **sampling)
-        diagnostics, remedied = fit.diagnostics(), fit
-        problems = diagnostics.checks["problem"]
-        events.update(problems.index[problems != ""])
-        if target and problems.get(target):
-            call = problems[target].partition(" Try ")[2].removesuffix(")") + ", **sampling)"
-            remedied = eval(call, {"lw": lw, "x": series.x, "y": series.y, "sampling": sampling})
-        events["converged"] += diagnostics.converged
-        events["ok"] += diagnostics.ok
-        events["covers"] += covers(fit, series)
-        events["remedy covers"] += covers(remedied, series)
-    return Counter({event: count / REPETITIONS for event, count in events.items()})
+    shares = Counter()
+    for events in in_parallel(partial(events_of, *case), range(count)):
+        shares.update({event: happened / count for event, happened in events.items()})
+    return shares
 
 
 def check_rates(options: Namespace) -> Table:
+    count = options.series or REPETITIONS
     table = Table(
-        f"The checks, over {REPETITIONS} series",
+        f"The checks, over {count} series",
         ["Series", "Converged", "`ok`", "Checks that fired", "Coverage", "After the remedy"],
     )
     for name, (make, arguments, target) in matching(CASES, options.only):
-        with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
-            shares = measure(make, arguments, target)
+        shares = measure((make, arguments, target), count)
         keys = ("converged", "ok", "covers", "remedy covers")
         converged, ok, before, after = (f"{shares.pop(key):.3f}" for key in keys)
         fired = ", ".join(f"{check} {share:.3f}" for check, share in shares.most_common())

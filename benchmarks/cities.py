@@ -2,9 +2,9 @@
 
 import tempfile
 import time
-import warnings
 from argparse import Namespace
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import pandas as pd
 import lagwise as lw
 from lagwise.pooling.burden import site_burdens, summed
 from lagwise.results.attribution import Request, measure_of
+from replicates import in_parallel
 from studies import DATA, Study, cities
 from tables import Table, matching
 
@@ -55,8 +56,7 @@ def replicate(
     study = cities(seed, **settings)
     sites = lw.fit_many(study.formula, study.table, seed=seed, **study.options, **sampling, **QUIET)
     start = time.process_time()
-    with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
-        pooled = sites.pool(**QUIET)
+    pooled = sites.pool(**QUIET)
     seconds = time.process_time() - start
     return judged(study, sites, pooled.thin(8)), seconds
 
@@ -71,7 +71,9 @@ def coverage(options: Namespace) -> Table:
         ],
     )
     for name, (count, settings) in matching(SETTINGS, options.only):
-        tables, seconds = zip(*(replicate(seed, **settings) for seed in range(count)), strict=True)
+        tables, seconds = zip(
+            *in_parallel(partial(replicate, **settings), range(count)), strict=True
+        )
         found = pd.concat(tables)
         covered = found["truth"].between(found["lower"], found["upper"]).groupby(level=0).mean()
         errors = ((found["mean"] - found["truth"]) ** 2).groupby(level=0).mean() ** 0.5
@@ -111,7 +113,7 @@ def north_west(options: Namespace) -> Table:
         fit = lw.fit(formula, rows, family="negbin", time="date", seed=seed, **QUIET)
         return fit.attributable().loc["total"]
 
-    found = pd.DataFrame(map(fraction, range(options.series)))
+    found = pd.DataFrame(in_parallel(fraction, range(options.series or 60)))
     covered = ((found["lower"] <= truth) & (truth <= found["upper"])).mean()
     title = "North West's attributable fraction, on deaths simulated from dlnm's fit"
     table = Table(title, ["Series", "True per cent", "Mean estimate", "Coverage"])

@@ -1,9 +1,6 @@
 """Whether intervals hold for outcomes joined to a series, and how often a window is false."""
 
-import warnings
 from argparse import Namespace
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -13,6 +10,8 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 import lagwise as lw
+from replicates import in_parallel
+from studies import persistent
 from tables import Table, matching
 
 CURVE = 0.1 * np.exp(-np.arange(11) / 2.5)
@@ -31,11 +30,6 @@ WINDOWS = {
     "none": 0.0 * WEEKS,
     "weeks 11 to 18": 0.05 * ((WEEKS >= 11) & (WEEKS <= 18)),
 }
-
-
-def persistent(random: np.random.Generator, shape: tuple[int, int], memory: float) -> Any:
-    noise = random.normal(size=(shape[0], shape[1] + 50))
-    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], noise)[:, 50:]
 
 
 def births(
@@ -80,32 +74,28 @@ def pregnancies(seed: int, curve: Any) -> tuple[float, ...]:
 
 
 def _fit(formula: str, table: Any, seed: int, **model: Any) -> lw.Fit:
-    with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
-        return lw.fit(formula, table, **model, seed=seed, threads=1, progress=False)
-
-
-def _repeat(options: Namespace, attempt: Callable[[int], tuple[float, ...]]) -> Any:
-    with ProcessPoolExecutor(options.workers) as pool:
-        return np.array([*pool.map(attempt, range(options.series))], float)
+    return lw.fit(formula, table, **model, seed=seed, threads=1, progress=False)
 
 
 def joined(options: Namespace) -> Table:
+    count = options.series or 50
     table = Table(
-        f"The total, for outcomes joined to a series; {options.series} data sets of each",
+        f"The total, for outcomes joined to a series; {count} data sets of each",
         ["Study", "Coverage", "Mean sd over RMSE", "Converged", "Coverage with `ar=0`"],
     )
     for name, settings in matching(JOINED, options.only):
-        found = _repeat(options, partial(births, **settings))
+        found = np.array(in_parallel(partial(births, **settings), range(count)))
         _, sd, converged, covers, unguarded = found.mean(axis=0)
         table.add(name, covers, sd / np.sqrt(np.mean(found[:, 0] ** 2)), converged, unguarded)
     return table
 
 
 def windows(options: Namespace) -> Table:
+    count = options.series or 100
     table = Table(
-        f"Windows among 37 weeks of 1,000 pregnancies; {options.series} data sets of each",
+        f"Windows in 37 weeks of 1,000 pregnancies; {count} data sets of each",
         ["Effect", "Any false week", "True weeks found", "Pointwise: false", "Pointwise: found"],
     )
     for name, curve in matching(WINDOWS, options.only):
-        table.add(name, *_repeat(options, partial(pregnancies, curve=curve)).mean(axis=0))
+        table.add(name, *np.mean(in_parallel(partial(pregnancies, curve=curve), range(count)), 0))
     return table

@@ -1,20 +1,19 @@
 """Coverage, convergence and the choice of family on the workloads' count series."""
 
-import warnings
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterator
-from itertools import cycle
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import lagwise as lw
+from replicates import in_parallel
 from tables import Table, matching
 from workloads import CURVES, Series, autoregression, simulate
 
-ROWS = 1500
+ROWS, FAMILIES = 1500, ("poisson", "negbin", "zip")
 FIRST_SEED = 10_000  # far from the seeds on which the model was developed
 SERIES = 4 * len(CURVES)
 SHORT_RUN = {"chains": 1, "warmup": 150, "draws": 500, "check": False}
@@ -26,18 +25,18 @@ FILTER = {"ar": 1, "background": False, "robust": False}
 SERIAL_CASES = {"`poisson`": ("poisson", 0.8, 0.42), "`negbin`": ("negbin", 0.8, 0.13)}
 
 
-def workloads(count: int, **data: Any) -> Iterator[tuple[int, Series]]:
+def workload(seed: int, **data: Any) -> Series:
     """The curves take turns."""
-    for seed, shape in zip(range(FIRST_SEED, FIRST_SEED + count), cycle(CURVES.values())):
-        yield seed, simulate(shape, seed, **{"size": ROWS} | data)
+    return simulate([*CURVES.values()][seed % len(CURVES)], seed, size=ROWS, **data)
+
+
+def repeat(attempt: Callable[[int], Any], count: int) -> list[Any]:
+    return in_parallel(attempt, range(FIRST_SEED, FIRST_SEED + count))
 
 
 def fit(series: Series, seed: int, family: str, **model: Any) -> lw.Fit:
     max_lag = len(series.curve) - 1
-    with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
-        return lw.fit_series(
-            series.x, series.y, max_lag, family=family, seed=seed, threads=1, **model
-        )
+    return lw.fit_series(series.x, series.y, max_lag, family=family, seed=seed, threads=1, **model)
 
 
 def total(result: lw.Fit, series: Series) -> dict[str, float]:
@@ -55,20 +54,36 @@ def curve_coverage(result: lw.Fit, series: Series) -> float:
     return float(covers[(sizes > sizes.max() / 10) | (sizes.max() == 0)].mean())
 
 
+def independent(family: str, seed: int) -> list[float]:
+    result = fit(series := workload(seed, family=family), seed, family)
+    covers = total(result, series)["covers"]
+    return [curve_coverage(result, series), covers, not result.convergence_problems]
+
+
+def winner(family: str, seed: int) -> tuple[str, float]:
+    """With its lead in standard errors."""
+    series = workload(seed, family=family)
+    ranking = lw.compare({name: fit(series, seed, name, **SHORT_RUN) for name in FAMILIES})
+    return ranking.index[0], abs(ranking["elpd_diff"].iloc[1]) / ranking["se_diff"].iloc[1]
+
+
+def serial(family: str, coefficient: float, sd: float, seed: int) -> list[float]:
+    series, rng = workload(seed), np.random.default_rng([1, seed])
+    noise = sd * np.sqrt(1 - coefficient**2) * autoregression(rng, ROWS, coefficient)
+    # The first rows lack their history here, and the fit leaves them out.
+    signal = np.convolve(series.x, series.curve)[:ROWS]
+    series = Series(series.x, rng.poisson(3 * np.exp(signal + noise)).astype(float), series.curve)
+    fits = (fit(series, seed, family, **SHORT_RUN, **model) for model in ({}, FILTER))
+    return [value for each in fits for value in total(each, series).values()]
+
+
 def count_coverage(options: Namespace) -> Table:
     table = Table(
         f"Independent counts, default settings, {SERIES} series of {ROWS:,} rows each",
         ["Family", "Coverage of the curve", "Coverage of the total", "Converged"],
     )
-    for family, _ in matching(dict.fromkeys(["poisson", "negbin", "zip"]), options.only):
-        outcomes = []
-        for seed, series in workloads(SERIES, family=family):
-            result = fit(series, seed, family)
-            covers = total(result, series)["covers"]
-            outcomes.append(
-                [curve_coverage(result, series), covers, not result.convergence_problems]
-            )
-        table.add(family, *np.mean(outcomes, axis=0))
+    for family, _ in matching(dict.fromkeys(FAMILIES), options.only):
+        table.add(family, *np.mean(repeat(partial(independent, family), SERIES), axis=0))
     return table
 
 
@@ -78,36 +93,19 @@ def family_choice(options: Namespace) -> Table:
         ["Counts", "First of `poisson`, `negbin` and `zip`", "Smallest lead, in standard errors"],
     )
     for family, _ in matching(dict.fromkeys(["negbin", "zip"]), options.only):
-        winners, leads = Counter[str](), []
-        for seed, series in workloads(2 * len(CURVES), family=family):
-            ranking = lw.compare(
-                {
-                    name: fit(series, seed, name, **SHORT_RUN)
-                    for name in ("poisson", "negbin", "zip")
-                }
-            )
-            winners[ranking.index[0]] += 1
-            leads.append(abs(ranking["elpd_diff"].iloc[1]) / ranking["se_diff"].iloc[1])
+        names, leads = zip(*repeat(partial(winner, family), 2 * len(CURVES)), strict=True)
+        winners = Counter(names)
         table.add(family, ", ".join(f"{name} {n}" for name, n in winners.items()), min(leads))
     return table
 
 
 def serial_counts(options: Namespace) -> Table:
+    count = options.series or 100
     table = Table(
-        f"The total with AR(1) noise in the log rate, {options.series} series each",
+        f"The total with AR(1) noise in the log rate, {count} series each",
         ["Counts", "Noise", "Coverage", "Width", "Coverage with `ar=1` alone", "Its width"],
     )
     for name, (family, coefficient, sd) in matching(SERIAL_CASES, options.only):
-        ours, filtered = [], []
-        for seed, series in workloads(options.series):
-            rng = np.random.default_rng([1, seed])
-            noise = sd * np.sqrt(1 - coefficient**2) * autoregression(rng, ROWS, coefficient)
-            # The first rows lack their history here, and the fit leaves them out.
-            signal = np.convolve(series.x, series.curve)[:ROWS]
-            counts = rng.poisson(3 * np.exp(signal + noise)).astype(float)
-            series = Series(series.x, counts, series.curve)
-            ours.append(total(fit(series, seed, family, **SHORT_RUN), series))
-            filtered.append(total(fit(series, seed, family, **SHORT_RUN, **FILTER), series))
-        means = (pd.DataFrame(each).mean() for each in (ours, filtered))
-        table.add(name, f"AR({coefficient}), sd {sd}", *pd.concat(means))
+        means = np.mean(repeat(partial(serial, family, coefficient, sd), count), axis=0)
+        table.add(name, f"AR({coefficient}), sd {sd}", *means)
     return table

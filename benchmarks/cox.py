@@ -5,6 +5,7 @@ from argparse import Namespace
 import numpy as np
 
 import lagwise as lw
+from replicates import in_parallel
 from studies import follow_up
 from tables import Table
 
@@ -26,7 +27,8 @@ def _judged(seed: int) -> list[float]:
 
 def coverage(options: Namespace) -> Table:
     columns = ["Total", "Lags", "Peak", "Total over the truth", "Converged", "Check"]
-    table = Table(f"Cox: coverage of 95% intervals in {options.studies} cohorts", columns)
-    found = np.mean([_judged(seed) for seed in range(100, 100 + options.studies)], axis=0)
+    count = options.series or 60
+    table = Table(f"Cox: coverage of 95% intervals in {count} cohorts", columns)
+    found = np.mean(in_parallel(_judged, range(100, 100 + count)), axis=0)
     table.add(*found.tolist(), table.verdict(min(found[:2]) >= LEAST_COVERAGE))
     return table

@@ -4,11 +4,13 @@ Each simulated series is fitted whole, and then with gaps in its exposure.
 """
 
 from argparse import Namespace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 import lagwise as lw
+from replicates import in_parallel
 from tables import Table
 from workloads import CURVES, simulate
 
@@ -66,17 +68,17 @@ def scores(shape, seed, exposure_ar, strength):
         }
 
 
-def filling(_: Namespace) -> Table:
-    results = pd.DataFrame(
-        row
-        for place, setting in enumerate(SETTINGS)
-        for seed in range(place * SERIES, (place + 1) * SERIES)
-        for row in scores(SHAPES[seed % len(SHAPES)], seed, *setting)
-    )
+def filling(options: Namespace) -> Table:
+    count = options.series or SERIES
+
+    def attempt(seed):
+        return [*scores(SHAPES[seed % len(SHAPES)], seed, *SETTINGS[seed // count])]
+
+    results = pd.DataFrame(chain(*in_parallel(attempt, range(len(SETTINGS) * count))))
     means = results.groupby(["exposure_ar", "strength", "way"]).mean()
     means["error"] /= means["error"].xs("complete", level="way")
     table = Table(
-        f"Gaps in the exposure, over {SERIES} series",
+        f"Gaps in the exposure, over {count} series",
         [
             "Autocorrelation",
             "Strength",

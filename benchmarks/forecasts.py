@@ -16,6 +16,7 @@ from scipy.signal import lfilter
 
 import lagwise as lw
 from honesty import DATA
+from replicates import in_parallel
 from tables import Table, matching
 
 SERIES, FITTED, AHEAD, LAGS = 20, 400, 100, 10
@@ -96,7 +97,7 @@ def forecasts(options: Namespace) -> Table:
         observed = np.concatenate([case.table["y"][case.fitted :] for case in cases])
         covers, errors = [], []
         for method in (ours, sarimax):
-            mean, lower, upper = np.concatenate([*map(method, cases)]).T
+            mean, lower, upper = np.concatenate(in_parallel(method, cases)).T
             covers.append(np.mean((lower <= observed) & (observed <= upper)))
             errors.append(np.sqrt(np.mean((observed - mean) ** 2)))
         table.add(name, f"{len(observed):,}", *covers, *errors, f"{errors[0] / errors[1]:.3f}")

@@ -1,8 +1,6 @@
 """The default prior of a history, on real weekly PM2.5 in 1,000 pregnancies."""
 
-import warnings
 from argparse import Namespace
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -10,6 +8,7 @@ import pandas as pd
 
 import lagwise as lw
 from accuracy import SEEDS, Outcome, coverage, error
+from replicates import in_parallel
 from studies import DATA
 from tables import Table, matching
 from workloads import Vector, bump
@@ -39,8 +38,7 @@ def attempt(curve: Vector, seed: int) -> Outcome:
     x = pd.read_csv(DATA / "pregnancy_exposures.csv.gz")[[f"PM25_{each}" for each in WEEKS]].values
     x = (x - x.mean()) / x.std()
     y = x @ curve + np.random.default_rng(seed).standard_normal(len(x))
-    with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
-        fit = lw.fit("y ~ dl(x)", {"x": x, "y": y}, seed=seed, threads=1, progress=False)
+    fit = lw.fit("y ~ dl(x)", {"x": x, "y": y}, seed=seed, threads=1, progress=False)
     return Outcome.of(fit, curve)
 
 
@@ -49,9 +47,8 @@ def histories(options: Namespace) -> Table:
         f"Histories of 37 weeks, default settings, seeds 0 to {SEEDS - 1}",
         ["Effect", "RMSE x 1,000", "Ratio to dlmtree", "Coverage", "Converged"],
     )
-    with ProcessPoolExecutor(options.workers) as pool:
-        for name, (curve, peer) in matching(CASES, options.only):
-            found = list(pool.map(partial(attempt, curve), range(SEEDS)))
-            ratio, converged = error(found) / peer if peer else "", sum(f.converged for f in found)
-            table.add(name, 1000 * error(found), ratio, coverage(found), converged)
+    for name, (curve, peer) in matching(CASES, options.only):
+        found = in_parallel(partial(attempt, curve), range(SEEDS))
+        ratio, converged = error(found) / peer if peer else "", sum(f.converged for f in found)
+        table.add(name, 1000 * error(found), ratio, coverage(found), converged)
     return table

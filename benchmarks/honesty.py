@@ -1,8 +1,6 @@
 """Whether the default call's intervals hold where the outcome moves with time by itself."""
 
-import warnings
 from argparse import Namespace
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -11,6 +9,7 @@ import numpy as np
 import lagwise as lw
 import studies
 from accuracy import SEEDS, repeat
+from replicates import in_parallel
 from studies import DATA
 from tables import Table, matching
 from workloads import CURVES
@@ -38,37 +37,34 @@ PLACEBOS = {"chicago": ("temp", "o3"), "london": ("tmean", "rh")}
 
 def attempt(name: str, settings: dict[str, Any], seed: int) -> tuple[float, ...]:
     study = getattr(studies, name)(seed, **settings)
-    with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
-        fit = lw.fit(
-            study.formula, study.table, **study.options, seed=seed, threads=1, progress=False
-        )
+    fit = lw.fit(study.formula, study.table, **study.options, seed=seed, threads=1, progress=False)
     total, truth = fit.total().iloc[0], study.curve.sum()
     covers, is_widened = total["lower"] <= truth <= total["upper"], fit.data.widening is not None
     return covers, total["mean"] - truth, total["sd"], is_widened, not fit.convergence_problems
 
 
-def _studies(options: Namespace, title: str, cases: dict[str, dict[str, Any]], count: int) -> Table:
+def _studies(options: Namespace, title: str, cases: dict[str, dict[str, Any]]) -> Table:
+    count = options.series or 200
     columns = ["Study", "Series", "Coverage", "RMSE", "Over an expert's", "Mean sd over RMSE"]
     table = Table(title, [*columns, "Widened", "Converged"])
-    with ProcessPoolExecutor(options.workers) as pool:
-        for name, settings in matching(cases, options.only):
-            seeds = range(count * 3 // 10 if name == "districts" else count)
-            found = np.array([*pool.map(partial(attempt, name, settings), seeds)])
-            covers, _, sd, widened, converged = found.mean(axis=0)
-            error = np.sqrt(np.mean(found[:, 1] ** 2))
-            expert = error / EXPERT[name] if name in EXPERT and not settings else ""
-            label = f"`{name}({', '.join(f'{k}={v}' for k, v in settings.items())})`"
-            table.add(label, len(seeds), covers, error, expert, sd / error, widened, converged)
+    for name, settings in matching(cases, options.only):
+        seeds = range(count * 3 // 10 if name == "districts" else count)
+        found = np.array(in_parallel(partial(attempt, name, settings), seeds))
+        covers, _, sd, widened, converged = found.mean(axis=0)
+        error = np.sqrt(np.mean(found[:, 1] ** 2))
+        expert = error / EXPERT[name] if name in EXPERT and not settings else ""
+        label = f"`{name}({', '.join(f'{k}={v}' for k, v in settings.items())})`"
+        table.add(label, len(seeds), covers, error, expert, sd / error, widened, converged)
     return table
 
 
 def awkward(options: Namespace) -> Table:
     cases: Any = {study.__name__: {} for study in studies.AWKWARD}
-    return _studies(options, "The total, on awkward series and panels", cases, options.series)
+    return _studies(options, "The total, on awkward series and panels", cases)
 
 
 def awkward_varied(options: Namespace) -> Table:
-    return _studies(options, "The total, with other settings", OTHER_SETTINGS, options.series)
+    return _studies(options, "The total, with other settings", OTHER_SETTINGS)
 
 
 def clean(options: Namespace) -> Table:
@@ -101,9 +97,8 @@ def placebos(options: Namespace) -> Table:
         "Real deaths, on exposures moved by 1 to 13 years, with no covariates",
         ["City", "Exposure", "False totals, of 13"],
     )
-    with ProcessPoolExecutor(options.workers) as pool:
-        for city, exposures in matching(PLACEBOS, options.only):
-            for exposure in exposures:
-                found = pool.map(partial(is_false_effect, city, exposure), range(1, 14))
-                table.add(city, exposure, sum(found))
+    for city, exposures in matching(PLACEBOS, options.only):
+        for exposure in exposures:
+            found = in_parallel(partial(is_false_effect, city, exposure), range(1, 14))
+            table.add(city, exposure, sum(found))
     return table

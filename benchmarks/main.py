@@ -7,6 +7,7 @@ conda-forge. The exit status is 1 if a check of correctness fails. It needs Linu
 import argparse
 import os
 import sys
+import time
 from pathlib import Path
 
 # Before NumPy loads. The peers inherit these.
@@ -95,10 +96,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--samplers", nargs="*", choices=SAMPLERS, default=SAMPLERS, help="the peers to time")
     add("--seeds", type=int, default=3, help="runs of each timed case (3)")
     add("--draws", type=int, default=1000, help="kept from each chain of a timed run (1000)")
-    add("--replicates", type=int, default=1000, help="simulations in each calibration (1000)")
-    add("--studies", type=int, default=40, help="simulated studies of districts or cohorts (40)")
-    add("--series", type=int, default=200, help="of each awkward or serial study (200)")
-    add("--workers", type=int, help="processes for those studies (one for each core)")
+    add("--series", type=int, help="simulations of each case, in place of the part's own number")
     add("--sites", type=int, default=500, help="how many to fit and pool (500)")
     add("--time-limit", type=float, default=1800, help="seconds for one call of a peer (1800)")
     add("--python", type=Path, help="a Python that already has peers/requirements.txt")
@@ -115,8 +113,9 @@ def main() -> int:
     print(hardware(), flush=True)
     failed = False
     for name in options.parts or PARTS:
+        began = time.monotonic()
         table = PARTS[name](options)
-        print(f"\n{table}", flush=True)
+        print(f"\n{table}\n\nPart `{name}` took {time.monotonic() - began:.0f} s.", flush=True)
         failed |= table.failed
     if options.peers.versions:
         print(f"\nPeers: {', '.join(sorted(options.peers.versions))}.")

@@ -1,7 +1,6 @@
 """Panels of districts, with a spatial effect, a season for each state and random shocks."""
 
 import tempfile
-import warnings
 from argparse import Namespace
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -12,6 +11,7 @@ from statistics import median
 import numpy as np
 
 import lagwise as lw
+from replicates import in_parallel
 from scaling import megabytes
 from speed import timed
 from studies import Study, districts
@@ -52,8 +52,7 @@ def speed(options: Namespace) -> Table:
 
 def judge(seed: int) -> tuple[bool, float, bool]:
     study = districts(seed, memory=0)
-    with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
-        fit = fit_study(study, seed)
+    fit = fit_study(study, seed)
     total, draws = fit.total().iloc[0], fit.posterior["spatial(district)"].values
     centred, truth = draws - draws.mean(axis=-1, keepdims=True), study.more["levels"]
     lower, upper = np.quantile(centred, [0.025, 0.975], axis=(0, 1)) + truth.mean()
@@ -62,10 +61,10 @@ def judge(seed: int) -> tuple[bool, float, bool]:
 
 
 def coverage(options: Namespace) -> Table:
+    count = options.series or 40
     table = Table(
-        f"Shares of {options.studies} studies of districts",
+        f"Shares of {count} studies of districts",
         ["Total covered", "Centred levels covered", "Converged"],
     )
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as workers:
-        table.add(*np.mean([*workers.map(judge, range(100, 100 + options.studies))], axis=0))
+    table.add(*np.mean(in_parallel(judge, range(100, 100 + count)), axis=0))
     return table

@@ -1,6 +1,5 @@
 """Coverage and error of pooled curves, on 50 simulated sites with weak effects."""
 
-import warnings
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import pandas as pd
 
 import lagwise as lw
 from many_sites import simulate_sites
+from replicates import in_parallel
 from tables import Table, matching
 from workloads import WEAK_CURVES, Vector, bump
 
@@ -41,8 +41,7 @@ class Case:
         quick = {"chains": 1, "warmup": 150, "draws": 200, "check": False, "progress": False}
         model = {"family": self.family, "time": "day", "threads": 1, "seed": seed}
         sites = lw.fit_many("y ~ dl(x, 30)", table, by="site", **model, **quick)
-        with warnings.catch_warnings(action="ignore", category=lw.ConvergenceWarning):
-            pooled = sites.pool(threads=1, progress=False, draws=500)
+        pooled = sites.pool(threads=1, progress=False, draws=500)
         improved = pd.concat(pooled.site(site).curve() for site in sites)
         alone = pd.concat(fit.curve() for fit in sites.values())
         return {
@@ -73,9 +72,10 @@ CASES = {
 
 
 def pooling(options: Namespace) -> Table:
+    count = options.series or STUDIES
     shares = ["pooled curve", "pooled total", "sites' curves", "sites' totals"]
     table = Table(
-        f"Coverage of 95% intervals, over {STUDIES} studies of {SITES} sites for each curve",
+        f"Coverage of 95% intervals, over {count} studies of {SITES} sites for each curve",
         ["Curve", *map(str.capitalize, shares), "RMSE, improved over alone", "Converged"],
     )
 
@@ -87,7 +87,7 @@ def pooling(options: Namespace) -> Table:
 
     results = []
     for name, case in matching(CASES, options.only):
-        results.append(pd.DataFrame(case.replicate(seed) for seed in range(STUDIES)))
+        results.append(pd.DataFrame(in_parallel(case.replicate, range(count))))
         add(name, results[-1])
     add("all", together := pd.concat(results))
     table.verdict(

@@ -1,7 +1,5 @@
 """Non-linear terms beside dlnm: accuracy on simulated surfaces, and time on London's deaths."""
 
-import json
-import tempfile
 import time
 from argparse import Namespace
 from collections.abc import Callable
@@ -12,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 import lagwise as lw
+from replicates import in_parallel
 from studies import DATA
 from tables import Table, matching
 from workloads import Vector, autoregression, bump
@@ -49,7 +48,8 @@ def simulate(surface: Callable[[Vector], Vector], seed: int) -> dict[str, Any]:
     return {"x": x.tolist(), "y": y.tolist(), "at": at.tolist()}
 
 
-def ours(case: dict[str, Any], seed: int) -> tuple[Vector, Vector, Vector]:
+def ours(numbered: tuple[int, dict[str, Any]]) -> tuple[Vector, Vector, Vector]:
+    seed, case = numbered
     table = {"x": case["x"], "y": case["y"]}
     formula = f'y ~ dl(x, {MAX_LAG}, shape="spline")'
     fit = lw.fit(formula, table, family="poisson", seed=seed, chains=2, draws=300, check=False)
@@ -58,10 +58,8 @@ def ours(case: dict[str, Any], seed: int) -> tuple[Vector, Vector, Vector]:
 
 
 def theirs(cases: list[dict[str, Any]], options: Namespace) -> list[dict[str, Vector]]:
-    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
-        json.dump([case | {"max_lag": MAX_LAG, "reference": REFERENCE} for case in cases], file)
-        file.flush()
-        fits = options.peers.run_r("surfaces.R", file.name)["fits"]
+    cases = [case | {"max_lag": MAX_LAG, "reference": REFERENCE} for case in cases]
+    fits = options.peers.fit_r("surfaces.R", cases)["fits"]
     signs = np.array([0, -1.96, 1.96])[:, None, None]
     return [{name: f["mean"] + signs * f["se"] for name, f in fit.items()} for fit in fits]
 
@@ -77,7 +75,7 @@ def accuracy(options: Namespace) -> Table:
         truth = np.array(
             [surface(np.array(c["at"])) - surface(np.array([REFERENCE])) for c in cases]
         )
-        results = {"lagwise": [ours(case, seed) for seed, case in enumerate(cases)]}
+        results = {"lagwise": in_parallel(ours, enumerate(cases))}
         for program, found in (results | {p: [fit[p] for fit in fits] for p in fits[0]}).items():
             mean, lower, upper = np.moveaxis(np.array(found), 1, 0)
             error = np.sqrt(np.mean((mean - truth) ** 2))

@@ -3,7 +3,6 @@
 import time
 import warnings
 from argparse import Namespace
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from statistics import median
 from typing import Any
@@ -12,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 import lagwise as lw
+from replicates import in_parallel
 from studies import DATA, Study, modified, varying_strength
 from tables import Table, matching
 
 VALUES = np.linspace(-0.9, 0.9, 7)
 # Each with the RMSE of mgcv's te(L, M, by = X, bs = "ps", k = c(12, 6)) on seeds 0 to 9.
 CHANGES = {"size and timing": ({}, 0.0069), "none": ({"change": 0, "delay": 0}, 0.0054)}
-PEER_SEEDS = 10
+SERIES, PEER_SEEDS = 100, 10
 
 SUMMERS = "death ~ dl(tmean, 10, {}) + ns(yday, df=4) * C(year) + C(dow)"
 UNPENALISED = "shape='bs', x_degree=2, x_knots=['50%', '90%'], prior='logknots', lag_knots=2"
@@ -54,11 +54,10 @@ def _modifier(settings: dict[str, float], seed: int) -> tuple[float, ...]:
 def modifier(options: Namespace) -> Table:
     columns = ["Change", "Series", "RMSE", "RMSE, seeds 0 to 9", "Over mgcv's", "Coverage"]
     table = Table("A curve that varies with a number", [*columns, "Change claimed", "Converged"])
-    with ProcessPoolExecutor(options.workers) as pool:
-        for name, (settings, peer) in matching(CHANGES, options.only):
-            found = np.array([*pool.map(partial(_modifier, settings), range(options.series))])
-            (error, *shares), first = found.mean(axis=0), found[:PEER_SEEDS, 0].mean()
-            table.add(name, len(found), error, first, first / peer, *shares)
+    for name, (settings, peer) in matching(CHANGES, options.only):
+        found = np.array(in_parallel(partial(_modifier, settings), range(options.series or SERIES)))
+        (error, *shares), first = found.mean(axis=0), found[:PEER_SEEDS, 0].mean()
+        table.add(name, len(found), error, first, first / peer, *shares)
     return table
 
 
@@ -78,10 +77,10 @@ def _by_level(seed: int) -> tuple[float, ...]:
 def by_level(options: Namespace) -> Table:
     columns = ["Population covered", "Units' RMSE", "Units covered", "RMSE alone", "Covered alone"]
     table = Table(
-        f"Totals in {options.series} panels of 30 units", [*columns, "Widened", "Converged"]
+        f"Totals in {options.series or SERIES} panels of 30 units",
+        [*columns, "Widened", "Converged"],
     )
-    with ProcessPoolExecutor(options.workers) as pool:
-        table.add(*np.mean([*pool.map(_by_level, range(options.series))], axis=0))
+    table.add(*np.mean(in_parallel(_by_level, range(options.series or SERIES)), axis=0))
     return table
 
 

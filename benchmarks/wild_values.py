@@ -3,10 +3,12 @@ it is clean, and when one of its values is a hundred times too large."""
 
 from argparse import Namespace
 from collections import Counter
+from functools import partial
 
 import numpy as np
 
 import lagwise as lw
+from replicates import in_parallel
 from tables import Table, matching
 
 FIRST_SEED, REPETITIONS, WILD_REPETITIONS = 2000, 400, 40
@@ -39,7 +41,12 @@ def series(draw, family, rng):
     return x, rng.poisson(10 * np.exp(0.2 * signal) * rng.gamma(6, 1 / 6, SIZE)).astype(float)
 
 
-def verdict(x, y, family, seed):
+def verdict(draw, family, is_wild, number):
+    rng = np.random.default_rng(seed := FIRST_SEED + number)
+    x, y = series(draw, family, rng)
+    if is_wild:
+        row = rng.choice(np.flatnonzero(x > np.median(x[x > 0])))
+        x[row] = 100 * x[row] + 1
     try:
         fit = lw.fit_series(x, y, 10, family=family, seed=seed, **SHORT)
     except lw.DataError:
@@ -53,14 +60,10 @@ def wild_values(options: Namespace) -> Table:
         ["Exposure; family", "Clean, refused", "Clean, failed", "Wild exposure, caught"],
     )
     for name, (draw, family) in matching(CASES, options.only):
-        clean, wild = Counter(), Counter()
-        for seed in range(FIRST_SEED, FIRST_SEED + REPETITIONS):
-            x, y = series(draw, family, rng := np.random.default_rng(seed))
-            clean[verdict(x, y, family, seed)] += 1
-            if seed < FIRST_SEED + WILD_REPETITIONS:
-                row = rng.choice(np.flatnonzero(x > np.median(x[x > 0])))
-                x[row] = 100 * x[row] + 1
-                wild[verdict(x, y, family, seed)] += 1
+        clean, wild = (
+            Counter(in_parallel(partial(verdict, draw, family, is_wild), range(count)))
+            for is_wild, count in ((False, REPETITIONS), (True, WILD_REPETITIONS))
+        )
         caught = 1 - wild["passed"] / WILD_REPETITIONS
         table.add(name, *(clean[key] / REPETITIONS for key in ("refused", "failed")), caught)
     return table

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from lagwise.mcmc.sampling import Run
+from replicates import in_parallel
 from tables import Table, matching
 
 RANKS, BINS = 100, 10
@@ -33,7 +34,9 @@ class Case:
     warmup: int = 300
     thinning: int = 10
 
-    def ranks(self, rng: np.random.Generator) -> dict[str, int]:
+    def ranks(self, seed: list[int]) -> dict[str, int]:
+        rng = np.random.default_rng(seed)
+
         def sample(function: Callable[..., Fields], *arguments: object) -> Fields:
             seeds = [rng.integers(2**32, size=4).tolist()]
             run = Run(seeds, self.warmup, (RANKS - 1) * self.thinning, 1, lambda done: None)
@@ -59,13 +62,13 @@ def all_cases() -> dict[str, Case]:
 
 def calibration(options: Namespace) -> Table:
     """The p-value is the smallest of the quantities' chi-squared tests, times their number."""
+    count = options.series or 500
     table = Table(
-        f"Simulation-based calibration, {options.replicates:,} simulations each",
+        f"Simulation-based calibration, {count:,} simulations each",
         ["Case", "Quantities", "Least uniform", "Adjusted p", "Coverage of 90% intervals", "Check"],
     )
     for name, case in matching(all_cases(), options.only):
-        rng = np.random.default_rng(list(name.encode()))
-        replicates = [case.ranks(rng) for _ in range(options.replicates)]
+        replicates = in_parallel(case.ranks, ([each, *name.encode()] for each in range(count)))
         labels, ranks = list(replicates[0]), np.array([list(row.values()) for row in replicates])
         counts = [np.bincount(column * BINS // RANKS, minlength=BINS) for column in ranks.T]
         p_values = stats.chisquare(counts, axis=1).pvalue

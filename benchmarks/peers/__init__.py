@@ -51,6 +51,13 @@ class Peers:
         self.versions.update(result.pop("versions"))
         return result
 
+    def fit_r(self, script: str, cases: list[dict[str, Any]]) -> dict[str, Any]:
+        """For a script that reads its data sets from a JSON file."""
+        with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+            json.dump(cases, file)
+            file.flush()
+            return self.run_r(script, file.name)
+
     @cached_property
     def _python(self) -> Path:
         if self.given_python:
