@@ -76,7 +76,7 @@ def pooling(options: Namespace) -> Table:
     shares = ["pooled curve", "pooled total", "sites' curves", "sites' totals"]
     table = Table(
         f"Coverage of 95% intervals, over {count} studies of {SITES} sites for each curve",
-        ["Curve", *map(str.capitalize, shares), "RMSE, improved over alone", "Converged"],
+        ["Curve", *map(str.capitalize, shares), "RMSE, BLUP over alone", "Converged"],
     )
 
     def add(name: str, results: pd.DataFrame) -> None:

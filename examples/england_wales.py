@@ -35,14 +35,16 @@ def main(path, folder=None, **sampling):
     print(regions, pooled, sep="\n\n", end="\n\n")
 
     for title, at in EXTREMES.items():
-        print(f"Relative risk of {title} ({at}) against each region's temperature of least risk:")
+        print(
+            f"Relative risk of {title} ({at}) against each region's minimum mortality temperature:"
+        )
         tables = {
             name: pooled.totals(at=at, ratio=True, alone=name == "alone")
-            for name in ("alone", "improved")
+            for name in ("alone", "BLUP")
         }
         print(pd.concat(tables).drop(columns="sd").round(2), end="\n\n")
 
-    print("Per cent of deaths attributable to temperatures below and above that of least risk:")
+    print("Per cent of deaths attributable to temperatures below and above the minimum:")
     show(pooled.attributable(regions, by="region"), pooled.attributable(regions))
 
     print("The change in that if every day were 2 °C warmer, with no adaptation:")

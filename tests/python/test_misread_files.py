@@ -227,3 +227,22 @@ def test_a_format_takes_offsets_that_change():
     spelling = "%d.%m.%Y %H:%M%z"
     table = read(lines("t,y", hours.strftime(spelling), range(72)), date_format=spelling)
     assert table["t"].tolist() == hours.tolist()
+
+
+@pytest.mark.parametrize(("spelling", "step"), [("%y%m", "MS"), ("%y%j", "D"), ("%m%d", "D")])
+def test_digits_that_start_again_are_refused_until_their_format_is_given(spelling, step):
+    times = pd.date_range("2019-10-01", periods=99 if "y" in spelling else 70, freq=step)
+    text = lines("t,y", times.strftime(spelling), np.arange(len(times)) % 40 + 1001)
+    with pytest.raises(lw.DataError, match=r"start again.*date_format="):
+        lw.fit("y ~ 1", read(text), time="t")
+    table = read(text, date_format=spelling)
+    assert table["t"].diff().dropna().tolist() == times.diff()[1:].tolist()
+    assert table["y"].max() == 1040
+
+
+@pytest.mark.parametrize("cells", [('"', '"'), ('"cloudy', '"dry')])
+def test_two_stray_quotes_do_not_swallow_a_row(cells):
+    with pytest.raises(lw.DataError, match=r"line 3 .*quotation mark"):
+        read(lines("t,sky,y", range(5), ["wet", *cells, "wet", "wet"], range(5)))
+    note = '"wet, then dry,\nthen 2, or 3, showers"'
+    assert len(read(lines("t,sky,y", range(3), ["wet", note, "dry"], range(3)))) == 3

@@ -74,7 +74,7 @@ def _usual_width(text: str, separator: str) -> tuple[int, int, int]:
     sample = text[:_SAMPLE_CHARACTERS] + text[middle:][:_SAMPLE_CHARACTERS] * (middle > 0)
     sample = _unpadded(re.sub(blank_line, "", sample + "\n"), separator)
     unsplit, _, rows = _parse(sample, separator, 1)
-    rows[1], mark = unsplit.column(0).to_pylist(), f"\\x{{{ord(separator):x}}}"
+    rows[1], mark = unsplit.column(0).to_pylist(), _escaped(separator)
     number = f'(^|{mark})[ "]*{NUMBER_OR_DATE}[ "]*({mark}|$)'
     if separator == " ":  # which splits any sentence
         rows = {width: [row * _is_plain(row) for row in each] for width, each in rows.items()}
@@ -84,6 +84,11 @@ def _usual_width(text: str, separator: str) -> tuple[int, int, int]:
     }
     width = max(counts, key=counts.__getitem__)
     return (width, *counts[width]) if width > 1 else (1, 0, 0)
+
+
+def _escaped(separator: str) -> str:
+    """For Arrow's regular expressions."""
+    return f"\\x{{{ord(separator):x}}}"
 
 
 def _is_plain(line: str) -> bool:
@@ -155,14 +160,18 @@ def _parse(text: str, separator: str, width: int) -> tuple[Any, Integers, dict[i
 
 def _first_lines(table: Any, lengths: Integers, separator: str) -> Integers:
     """The line on which each row starts. A cell may have line breaks, but not whole rows."""
-    breaks, separators, characters = np.zeros((3, len(table)), np.int64)
+    breaks, separators, characters, numbers = np.zeros((4, len(table)), np.int64)
+    mark = _escaped(separator)
+    bare_number = f"\n{NUMBER_OR_DATE}{mark}|{mark}{NUMBER_OR_DATE}\n"
     for column in table.columns:
         inside = pc.count_substring(column, "\n").fill_null(0).to_numpy()
         breaks += inside
         separators += (inside > 0) * pc.count_substring(column, separator).fill_null(0).to_numpy()
+        numbers += pc.count_substring_regex(column, bare_number).fill_null(0).to_numpy()
         characters += (inside > 0) * pc.utf8_length(column).fill_null(0).to_numpy()
     lines: Integers = np.cumsum(breaks + 1) - breaks
-    holds_rows = (breaks > 2) & (separators >= breaks * np.maximum(lengths - 1, 1))
+    holds_rows = separators >= breaks * np.maximum(lengths - 1, 1)
+    holds_rows &= (breaks > 2) | (numbers > 0)  # or else it may be a note with commas
     if (unclosed := lines[holds_rows | (characters > _LONGEST_QUOTE)]).size:
         raise DataError(f"line {unclosed[0]} cannot be read: a quotation mark is not closed")
     return lines

@@ -93,8 +93,10 @@ class _Column:
     def values(
         self, decimal: str | None, date_format: str | None, has_semicolons: bool
     ) -> "pd.Series[Any]":
-        if self._is_codes():
-            distinct: pd.Series[Any] = self.present
+        if (dates := self._dates_in_digits(date_format)) is not None:
+            distinct = dates
+        elif self._is_codes():
+            distinct = self.present
         elif self.is_numeric:
             mark = (self.is_sure and self.decimal_mark) or decimal or self.decimal_mark
             distinct = self._numbers(mark or self._usual_mark(has_semicolons))
@@ -176,6 +178,14 @@ class _Column:
             if date_format and len(error.labels) < 0.9 * len(self.present):
                 self._refuse(error.labels, str(error))
             return None
+
+    def _dates_in_digits(self, date_format: str | None) -> "pd.Series[Any] | None":
+        """Under a format such as %y%m. Counts are spared, since every value must spell it."""
+        if not (date_format and re.fullmatch("(%[a-zA-Z])+", date_format) and len(self.present)):
+            return None
+        dates = pd.to_datetime(self.present, format=date_format, errors="coerce")
+        is_spelled = dates.dt.strftime(date_format).fillna("") == self.present
+        return dates if is_spelled.all() else None
 
     def _labels(self) -> "pd.Series[str]":
         is_missing = self.text.str.lower().isin(_MISSING)

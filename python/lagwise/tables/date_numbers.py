@@ -13,6 +13,7 @@ from lagwise.tables.date_text import UnreadableDates, from_fields
 from lagwise.tables.weeks import from_weeks
 
 _FIRST_YEAR, _LAST_YEAR = 1500, 2300
+_LAST_OF_A_CYCLE = {100: (12, 30, 31, 52, 53), 1000: (365, 366)}
 _MOSTLY = 0.9  # with this share of dates, the other numbers are mistakes
 
 
@@ -29,6 +30,7 @@ def decode_dates(numbers: "pd.Series[Any]", weeks: str | None = None) -> "pd.Ser
             return dates
     if is_whole:
         _refuse_unclear_digits(numbers)
+        _refuse_cycles(numbers)
     else:
         _refuse_days_without_years(numbers)
     return numbers
@@ -117,6 +119,19 @@ def _refuse_unclear_digits(numbers: "pd.Series[Any]") -> None:
         raise UnreadableDates(
             numbers.index, "these look like dates without separators; write them like 2020-01-31"
         )
+
+
+def _refuse_cycles(numbers: "pd.Series[Any]") -> None:
+    """Such as 2012 then 2101, where the last digits start again as a calendar's do."""
+    for base, ends in _LAST_OF_A_CYCLE.items():
+        cycle, place = divmod(numbers, base)
+        ended = cycle[place.isin(ends)]
+        if place.between(1, max(ends)).all() and (ended + 1).isin(cycle[place == 1]).any():
+            raise UnreadableDates(
+                numbers.index,
+                "these start again like months, weeks or days; write them like 2020-01-31, or give "
+                "a format such as %y%m as --date-format (date_format= in Python)",
+            )
 
 
 def _refuse_days_without_years(numbers: "pd.Series[Any]") -> None:
