@@ -88,9 +88,14 @@ def add_comparison(
 
 
 def time_peer(
-    options: Namespace, sampler: str, model: str, data: dict, select: Callable, **settings: object
+    options: Namespace,
+    model: str,
+    data: dict,
+    select: Callable,
+    sampler: str,
+    seeds: range,
+    **settings: object,
 ) -> list[Timing]:
-    seeds = range(1, options.seeds + 1)
     try:
         runs = options.peers.sample(
             sampler, model, data, seeds=seeds, warmup=PEER_WARMUP, **settings
@@ -98,6 +103,16 @@ def time_peer(
     except TimeoutExpired:
         return []
     return [Timing(run.seconds, select(run.draws)) for run in runs]
+
+
+def race(run: Callable[..., list[Timing]], samplers: list[str], seeds: range) -> list[list[Timing]]:
+    """A peer can take minutes, so one whose first run has under half the best rate stops there."""
+    timings = [run(sampler, seeds[:1]) for sampler in samplers]
+    best = max((first.rate for runs in timings for first in runs), default=0)
+    for sampler, runs in zip(samplers, timings, strict=True):
+        if runs and seeds[1:] and runs[0].rate >= best / 2:
+            runs += run(sampler, seeds[1:])
+    return timings
 
 
 def peer_settings(problem: Problem) -> dict:
@@ -120,11 +135,8 @@ def lag_curves(
         problem = Problem.of(series.x, series.y, 50, family)
         model = "gaussian" if family == "gaussian" else "counts"
         settings = peer_settings(problem) | {"draws": options.draws}
-        theirs = [
-            time_peer(options, sampler, model, problem.data, problem.curve, **settings)
-            for sampler in samplers
-        ]
-        add_comparison(table, name, ours, default, theirs)
+        run = partial(time_peer, options, model, problem.data, problem.curve, **settings)
+        add_comparison(table, name, ours, default, race(run, samplers, seeds))
     return table
 
 
@@ -141,17 +153,16 @@ def counts(options: Namespace) -> Table:
 
 def plain_zip(options: Namespace) -> Table:
     values, draws = np.repeat([0, 5, 6], [49, 886, 65]), 100 * options.draws
-    names = ["theta", "lambda"]
-    ours = time_lagwise(
-        partial(lw.fit_zip, values, draws=draws), names, range(1, options.seeds + 1)
-    )
+    names, seeds = ["theta", "lambda"], range(1, options.seeds + 1)
+    ours = time_lagwise(partial(lw.fit_zip, values, draws=draws), names, seeds)
     data = {"n": len(values), "zeros": int(np.sum(values == 0)), "total": int(values.sum())}
     theirs = time_peer(
         options,
-        "nutpie",
         "plain_zip",
         data,
         lambda kept: np.dstack(list(kept.values())),
+        "nutpie",
+        seeds,
         keep=names,
         start={},
         draws=draws,
