@@ -181,7 +181,7 @@ def test_a_surface(table):
 
 
 def test_results_are_hazard_ratios(fit, table, tmp_path):
-    assert fit.plot(ratio=True).axes[0].get_ylabel().startswith("Hazard ratio per 1")
+    assert fit.plot(ratio=True).axes[0].get_ylabel().startswith("Hazard ratio per unit")
     assert f"{table.event.sum()} events among 300 people" in str(fit)
     assert f"a hazard ratio of {fit.total(ratio=True)['mean'].item():.4g}" in str(fit)
     fit.save(tmp_path / "fit.nc")

@@ -2,6 +2,7 @@
 
 from functools import cache
 from html.parser import HTMLParser
+from itertools import pairwise
 
 import arviz_stats
 import numpy as np
@@ -136,3 +137,27 @@ def test_posterior_predictive_draws_keep_the_totals_of_strata_and_repeat_plain_c
     (drawn,) = plain.to_arviz(posterior_predictive=True)["posterior_predictive"].values()
     assert drawn.sizes["row"] == 120
     assert float((drawn == 0).mean()) == pytest.approx(0.5, abs=0.05)
+
+
+def dated(step, terms="dl(x, 3)"):
+    table = TABLE.assign(date=pd.date_range("2010-01-01", periods=len(TABLE), freq=step))
+    return lw.fit(f"y ~ {terms}", table, family="poisson", time="date", ar=0, **QUICK)
+
+
+def test_ten_years_of_dates_do_not_run_together():
+    fit = dated("6D", "dl(x, 3, modifier=date, modifier_df=1)")
+    for figure, place in ((fit.plot_residuals(), 2), (fit.plot_totals(), 0)):
+        figure.draw_without_rendering()
+        boxes = [each.get_window_extent() for each in figure.axes[place].get_xticklabels()]
+        assert len(boxes) >= 3
+        assert min(right.x0 - left.x1 for left, right in pairwise(boxes)) > 10
+
+
+@pytest.mark.parametrize(("step", "unit"), [("D", "days"), ("14D", "steps of 2 weeks")])
+def test_axes_name_their_units(step, unit):
+    fit = dated(step)
+    axes = fit.plot().axes[0]
+    assert axes.get_xlabel() == f"Lag ({unit})"
+    assert "per unit," in axes.get_ylabel()
+    long = fit.plot(per=12.5, ratio=True).axes[0].get_ylabel()
+    assert long == "Relative risk per 12.5,\n95% interval"

@@ -11,6 +11,7 @@ import lagwise as lw
 from lagwise.cli import build_app
 from lagwise.pooling.common_terms import on_knots
 from lagwise.pooling.evidence import evidence
+from lagwise.results.sandwich import WIDENED
 
 RUN = {"chains": 2, "draws": 1500, "warmup": 150, "seed": 1, "threads": 1, "check": False}
 FREE = "y ~ dl(x, 1, prior='free')"
@@ -203,3 +204,8 @@ def test_the_command_line(tmp_path):
 def test_refusals(robust, message):
     with pytest.raises(ValueError, match=message):
         lw.fit(FREE, panel(), time="t", group="unit", robust=robust)
+
+
+def test_a_widening_of_lesser_effects_is_called_a_factor():
+    note = WIDENED(causes=["vary in size"], factors={}, largest=1.24)
+    assert "some by a factor of up to 1.24" in str(note)

@@ -18,6 +18,7 @@ import pytest
 from typer.testing import CliRunner
 
 import lagwise as lw
+from commands import run
 from lagwise.base.atomic import replacing
 from lagwise.cli import build_app
 from lagwise.sites import collection, folder
@@ -86,6 +87,14 @@ def test_a_run_does_not_mix_into_a_single_fits_folder():
     assert contents() == before
     assert command(FORMULA, *BY, "--no-pool", "--overwrite").exit_code == 0
     assert sorted(os.listdir("out")) == ["sites", "sites.csv"]
+
+
+def test_a_run_that_was_not_pooled_says_how_to_pool_it(table):
+    sites = fit_many(table)
+    assert "have no pooled fit" in run("report", "out", "--out", "page", status=2).stderr
+    Path("out/pooled").mkdir()
+    sites.pool(chains=1, warmup=20, draws=20, check=False).save("out/pooled/fit.nc")
+    run("report", "out", "--out", "page")
 
 
 def test_the_model_includes_the_values_that_it_reads(table):

@@ -75,8 +75,14 @@ class BurdenInputs:
         from lagwise.api.pooled import Pooled
         from lagwise.sites.destination import sites_folder
 
-        if path.is_dir():
-            path = path / "pooled" / FIT if sites_folder(path).is_started else path / FIT
+        if path.is_dir() and sites_folder(path).is_started:
+            if not (path := path / "pooled" / FIT).exists():
+                raise ValueError(
+                    f"the sites in {path.parents[1]} have no pooled fit; run lagwise fit without "
+                    f"--no-pool, or make the folder {path.parent} and save .pool() there as {FIT}"
+                )
+        elif path.is_dir():
+            path /= FIT
         if not isinstance(fit := lagwise.load(path), Pooled):
             if self.site:
                 raise ValueError(f"--site goes with a pooled fit, and {path} is a single one")

@@ -20,7 +20,7 @@ def lag_label(fit: Posterior, term: LagTerm) -> str:
     if term.column_labels is not None:
         return literal(term.unit[0].upper() + term.unit[1:])
     step = fit.recipe.step if fit.model.time else None
-    return f"Lag ({step})" if step and step.unit != "number" else "Lag"
+    return f"Lag ({step.plural})" if step and step.unit != "number" else "Lag"
 
 
 def plot_curves(
@@ -43,7 +43,8 @@ def plot_curves(
         drawn = fit.term(name)
         title = "cumulative" if is_cumulative else f"effect at each {literal(drawn.unit)}"
         axes.set_title(f"{literal(name)}: {title}", loc="left")
-        measure = f"{measure_name(fit, ratio)} per {label or f'{size:.4g}'}"
+        change = label or ("unit" if size == 1 else f"{size:.4g}")
+        measure = f"{measure_name(fit, ratio)} per {change}"
         axes.set(xlabel=lag_label(fit, drawn), ylabel=f"{measure}, {level * 100:g}% interval")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
 
 from lagwise.base.arrays import evenly
 from lagwise.plots.ratios import drawable, measure_name
 from lagwise.plots.sheet import Panel, Sheet
-from lagwise.plots.style import COLOUR, draw_band, draw_no_effect, literal
+from lagwise.plots.style import COLOUR, draw_band, draw_no_effect, literal, tick_dates
 from lagwise.results.estimates import effect
 from lagwise.results.posterior import Posterior
 from lagwise.terms.term import Term
@@ -35,15 +34,14 @@ def plot_effects(
         label_dates(axes, table.index)
         axes.set_title(literal(term.name), loc="left")
         measure = f"{measure_name(fit, ratio)}, {level * 100:g}% interval"
-        axes.set(xlabel=literal(term.variable) + ", in order" * (not term.is_curve), ylabel=measure)
+        axes.set(xlabel=literal(term.variable) + ", ranked" * (not term.is_curve), ylabel=measure)
 
     return Sheet([Panel("effect", partial(draw, term)) for term in terms])
 
 
 def label_dates(axes: Axes, index: "pd.Index[Any]") -> None:
     if isinstance(index.get_level_values(-1), pd.DatetimeIndex):
-        concise: Any = ConciseDateFormatter  # it has no annotations
-        axes.xaxis.set_major_formatter(concise(axes.xaxis.get_major_locator()))
+        tick_dates(axes)
 
 
 def _draw_curves(axes: Axes, table: pd.DataFrame) -> None:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
@@ -13,7 +12,7 @@ from lagwise.base.arrays import Floats, evenly
 from lagwise.engines.observations import predecessors
 from lagwise.model.design import Design
 from lagwise.plots.sheet import Panel, Sheet
-from lagwise.plots.style import COLOUR, literal
+from lagwise.plots.style import COLOUR, literal, tick_dates
 from lagwise.results.fitted_rows import with_rows
 from lagwise.results.posterior import Posterior, RegressionPosterior
 from lagwise.results.residuals import fitted, residuals
@@ -110,8 +109,7 @@ def _label_time(axes: Axes, fit: RegressionPosterior) -> None:
     has_times = fit.design.times is not None
     axes.set_xlabel(literal(fit.model.time) if fit.model.time and has_times else "Row")
     if has_times and fit.design.has_dates:
-        concise: Any = ConciseDateFormatter  # it has no annotations
-        axes.xaxis.set_major_formatter(concise(axes.xaxis.get_major_locator()))
+        tick_dates(axes)
 
 
 def _scatter(axes: Axes, x: Any, y: Floats, label: str | None = None) -> None:

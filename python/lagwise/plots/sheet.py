@@ -1,5 +1,6 @@
 """A plot is a sheet of named panels, which are drawn together or singly, on any axes."""
 
+import re
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -115,6 +116,8 @@ def _wrap_long_names(axes: Axes) -> None:
     across, up = np.maximum(inches * _LETTERS_PER_INCH, _NARROWEST).astype(int)
 
     def wrapped(text: str, width: int) -> str:
+        if len(text) > width:  # "95% interval" stays whole
+            text = re.sub(r", (?=[\d.]+% interval$)", ",\n", text)
         lines = text.replace(r"\$", "$").splitlines()
         return literal("\n".join(textwrap.fill(line, width) for line in lines))
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from lagwise.plots.ratios import label_ratios
@@ -46,6 +47,14 @@ def new_figure(rows: int, columns: int, height: float = 3.4) -> tuple[Figure, An
 def literal(text: object) -> str:
     """The user's text, which Matplotlib must not read as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def tick_dates(axes: Axes) -> None:
+    """Matplotlib's usual eleven years run together in a panel."""
+    locator: Any = AutoDateLocator  # these have no annotations
+    formatter: Any = ConciseDateFormatter
+    axes.xaxis.set_major_locator(ticks := locator(minticks=3, maxticks=8))
+    axes.xaxis.set_major_formatter(formatter(ticks))
 
 
 def draw_band(

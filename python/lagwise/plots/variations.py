@@ -76,7 +76,7 @@ def _panels(fit: Posterior, row: Row, level: float, ratio: bool) -> list[Panel]:
             common = total(fit, name, **options)["mean"].item()
             axes.axhline(common, color="black", linewidth=0.8, linestyle="--")
             axes.set_title("dashed: common", loc="right", fontsize="small")
-        across = literal(variation.variable) + ", in order" * (not variation.is_curve)
+        across = literal(variation.variable) + ", ranked" * (not variation.is_curve)
         finish(axes, f"total {words}", across)
 
     def draw_curves(axes: Axes) -> None:

@@ -184,4 +184,4 @@ def _in_steps(fit: Posterior) -> str:
     step = fit.recipe.step
     if step is None or step.unit in ("row", "number"):
         return ""
-    return f" (in steps of {step})" if str(step)[0].isdigit() else f" (in {step}s)"
+    return f" (in {step.plural})"

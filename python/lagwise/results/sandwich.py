@@ -26,7 +26,7 @@ _DRAWS_FOR_EACH = 20
 def _widened(causes: list[str], factors: dict[str, float], largest: float) -> str:
     sizes = [f"that of {name} by a factor of {factor:.2f}" for name, factor in factors.items()]
     if largest > max(factors.values(), default=0):
-        sizes.append(f"{'others' if factors else 'some'} by up to {largest:.2f}")
+        sizes.append(f"{'others' if factors else 'some'} by a factor of up to {largest:.2f}")
     return (
         f"The errors {' and '.join(causes)}, beyond what the model allows for. So the intervals "
         f"were widened, and are adjusted rather than exact: {', '.join(sizes)}."

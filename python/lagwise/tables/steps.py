@@ -93,6 +93,12 @@ class Step:
                 return name if self.count == size else f"{self.count / size:.12g} {name}s"
         return self.unit if self.count == 1 else f"{self.count:.12g} {self.unit}s"
 
+    @property
+    def plural(self) -> str:
+        """What lags are counted in, such as "days" or "steps of 2 weeks"."""
+        name = str(self)
+        return f"{name}s" if name in (*_NAMES, "dekad", "row") else f"steps of {name}"
+
     @staticmethod
     def parse(text: str | float) -> "Step":
         """From a number, or text such as "weekly", "2 weeks", "15min" or "Mon-Sat"."""
