@@ -47,15 +47,18 @@ def test_first_series(follow):
     fit = follow("docs/guides/first-series.md")["fit"]
     assert (fit.rows.used, fit.rows.total) == (190, 203)
     assert fit.curve().loc[0, "mean"] == pytest.approx(-0.16, abs=0.02)
-    assert fit.total()["mean"].item() == pytest.approx(-0.38, abs=0.02)
+    assert fit.total()["mean"].item() == pytest.approx(-0.37, abs=0.01)
     assert Path("results/report.html").read_bytes() == Path("report.html").read_bytes()
 
 
-def test_counts(follow):
+def test_counts(follow, capsys):
     names = follow("docs/guides/counts.md")
+    assert re.search("elpd_diff +se_diff +observed_zeros +predicted_zeros", capsys.readouterr().out)
     assert holds(names["total"], 1.105)
     assert names["fit"].diagnostics().ok
-    scores = names["ranking"]["elpd"]
+    poisson, scores = names["ranking"].loc["poisson"], names["ranking"]["elpd"]
+    assert abs(poisson["elpd_diff"]) > 3 * poisson["se_diff"]
+    assert poisson["predicted_zeros"] < 0.9 * poisson["observed_zeros"]
     assert scores["poisson"] + 20 < scores["negbin"] > scores["zinb"] - 2
 
 
@@ -71,8 +74,9 @@ def test_many_cities(follow):
     pooled, heat = names["pooled"], {"at": "99%", "reference": "80%"}
     assert holds(pooled.response(**heat), 0.2)
     assert holds(pooled.response(**heat), names["federated"].response(**heat)["mean"].item())
-    narrowing = pooled.totals(at="1%")["sd"] / pooled.totals(at="1%", alone=True)["sd"]
-    assert narrowing.idxmin() in ("Elmbay", "Cedarholm")
+    moves = pooled.totals(at="1%") - pooled.totals(at="1%", alone=True)
+    assert (moves["sd"] < 0).all()
+    assert moves["mean"].abs().idxmax() == "Elmbay"
 
 
 def test_districts(follow):
