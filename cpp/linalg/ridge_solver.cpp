@@ -30,9 +30,18 @@ void RidgeSolver::set_system(const Eigen::Ref<const Matrix>& gram, VectorIn righ
 }
 
 bool RidgeSolver::factor_all(const Eigen::Ref<const Matrix>& ridge, bool with_inverse) {
+  // Where the data are silent, rounding in a huge ridge can leave the sum indefinite. The margin is
+  // a few times that error. Added always, it would spoil the gradient where the data are strong.
+  constexpr double kMargin = 4e-15;
+  return factor_with(ridge, 0, with_inverse) || factor_with(ridge, kMargin, with_inverse);
+}
+
+bool RidgeSolver::factor_with(const Eigen::Ref<const Matrix>& ridge, double margin,
+                              bool with_inverse) {
   for (Index offset = 0; offset < gram_band_.cols(); ++offset) {
+    const double scale = offset == 0 ? 1 + margin : 1;
     for (Index row = 0; row < size_ - offset; ++row) {
-      system_(row, row + offset) = gram_band_(row, offset) + ridge(row, offset);
+      system_(row, row + offset) = gram_band_(row, offset) + scale * ridge(row, offset);
     }
   }
   for (Index first = 0; first < rows_; first += kBlock) {

@@ -18,7 +18,7 @@ class RidgeSolver {
   /// Takes S (both triangles) and s.
   void set_system(const Eigen::Ref<const Matrix>& gram, VectorIn right_side);
 
-  /// Returns false, and leaves the results undefined, if A is not positive definite.
+  /// Returns false, and leaves the results undefined, if A is clearly not positive definite.
   bool factor(const Eigen::Ref<const Matrix>& ridge);
   /// The same in half of the time, but only the pivots and `explained` are then defined.
   bool factor_only(const Eigen::Ref<const Matrix>& ridge) { return factor_all(ridge, false); }
@@ -36,6 +36,7 @@ class RidgeSolver {
 
  private:
   bool factor_all(const Eigen::Ref<const Matrix>& ridge, bool with_inverse);
+  bool factor_with(const Eigen::Ref<const Matrix>& ridge, double margin, bool with_inverse);
   bool factor_rows(Index first, bool with_inverse);
   template <int Bandwidth>
   void summarise();

@@ -117,23 +117,34 @@ GeneralChain::GeneralChain(const GeneralModel& model, VectorIn hyperparameters, 
     condition_effects();
   }
   current_.position = whitened;
-  find_footing(warmup ? footing_tolerance(model.regression_) : kInfinity);
+  require_footing(warmup ? least_footing() : -kInfinity);
   if (warmup_ < kShortestStagedWarmup) choose(model.moves_.value_or(Moves::kWhitened));
 }
 
-/// A draw from the stand-in can land far up a wall of the true density. This draws it in until its
-/// log W is within `tolerance` of that at the stand-in's peak.
-void GeneralChain::find_footing(double tolerance) {
-  constexpr int kMostHalvings = 20;
+/// A log W that is not far below that at the stand-in's peak.
+double GeneralChain::least_footing() {
   proposed_.position.setZero();
   proposed_.evaluate(whitened_target_);
-  for (int halving = 0; halving < kMostHalvings; ++halving, current_.position /= 2) {
-    current_.evaluate(whitened_target_);
-    if (std::isfinite(current_.log_density) &&
-        !(log_weight(current_) < log_weight(proposed_) - tolerance)) {
-      return;
+  return log_weight(proposed_) - footing_tolerance(model_.regression_);
+}
+
+/// A draw from the stand-in can land far up a wall of the true density. This draws the proposed
+/// point in until its log W reaches `least`, and moves there. Returns whether it could.
+bool GeneralChain::find_footing(double least) {
+  constexpr int kMostHalvings = 20;
+  for (int halving = 0; halving < kMostHalvings; ++halving, proposed_.position /= 2) {
+    proposed_.evaluate(whitened_target_);
+    if (std::isfinite(proposed_.log_density) && !(log_weight(proposed_) < least)) {
+      std::swap(current_, proposed_);
+      return true;
     }
   }
+  return false;
+}
+
+void GeneralChain::require_footing(double least) {
+  proposed_.position = current_.position;
+  if (find_footing(least)) return;
   throw std::runtime_error("found no point where the posterior density is finite");
 }
 
@@ -166,9 +177,11 @@ void GeneralChain::step(Random& random) {
 void GeneralChain::approach(Random& random) {
   tiers_.propose(random);
   tiers_.condition();
+  const double least = least_footing();
+  auto& noise = proposed_.position = current_.position;
   // With fresh noise, thousands of effects would lose all that the rotations have gained.
-  random.fill_normal(current_.position.tail(variances_ ? shared_.lags : current_.position.size()));
-  find_footing(footing_tolerance(model_.regression_));
+  random.fill_normal(noise.tail(variances_ ? shared_.lags : noise.size()));
+  if (!find_footing(least)) tiers_.reject();
 }
 
 /// A NUTS transition is reversible under the stand-in, which leaves only W in the acceptance ratio.
@@ -369,7 +382,7 @@ void GeneralChain::restage(Random& random) {
     fit_variances();
   }
   whitened_target_.fit_warps(random);
-  find_footing(footing_tolerance(model_.regression_));
+  require_footing(least_footing());
   rotation_.settle();
 }
 

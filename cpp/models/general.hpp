@@ -57,7 +57,9 @@ class GeneralChain final : public Chain {
   Tilt& tilt() { return variances_->tilt; }
 
  private:
-  void find_footing(double tolerance);
+  double least_footing();
+  bool find_footing(double least);
+  void require_footing(double least);
   void approach(Random& random);
   void move_hyperparameters(Random& random);
   void move_variances(Random& random);

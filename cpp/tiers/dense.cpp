@@ -9,10 +9,6 @@ constexpr double kNegligibleVariance = 1e-100;
 // A banded ridge that is larger still, beside the data's information, would round that away.
 constexpr double kLargestRidgeRatio = 1e10;
 
-// Lag columns may be collinear. With this share added to their squares, even huge variances, which
-// early warm-up visits, leave a matrix that can be factored.
-constexpr double kSmallestRidgeRatio = 1e-11;
-
 /// The sum of the logarithms of pivots / penalties. The ratios are multiplied together, and a
 /// logarithm is taken only when the product leaves a safe range.
 double log_product_ratio(VectorIn pivots, VectorIn penalties) {

@@ -102,7 +102,7 @@ GroupedTier::Lanes GroupedTier::factor(const Block& information) {
   // By columns, so that the sums of one column do not wait for each other.
   for (Index j = 0; j < size; ++j) {
     Lanes* const pivot_row = &lower_[j * size];
-    Lanes pivot = information.col(j * size + j) + precisions_[j];
+    Lanes pivot = information.col(j * size + j) * (1 + kSmallestRidgeRatio) + precisions_[j];
     for (Index k = 0; k < j; ++k) pivot -= pivot_row[k].square();
     pivot_row[j] = pivot.sqrt().inverse();
     for (Index i = j + 1; i < size; ++i) {

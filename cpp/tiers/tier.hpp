@@ -5,6 +5,10 @@
 
 namespace lagwise {
 
+/// Columns may be collinear. With this share added to their squares, even the huge variances that
+/// warm-up and leaps visit leave pivots that are more than rounding error.
+inline constexpr double kSmallestRidgeRatio = 1e-11;
+
 /// Coefficients that are integrated out of a Gaussian likelihood together, before those of the
 /// later tiers. The defaults are for a tier that keeps no coefficients, or has no hyperparameters.
 class Tier {

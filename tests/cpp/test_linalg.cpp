@@ -240,3 +240,19 @@ TEST(the_schur_complement_agrees_with_dense_algebra) {
     }
   }
 }
+
+// Both parts penalise only differences, so the level has a precision that rounding swamps.
+TEST(a_huge_ridge_is_factored_where_the_data_are_silent) {
+  constexpr Index kSize = 4;
+  RidgeSolver solver(kSize, 1);
+  solver.set_system(Matrix::Identity(kSize, kSize).array() - 1.0 / kSize, Vector::Zero(kSize));
+  for (int trial = 0; trial < 100; ++trial) {
+    const Vector penalties = 1e12 * normal_vector(kSize - 1, random).array().exp();
+    Matrix band = Matrix::Zero(kSize, 2);
+    band.col(0).setConstant(1e-6);
+    band.col(0).head(kSize - 1) += penalties;
+    band.col(0).tail(kSize - 1) += penalties;
+    band.col(1).head(kSize - 1) = -penalties;
+    CHECK(solver.factor(band));
+  }
+}

@@ -226,6 +226,20 @@ TEST(the_spread_has_the_dense_density_and_its_gradient) {
   CHECK_CLOSE(gradient, numerical_gradient(dense, other), 1e-6);
 }
 
+TEST(a_vast_spread_is_improbable_though_no_site_identifies_its_deviations) {
+  const Vector pooled = normal_vector(kCurves * kCurve, random);
+  const SiteSummaries summaries = summarise(simulate(pooled, Vector::Ones(kOwn), random));
+  const auto prior = spread_prior();
+  Vector spread = Vector::Zero(kDimension), gradient(kDimension);
+  GroupedTier target(summaries, *prior, spread, 0);
+  target.set_pooled(pooled);
+  for (double last = kInfinity; spread[0] < 50; spread[3] = spread[0] += 5) {
+    const double density = target.log_density(spread, gradient);
+    CHECK(density < last);
+    last = density;
+  }
+}
+
 TEST(the_pooled_products_are_those_of_generalised_least_squares) {
   const Vector spread = draw_spread(random), variances = spread_variances(spread);
   const auto sites = simulate(normal_vector(kCurves * kCurve, random), variances, random);

@@ -9,6 +9,7 @@ import pytest
 from scipy import special, stats
 
 import lagwise as lw
+from calibration.families import CASES
 from workloads import CURVES, simulate
 
 QUICK = {"seed": 1, "chains": 2, "draws": 400, "threads": 1, "check": False}
@@ -244,3 +245,10 @@ def test_a_bad_row_is_named(column, value, options):
 def test_refusals(formula, options, words):
     with pytest.raises(ValueError, match=words):
         lw.fit(formula, daily(), **options)
+
+
+@pytest.mark.parametrize("replicate", [311, 355])
+def test_warm_up_survives_three_events_among_structural_zeros(replicate):
+    """The normal approximation of these series leads to where the true density vanishes."""
+    name = "General: zip, sparse"
+    assert 0 < CASES[name].ranks([replicate, *name.encode()])["side[0]"] < 99

@@ -14,7 +14,8 @@ QUICK = {"seed": 1, "chains": 2, "draws": 500, "threads": 1, "check": False}
 
 @pytest.fixture(scope="module")
 def series():
-    return simulate(CURVES["decay"], 0, max_lag=15)
+    # Seeds 0 and 1 give series so near the robust step's threshold that the draws decide it.
+    return simulate(CURVES["decay"], 2, max_lag=15)
 
 
 @pytest.fixture(scope="module")
