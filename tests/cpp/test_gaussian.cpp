@@ -155,7 +155,12 @@ TEST(joint_with_one_knot) {
 
 TEST(joint_with_ar1_errors) { CHECK_PASSED(gaussian_joint_test(kPlain, 1, random)); }
 
-TEST(joint_with_ar3_errors_and_gaps) { CHECK_PASSED(gaussian_joint_test(kGaps, 3, random)); }
+// Such errors are so predictable that longer windows would pin the first coefficient to its truth,
+// which looks like a stuck chain.
+TEST(joint_with_ar3_errors_and_gaps) {
+  const DesignShape shape{.rows = kGaps.rows, .lags = {{2, 3}}, .gaps = kGaps.gaps};
+  CHECK_PASSED(gaussian_joint_test(shape, 3, random));
+}
 
 TEST(joint_with_covariates) { CHECK_PASSED(gaussian_joint_test(kCovariates, 0, random)); }
 

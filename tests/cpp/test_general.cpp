@@ -301,7 +301,9 @@ JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& r
   return joint_test(replicates, [&] {
     Vector hyperparameters, parameters;
     SomeEffects::Draw effects;
-    // Leaving out data that overflow selects on the data alone, which keeps the test valid.
+    // Leaving out data that overflow selects on the data alone, which keeps the test valid. So does
+    // leaving out parameters whose density overflows, since no chain moves there.
+    Vector unused(regression.size());
     do {
       hyperparameters = c.terms.draw_hyperparameters(random);
       parameters = kPriorSd * normal_vector(regression.size(), random);
@@ -316,14 +318,14 @@ JointResult test_jointly(const Case& c, Moves moves, Index replicates, Random& r
       }
       outcome = simulator.simulate(parameters, random);
     } while (!(outcome.array().abs() < 1e6).all() ||
-             (c.is("gamma") && outcome.minCoeff() < 1e-100));
+             (c.is("gamma") && outcome.minCoeff() < 1e-100) ||
+             std::isnan(LogJoint(regression).evaluate(parameters, unused)));
 
     // The terms that the core leaves out would otherwise swamp those that move.
     const bool has_factorials =
         !c.is("gaussian") && !c.is("student") && !c.is("gamma") && !c.stratified;
     const double constant = has_factorials ? log_factorials(outcome.array()).sum() : 0;
     const auto statistics = [&](const Vector& at, const Vector& hyper) {
-      Vector unused(at.size());
       double fit = LogJoint(regression).evaluate(at, unused) - constant;
       if (c.is("gamma")) {  // and so would its normaliser, which the data all but fix
         const double shape = std::exp(-2 * at[regression.first_scalar()]);
@@ -386,7 +388,7 @@ TEST(joint_distribution_with_several_cases_or_a_frailty) {
   }
   Case breslow = kSeveralCases;
   breslow.drawn_as = std::exchange(breslow.family, "poisson");
-  CHECK_REFUTED(test_jointly(breslow, Moves::kRotation, kReplicates, random));
+  CHECK_REFUTED(test_jointly(breslow, Moves::kRotation, 8 * kReplicates, random));
   CHECK_REFUTED(test_jointly(with_effects(kCox, 16, true), Moves::kRotation, 300, random));
 }
 
