@@ -15,8 +15,8 @@ import pandas as pd
 from scipy.signal import lfilter
 
 import lagwise as lw
-from honesty import DATA
 from replicates import in_parallel
+from studies import DATA
 from tables import Table, matching
 
 SERIES, FITTED, AHEAD, LAGS = 20, 400, 100, 10

@@ -10,7 +10,6 @@ import lagwise as lw
 import studies
 from accuracy import SEEDS, repeat
 from replicates import in_parallel
-from studies import DATA
 from tables import Table, matching
 from workloads import CURVES
 
@@ -32,7 +31,6 @@ OTHER_SETTINGS: dict[str, dict[str, Any]] = {
     "varying_strength": {"units": 12, "periods": 100, "spread": 0.5},
     "districts": {"side": 8, "years": 8, "outbreaks": 0.4, "memory": 0.9},
 }
-PLACEBOS = {"chicago": ("temp", "o3"), "london": ("tmean", "rh")}
 
 
 def attempt(name: str, settings: dict[str, Any], seed: int) -> tuple[float, ...]:
@@ -81,24 +79,4 @@ def clean(options: Namespace) -> Table:
         ratios.append(ours / plain)
         table.add(name, ratios[-1])
     table.add("mean", np.mean(ratios))
-    return table
-
-
-def is_false_effect(city: str, exposure: str, years: int) -> bool:
-    days = lw.read_table(DATA / f"{city}.csv")
-    days["x"] = np.roll(days[exposure], round(365.25 * years))
-    options: Any = {"seed": years, "threads": 1, "progress": False}
-    total = lw.fit("death ~ dl(x, 21)", days, family="negbin", time="date", **options).total()
-    return bool(total["lower"].item() > 0 or total["upper"].item() < 0)
-
-
-def placebos(options: Namespace) -> Table:
-    table = Table(
-        "Real deaths, on exposures moved by 1 to 13 years, with no covariates",
-        ["City", "Exposure", "False totals, of 13"],
-    )
-    for city, exposures in matching(PLACEBOS, options.only):
-        for exposure in exposures:
-            found = in_parallel(partial(is_false_effect, city, exposure), range(1, 14))
-            table.add(city, exposure, sum(found))
     return table

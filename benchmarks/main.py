@@ -15,6 +15,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREA
 
 import accuracy
 import agreement
+import burdens
 import calibration
 import check_rates
 import cities
@@ -29,6 +30,7 @@ import honesty
 import maps
 import moves
 import pooling
+import real_deaths
 import scaling
 import site_scaling
 import speed
@@ -63,7 +65,9 @@ PARTS = {
     "awkward": honesty.awkward,
     "awkward-varied": honesty.awkward_varied,
     "clean": honesty.clean,
-    "placebos": honesty.placebos,
+    "placebos": real_deaths.placebos,
+    "unadjusted": real_deaths.unadjusted,
+    "heat-wave": real_deaths.heat_wave,
     "joined": cohorts.joined,
     "windows": cohorts.windows,
     "forecasts": forecasts.forecasts,
@@ -80,6 +84,8 @@ PARTS = {
     "cities": cities.coverage,
     "cities-speed": cities.speed,
     "north-west": cities.north_west,
+    "projections": burdens.projections,
+    "burden-speed": burdens.speed,
     "filling": filling.filling,
     "checks": check_rates.check_rates,
     "wild-values": wild_values.wild_values,
