@@ -27,7 +27,7 @@ def _judged(seed: int) -> list[float]:
 
 def coverage(options: Namespace) -> Table:
     columns = ["Total", "Lags", "Peak", "Total over the truth", "Converged", "Check"]
-    count = options.series or 60
+    count = options.series or 200
     table = Table(f"Cox: coverage of 95% intervals in {count} cohorts", columns)
     found = np.mean(in_parallel(_judged, range(100, 100 + count)), axis=0)
     table.add(*found.tolist(), table.verdict(min(found[:2]) >= LEAST_COVERAGE))
