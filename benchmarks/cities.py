@@ -25,7 +25,7 @@ SETTINGS: dict[str, tuple[int, dict[str, Any]]] = {
     "as given": (20, {}),
     "as given, with default fits": (3, {"sampling": {}}),
     "10 large cities, a straighter cold arm": (10, {"count": 10, "mean": 150, "power": 1.5}),
-    "12 small cities, a more curved cold arm": (10, {"count": 12, "mean": 20, "power": 2.5}),
+    "12 small cities, a more curved cold arm": (40, {"count": 12, "mean": 20, "power": 2.5}),
 }
 
 

@@ -50,6 +50,7 @@ PARTS = {
     "london": surfaces.london,
     "districts": maps.speed,
     "district-coverage": maps.coverage,
+    "sparse-intercepts": maps.sparse_intercepts,
     "features": features.features,
     "moves": moves.moves,
     "scaling": scaling.scaling,

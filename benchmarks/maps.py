@@ -68,3 +68,22 @@ def coverage(options: Namespace) -> Table:
     )
     table.add(*np.mean(in_parallel(judge, range(100, 100 + count)), axis=0))
     return table
+
+
+def sparse_intercepts(options: Namespace) -> Table:
+    table = Table(
+        "3,000 random intercepts, with five rows and 0.3 events each, Poisson, two threads",
+        ["Seed", "Seconds", "Converged"],
+    )
+    units, steps, curve = 3000, 8, [0.15, 0.1, 0.05, 0]
+    unit, step = np.divmod(np.arange(units * steps), steps)
+    for seed in range(1, options.seeds + 1):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=unit.size)
+        effect = np.convolve(x, curve)[: unit.size] + rng.normal(scale=0.5, size=units)[unit]
+        y = rng.poisson(0.06 * np.exp(effect) / np.exp(effect).mean())
+        panel = {"y": y, "x": x, "unit": unit, "step": step}
+        model = {"family": "poisson", "time": "step", "group": "unit", "threads": 2, "seed": seed}
+        seconds, fit = timed(partial(lw.fit, "y ~ dl(x, 3) + (1 | unit)", panel, **model))
+        table.add(seed, seconds, "no" if fit.convergence_problems else "yes")
+    return table
