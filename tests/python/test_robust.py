@@ -141,6 +141,17 @@ def test_sound_models_are_seldom_widened():
     assert widened <= 4
 
 
+def test_a_curve_of_one_group_is_not_judged_by_the_groups():
+    """The prior shrinks part of the last unit's curve, and that is no error."""
+    rng = np.random.default_rng(113)
+    unit, period = np.indices((6, 400)).reshape(2, -1)
+    x = lfilter([0.7], [1, -0.7], rng.normal(size=len(unit)))
+    y = lfilter(0.1 * 0.5 ** np.arange(5), [1], x) + 0.5 * rng.normal(size=len(x))
+    table = {"unit": unit, "t": period, "x": x, "y": y}
+    fit = lw.fit("y ~ dl(x, 20, by=unit)", table, time="t", group="unit", **RUN | {"draws": 500})
+    assert "within each unit" not in " ".join(fit.remarks)
+
+
 def test_it_reaches_every_answer_and_no_check(fit, plain, tmp_path):
     table = panel()
     assert fit.to_arviz()["posterior"].equals(plain.to_arviz()["posterior"])

@@ -13,7 +13,14 @@ from lagwise.results.posterior import RegressionPosterior
 
 UNEVEN = "vary in size"
 _FEWEST_WAVES = 8
+_LARGEST_SHARE = 0.75  # of the rows' squared pulls, in one group
 _MOST_TIMES = 1 << 15  # more are joined with their neighbours
+
+
+def squares(halves: Floats) -> Floats:
+    """Each column is given twice, from the two halves of the draws. Their product is free of Monte
+    Carlo variance."""
+    return np.asarray(np.multiply(*np.split(halves, 2, axis=1)))
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,16 @@ class Clusters:
         return np.asarray((touched > 0).sum(axis=0) == 1)
 
 
+class Groups(Clusters):
+    """They say nothing of an effect that rests on one of them, as a subgroup's curve can. Its pulls
+    there add up to the prior's, which is no error."""
+
+    def errors(self, values: Floats) -> Floats:
+        spreads = self.sums(squares(values))
+        is_shared = spreads.max(axis=0) < _LARGEST_SHARE * spreads.sum(axis=0)
+        return np.asarray(super().errors(values) * np.tile(is_shared, 2))
+
+
 class Times(Clusters):
     """Neighbouring times are related too. Slow cosines weigh them as blocks of time would, but have
     no edges. Their number is the rule of Lazarus, Lewis, Stock and Watson (2018)."""
@@ -60,15 +77,18 @@ class Times(Clusters):
 def clusterings(fit: RegressionPosterior) -> Iterator[Clusters]:
     design, model = fit.design, fit.model
     units = np.arange(design.rows.used) if design.strata is None else design.strata
-    found = [Clusters(UNEVEN, units, are_rows=True)]
-    if fit.family.has_risk_sets and design.groups is not None:
-        found = []  # people are the units, and a step's shock cancels from its risk set
-    elif design.is_time_series:
+    # Where people are the units, a step's shock cancels from its risk set.
+    of_people = fit.family.has_risk_sets and design.groups is not None
+    found = [] if of_people else [Clusters(UNEVEN, units, are_rows=True)]
+    if design.is_time_series and not of_people:
         times, places = np.unique(design.moments, return_inverse=True)
         found.append(
             Times("are correlated over time", places * min(len(times), _MOST_TIMES) // len(times))
         )
-    for name, codes in ((model.group, design.groups), (model.robust, design.clusters)):
+    for name, codes, kind in (
+        (model.group, design.groups, Clusters if of_people else Groups),
+        (model.robust, design.clusters, Groups),
+    ):
         if codes is not None:
-            found.append(Clusters(f"are correlated within each {name}", codes))
+            found.append(kind(f"are correlated within each {name}", codes))
     return (each for each in found if each.count >= limits.FEWEST_CLUSTERS)

@@ -10,7 +10,7 @@ from scipy import special
 from lagwise.base.arrays import Floats
 from lagwise.base.notes import Wording
 from lagwise.mcmc.variables import parameter_names, pooled
-from lagwise.results.clusters import UNEVEN, Times, clusterings
+from lagwise.results.clusters import UNEVEN, Times, clusterings, squares
 from lagwise.results.posterior import RegressionPosterior
 from lagwise.results.predictor import regression_on, term_variable
 from lagwise.results.pulls import pulls_of_levels, pulls_of_rows
@@ -108,10 +108,7 @@ def _covariates(fit: RegressionPosterior) -> Iterator[tuple[str, Floats]]:
 def _factors(
     fit: RegressionPosterior, scores: Floats, alarms: Floats
 ) -> Iterator[tuple[Any, Floats]]:
-    """For each way of clustering the rows, why and how much to widen the uncorrelated `scores`.
-
-    The two halves of the draws give a pull each, whose product is free of Monte Carlo variance.
-    """
+    """For each way of clustering the rows, why and how much to widen the uncorrelated `scores`."""
     in_half = np.arange(len(scores))[:, None] < len(scores) / 2
     halves = np.hstack(
         [half * scores / np.mean(half * scores**2, 0) for half in (in_half, ~in_half)]
@@ -122,7 +119,7 @@ def _factors(
     for clusters in clusterings(fit):
         held = ((rows, each, clusters.holds(rows)) for rows, each in of_levels)
         inner = [rows @ (each * is_held[:, None]) for rows, each, is_held in held if is_held.any()]
-        products = np.multiply(*np.split(clusters.errors(sum(inner, pulls)), 2, axis=1))
+        products = squares(clusters.errors(sum(inner, pulls)))
         found = products.sum(axis=0)
         with np.errstate(all="ignore"):  # a few large products make their sum less certain
             freedom = np.fmin(3 * found**2 / np.sum(products**2, axis=0), clusters.freedom).clip(1)
