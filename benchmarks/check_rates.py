@@ -90,14 +90,11 @@ def covers(fit, series):
 def events_of(make, arguments, target, seed):
     series, sampling = make(seed), {"seed": seed, "threads": 1} | SHORT
     fit = lw.fit_series(series.x, series.y, **{"max_lag": 50, **arguments}, **sampling)
-    diagnostics, remedied = fit.diagnostics(), fit
-    problems = diagnostics.checks["problem"]
+    problems, remedied = fit.diagnostics().checks["problem"], fit
     if target and problems.get(target):
         call = problems[target].partition(" Try ")[2].removesuffix(")") + ", **sampling)"
         remedied = eval(call, {"lw": lw, "x": series.x, "y": series.y, "sampling": sampling})
     return dict.fromkeys(problems.index[problems != ""], True) | {
-        "converged": diagnostics.converged,
-        "ok": diagnostics.ok,
         "covers": covers(fit, series),
         "remedy covers": covers(remedied, series),
     }
@@ -115,12 +112,11 @@ def check_rates(options: Namespace) -> Table:
     count = options.series or REPETITIONS
     table = Table(
         f"The checks, over {count} series",
-        ["Series", "Converged", "`ok`", "Checks that fired", "Coverage", "After the remedy"],
+        ["Series", "Checks that fired", "Coverage", "After the remedy"],
     )
     for name, (make, arguments, target) in matching(CASES, options.only):
         shares = measure((make, arguments, target), count)
-        keys = ("converged", "ok", "covers", "remedy covers")
-        converged, ok, before, after = (f"{shares.pop(key):.3f}" for key in keys)
+        before, after = (f"{shares.pop(key):.3f}" for key in ("covers", "remedy covers"))
         fired = ", ".join(f"{check} {share:.3f}" for check, share in shares.most_common())
-        table.add(name, converged, ok, fired, before, after if target else "")
+        table.add(name, fired, before, after if target else "")
     return table
