@@ -77,7 +77,8 @@ class Times(Clusters):
 def clusterings(fit: RegressionPosterior) -> Iterator[Clusters]:
     design, model = fit.design, fit.model
     units = np.arange(design.rows.used) if design.strata is None else design.strata
-    # Where people are the units, a step's shock cancels from its risk set.
+    # Where people are the units, a step's shock cancels from its risk set. They take the rows'
+    # place, so they judge even an effect that rests on one of them.
     of_people = fit.family.has_risk_sets and design.groups is not None
     found = [] if of_people else [Clusters(UNEVEN, units, are_rows=True)]
     if design.is_time_series and not of_people:
